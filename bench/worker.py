@@ -1,0 +1,74 @@
+"""Keeps a Session in a child process, so that a kernel that faults or hangs does not end the run."""
+
+import multiprocessing
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TypeVar, cast
+
+from bench.results import describe_error
+from bench.session import Session
+
+# Forking shares one import of torch. It is safe because the parent never touches CUDA.
+PROCESSES = multiprocessing.get_context("fork")
+
+Reply = TypeVar("Reply")
+
+
+class WorkerLostError(Exception):
+    pass
+
+
+class Worker:
+    """Starts its process again on the call after one is lost."""
+
+    def __init__(self, library: Path, timeout_s: float) -> None:
+        self._library = library
+        self._timeout_s = timeout_s
+        self._start()
+
+    def call(self, method: Callable[..., Reply], *arguments: object) -> Reply:
+        """Calls a method of Session."""
+        if self._connection.closed:
+            self._start()
+        try:
+            self._connection.send((method, arguments))
+            if not self._connection.poll(self._timeout_s):
+                raise WorkerLostError(f"no answer in {self._timeout_s:g} s")
+            reply = self._connection.recv()
+            if isinstance(reply, WorkerLostError):
+                raise reply
+        except WorkerLostError:
+            self.close()
+            raise
+        except (EOFError, OSError) as error:
+            self.close()
+            raise WorkerLostError(f"the process ended with status {self._process.exitcode}") from error
+        return cast(Reply, reply)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
+
+    def _start(self) -> None:
+        self._connection, child_end = PROCESSES.Pipe()
+        self._process = PROCESSES.Process(target=self._serve, args=(child_end,))
+        self._process.start()
+        child_end.close()
+
+    def _serve(self, connection: Connection) -> None:
+        # With the parent's end closed here, the parent's death ends this process too.
+        self._connection.close()
+        try:
+            session = Session(self._library)
+            while True:
+                method, arguments = connection.recv()
+                connection.send(method(session, *arguments))
+        except EOFError:
+            return
+        except Exception as error:  # noqa: BLE001 - the parent reports it
+            connection.send(WorkerLostError(describe_error(error)))
+            # Staying until killed lets the parent send its request and read this answer.
+            while connection.poll(None) and connection.recv():
+                pass
