@@ -1,0 +1,17 @@
+# The script behind moegen_embed(): writes FUNCTION.cpp from FILES.
+set(entries "")
+foreach(path IN LISTS FILES)
+  get_filename_component(name ${path} NAME)
+  file(READ ${path} text)
+  string(APPEND entries "      {\"${name}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+file(WRITE ${FUNCTION}.cpp "#include <vector>
+#include \"Support/Embedded.h\"
+namespace moegen {
+EmbeddedFiles ${FUNCTION}() {
+  static const std::vector<EmbeddedFile> files = {
+${entries}  };
+  return files;
+}
+}
+")

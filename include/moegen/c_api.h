@@ -1,0 +1,91 @@
+/* The C ABI of libmoegen. docs/api.md is its reference.
+ *
+ * Structs start with their own size and only grow at the end, and a zero field always means "the default". So
+ * zero a struct, set `struct_size`, and the program keeps working with every later library. */
+#ifndef MOEGEN_C_API_H
+#define MOEGEN_C_API_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this header is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#include "moegen/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum moegen_status {
+  MOEGEN_OK = 0,
+  MOEGEN_INVALID_INPUT = 1, /* a bad spec, argument or file */
+  MOEGEN_UNAVAILABLE = 2,   /* no driver, GPU or NVRTC */
+  MOEGEN_CUDA_FAILURE = 3,  /* the driver refused a call */
+  MOEGEN_INTERNAL = 4
+} moegen_status;
+
+typedef struct moegen_spec moegen_spec;
+typedef struct moegen_router moegen_router;
+
+/* Integers on the device that are read in place, whichever width they have. */
+typedef struct moegen_indices {
+  const void *data;
+  int64_t element_bytes; /* 4 or 8 */
+} moegen_indices;
+
+typedef struct moegen_prepare_options {
+  size_t struct_size;
+  const char *schedule; /* one schedule for every row count; NULL lets the library choose */
+} moegen_prepare_options;
+
+/* Pointers are device memory, except for `scale`. Those that the spec does not use are ignored. */
+typedef struct moegen_route_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *logits; /* [rows, experts] */
+  int64_t row_stride; /* of logits, in elements; 0 means `experts` */
+  void *weights;      /* out: [rows, top_k] */
+  void *ids;          /* out: [rows, top_k] */
+  const float *scale; /* on the host; NULL means the spec's */
+  void *workspace;    /* at least moegen_router_workspace_bytes() */
+  size_t workspace_bytes;
+  const float *bias;         /* [experts] */
+  const float *bias_vl;      /* [experts] */
+  moegen_indices token_ids;  /* [rows] */
+  int64_t image_token_lo;    /* 0 means that there are no image rows */
+  const int32_t *valid_rows; /* [1] */
+  const uint8_t *is_padding; /* [rows] */
+} moegen_route_args;
+
+/* "major.minor.patch". */
+MOEGEN_EXPORT const char *moegen_version(void);
+
+/* Why this thread's latest failed call failed. Valid until its next failure. */
+MOEGEN_EXPORT const char *moegen_last_error(void);
+
+MOEGEN_EXPORT moegen_status moegen_spec_from_json(const char *json, moegen_spec **spec);
+/* The main top-k router of a model's config.json. */
+MOEGEN_EXPORT moegen_status moegen_spec_from_config(const char *path, moegen_spec **spec);
+MOEGEN_EXPORT moegen_status moegen_spec_from_model(const char *name, moegen_spec **spec);
+/* Overrides the fields that a JSON object names. On failure the spec stays as it was. */
+MOEGEN_EXPORT moegen_status moegen_spec_update(moegen_spec *spec, const char *json);
+/* Every field. The text lives until the spec is updated or destroyed. */
+MOEGEN_EXPORT const char *moegen_spec_json(const moegen_spec *spec);
+MOEGEN_EXPORT void moegen_spec_destroy(moegen_spec *spec);
+
+/* Compiles and loads all that any row count needs on CUDA device `device`. `options` may be NULL. */
+MOEGEN_EXPORT moegen_status moegen_router_prepare(const moegen_spec *spec, int device,
+                                                  const moegen_prepare_options *options, moegen_router **router);
+/* Enough for any launch of up to `max_rows` rows. */
+MOEGEN_EXPORT moegen_status moegen_router_workspace_bytes(const moegen_router *router, int64_t max_rows, size_t *bytes);
+/* Never compiles, loads, allocates or synchronises. `stream` is a cudaStream_t or CUstream. */
+MOEGEN_EXPORT moegen_status moegen_router_launch(const moegen_router *router, const moegen_route_args *args,
+                                                 void *stream);
+/* Graphs that captured the router's launches stay valid. */
+MOEGEN_EXPORT void moegen_router_destroy(moegen_router *router);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#endif

@@ -1,0 +1,9 @@
+// The C++ API of libmoegen. docs/api.md is its reference.
+#ifndef MOEGEN_MOEGEN_H
+#define MOEGEN_MOEGEN_H
+
+#include "moegen/error.h"  // IWYU pragma: export
+#include "moegen/router.h" // IWYU pragma: export
+#include "moegen/spec.h"   // IWYU pragma: export
+
+#endif

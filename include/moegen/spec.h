@@ -1,0 +1,70 @@
+#ifndef MOEGEN_SPEC_H
+#define MOEGEN_SPEC_H
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "moegen/error.h"
+
+namespace moegen {
+
+enum class DType : std::uint8_t { F32, BF16, F16, I32, U32, I64, Bool };
+enum class Bias : std::uint8_t { None, Score, Logit };
+enum class VlBias : std::uint8_t { None, TokenRange, Mask };
+enum class Select : std::uint8_t { TopK, Table, Given, Sample };
+enum class Remap : std::uint8_t { None, Static, Replicas };
+enum class Guard : std::uint8_t { None, Count, Mask };
+
+// What a router computes. docs/spec.md explains each field. New fields are added at the end.
+struct MOEGEN_EXPORT RouterSpec {
+  int experts = 0;
+  int top_k = 0;
+  std::string score = "softmax";
+  bool logit_bias = false;
+  double logit_scale = 1;
+  double softcap = 0;
+  Bias bias = Bias::None;
+  VlBias vl_bias = VlBias::None;
+  int groups = 1;
+  std::optional<int> groups_kept = std::nullopt; // default: all
+  std::optional<int> group_top = std::nullopt;   // default: 2 with a bias, 1 without
+  Select select = Select::TopK;
+  bool renormalize = true;
+  double epsilon = 0;
+  double scale = 1;
+  bool expert_scale = false;
+  int shared_experts = 0;
+  double shared_weight = 1;
+  std::optional<int> shared_id = std::nullopt; // default: `experts`
+  bool shared_relative = false;
+  Remap remap = Remap::None;
+  bool count_load = false;
+  Guard guard = Guard::None;
+  int padding_id = -1;
+  DType logits_dtype = DType::F32;
+  DType weights_dtype = DType::F32;
+  DType ids_dtype = DType::I32;
+  bool packed = false;
+  bool pdl = true;
+  bool constant_tables = false;
+
+  static RouterSpec from_json(std::string_view json);
+  // The main top-k router of a model's config.json.
+  static RouterSpec from_config(const std::filesystem::path &path);
+  // The same for a model that `moe-gen models` lists.
+  static RouterSpec from_model(std::string_view name);
+
+  // Every field, with the defaults filled in.
+  [[nodiscard]] std::string to_json() const;
+  // Throws an Error that names the field at fault. Preparing a router does this too.
+  void validate() const;
+
+  bool operator==(const RouterSpec &) const = default;
+};
+
+} // namespace moegen
+
+#endif

@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(moegen_api OBJECT ${sources})
+target_link_libraries(moegen_api PUBLIC moegen_runtime)
+
+add_library(moegen SHARED)
+add_library(moegen::moegen ALIAS moegen)
+target_link_libraries(moegen PRIVATE moegen_api)
+target_include_directories(moegen INTERFACE ${PROJECT_SOURCE_DIR}/include)
+# nodelete: the modules that it loads, and what they point to, last as long as the process.
+target_link_options(moegen PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                                   LINKER:--no-undefined LINKER:-z,nodelete)
+set_target_properties(moegen PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                                        LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,0 +1,21 @@
+// From a spec to CUDA source. No MLIR type appears here.
+#pragma once
+
+#include <string>
+
+#include "Compiler/Kernel.h"
+#include "Spec/Schedule.h"
+#include "moegen/spec.h"
+
+namespace moegen {
+
+std::string default_kernel_name(const RouterSpec &spec);
+
+// The router in the moe dialect, before any rewrite.
+std::string router_mlir(const RouterSpec &spec, const std::string &kernel_name);
+
+// `schedule` must be legal for `spec`.
+Kernel generate_router(const RouterSpec &spec, const Schedule &schedule, const std::string &kernel_name);
+Kernel generate_router(const RouterSpec &spec, const Schedule &schedule);
+
+} // namespace moegen

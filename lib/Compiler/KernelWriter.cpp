@@ -1,0 +1,183 @@
+#include "Compiler/KernelWriter.h"
+
+#include <array>
+#include <charconv>
+
+#include "Compiler/ScalarFunctions.h"
+#include "Support/Text.h"
+#include "mlir/Dialect/EmitC/IR/EmitC.h"
+#include "mlir/IR/OperationSupport.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace emitc = mlir::emitc;
+
+namespace moegen::moe {
+namespace {
+
+std::string element_name(mlir::Type type) {
+  if (type.isF32())
+    return "float";
+  if (type.isFloat())
+    return type.isBF16() ? "moe::bf16" : "moe::f16";
+  if (type.isInteger(1))
+    return "unsigned char";
+  if (type.isInteger(64))
+    return "moe::i64";
+  return type.isUnsignedInteger() ? "unsigned" : "int";
+}
+
+std::string parameter_type(ArgumentOp argument) {
+  if (llvm::isa<IndicesType>(argument.getType()))
+    return "moe::Indices";
+  const auto buffer = llvm::dyn_cast<BufferType>(argument.getType());
+  if (!buffer)
+    return element_name(argument.getType());
+  // No __restrict__: with it, ptxas may move loads above the PDL wait.
+  const bool written = llvm::any_of(
+      argument->getUsers(), [](mlir::Operation *user) { return mlir::hasEffect<mlir::MemoryEffects::Write>(user); });
+  return cat(written ? "" : "const ", element_name(buffer.getElement()), '*');
+}
+
+std::string name_of(mlir::Value result) {
+  std::string found;
+  llvm::cast<mlir::OpAsmOpInterface>(result.getDefiningOp()).getAsmResultNames([&](mlir::Value value, auto name) {
+    if (value == result)
+      found = name;
+  });
+  return found;
+}
+
+bool same_function(ScoreOp a, ScoreOp b) {
+  return mlir::OperationEquivalence::isRegionEquivalentTo(&a.getFunction(), &b.getFunction(),
+                                                          mlir::OperationEquivalence::IgnoreLocations);
+}
+
+bool is_word_letter(char letter) { return llvm::isAlnum(letter) || letter == '_'; }
+
+} // namespace
+
+KernelWriter::KernelWriter(RouterOp router, const Schedule &schedule)
+    : router_(router), schedule_(schedule), builder_(router.getLoc(), router) {
+  auto arguments = llvm::to_vector(router.getOps<ArgumentOp>());
+  llvm::SmallVector<mlir::Type> types;
+  for (ArgumentOp argument : arguments)
+    types.push_back(named(parameter_type(argument), argument.getName()));
+  auto kernel = emitc::FuncOp::create(builder_, router.getKernelName(), builder_.getFunctionType(types, {}));
+  kernel.setSpecifiersAttr(
+      builder_.getStrArrayAttr({"extern \"C\"", "__global__", cat("__launch_bounds__(", schedule.threads(), ")")}));
+  kernel_ = kernel;
+  builder_.setInsertionPointToStart(kernel.addEntryBlock());
+  values_.map(arguments, kernel.getArguments());
+
+  comment("Experts, lanes a row, experts a load, rows a block.");
+  emitc::VerbatimOp::create(builder_, cat("using Layout = moe::Layout<", router.getExperts(), ", ", schedule.lanes,
+                                          ", ", schedule.vector, ", ", schedule.rows_per_block, ">;"));
+  const mlir::Value rows = *llvm::find_if(arguments, [](ArgumentOp argument) { return argument.getName() == "rows"; });
+  row_ = temporary("row", {"layout.cuh", "this_row", {"Layout"}, {rows}});
+}
+
+void KernelWriter::finish() {
+  emitc::ReturnOp::create(builder_, mlir::Value());
+  builder_.setInsertionPointToStart(kernel_->getBlock());
+  for (const llvm::StringRef header : headers_)
+    emitc::IncludeOp::create(builder_, header);
+}
+
+void KernelWriter::comment(llvm::StringRef text) { emitc::VerbatimOp::create(builder_, "// " + text.str()); }
+
+void KernelWriter::lower(mlir::Operation *stage, const Call &call) {
+  if (stage->getNumResults() == 0)
+    emit(call, {});
+  else
+    define(stage->getResult(0), call);
+}
+
+void KernelWriter::define(mlir::Value result, const Call &call) {
+  if (!result.use_empty())
+    values_.map(result, temporary(name_of(result), call));
+}
+
+mlir::Value KernelWriter::temporary(llvm::StringRef name, const Call &call) {
+  return emit(call, named("const auto", name))->getResult(0);
+}
+
+std::string KernelWriter::device_function_of(ScoreOp score) {
+  for (auto &[written, name] : functions_)
+    if (same_function(written, score))
+      return name;
+  const std::string suffix = functions_.empty() ? "" : std::to_string(functions_.size() + 1);
+  const std::string name = cat(router_.getKernelName().str(), "_score", suffix);
+  functions_.emplace_back(score, name);
+
+  const mlir::OpBuilder::InsertionGuard in_kernel(builder_);
+  builder_.setInsertionPoint(kernel_);
+  const mlir::Type f32 = builder_.getF32Type();
+  auto function = emitc::FuncOp::create(builder_, name, builder_.getFunctionType(f32, f32));
+  function.setSpecifiersAttr(builder_.getStrArrayAttr({"MOE_FN"}));
+  builder_.setInsertionPointToStart(function.addEntryBlock());
+  values_.map(score.getBody()->getArgument(0), function.getArgument(0));
+  for (mlir::Operation &step : score.getBody()->without_terminator()) {
+    const auto operands = llvm::map_to_vector(step.getOperands(), [&](mlir::Value v) { return values_.lookup(v); });
+    values_.map(step.getResult(0),
+                emitc::CallOpaqueOp::create(builder_, f32, device_function(step), operands).getResult(0));
+  }
+  emitc::ReturnOp::create(builder_, values_.lookup(score.getBody()->getTerminator()->getOperand(0)));
+  return name;
+}
+
+mlir::Type KernelWriter::named(llvm::StringRef type, llvm::StringRef name) {
+  std::string unique = name.str();
+  for (int count = 2; !names_.insert(unique).second; ++count)
+    unique = cat(name.str(), count);
+  return builder_.getType<emitc::OpaqueType>(cat(type.str(), " /*", unique, "*/"));
+}
+
+mlir::Operation *KernelWriter::emit(const Call &call, mlir::TypeRange results) {
+  headers_.insert(call.header);
+  const auto text = [&](const std::string &code) -> mlir::Attribute {
+    return builder_.getAttr<emitc::OpaqueAttr>(code);
+  };
+  llvm::SmallVector<mlir::Value> operands;
+  llvm::SmallVector<mlir::Attribute> arguments;
+  for (const auto &argument : call.arguments) {
+    if (const auto *value = std::get_if<mlir::Value>(&argument)) {
+      arguments.push_back(builder_.getIndexAttr(static_cast<std::int64_t>(operands.size())));
+      operands.push_back(values_.lookupOrDefault(*value));
+    } else {
+      arguments.push_back(text(std::get<std::string>(argument)));
+    }
+  }
+  const auto list = [&](llvm::ArrayRef<mlir::Attribute> all) {
+    return all.empty() ? nullptr : builder_.getArrayAttr(all);
+  };
+  return emitc::CallOpaqueOp::create(builder_, results, "moe::" + call.function.str(), operands,
+                                     operands.size() == arguments.size() ? nullptr : list(arguments),
+                                     list(llvm::map_to_vector(call.template_arguments, text)));
+}
+
+std::string float_literal(float value) {
+  std::array<char, 32> digits{};
+  const std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+  return text + (text.find_first_of(".e") == std::string::npos ? ".0F" : "F");
+}
+
+std::string name_variables(llvm::StringRef source) {
+  std::string named;
+  llvm::StringMap<llvm::StringRef> names;
+  while (!source.empty()) {
+    if (source.consume_front("/*")) {
+      const auto [name, rest] = source.split("*/ ");
+      names[rest.take_while(is_word_letter)] = name;
+      source = rest;
+    }
+    if (source.starts_with("\n}"))
+      names.clear(); // each function numbers its variables afresh
+    const llvm::StringRef word = is_word_letter(source[0]) ? source.take_while(is_word_letter) : source.take_front();
+    named += names.contains(word) ? names[word] : word;
+    source = source.drop_front(word.size());
+  }
+  return named;
+}
+
+} // namespace moegen::moe

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "mlir/Pass/Pass.h"
+
+namespace moegen::moe {
+
+// moe-simplify: the rewrites that the spec implies. They alone may change a result's rounding.
+std::unique_ptr<mlir::Pass> create_simplify_pass();
+
+// moe-schedule: decides where values live and when loads happen, under the schedule of that name.
+std::unique_ptr<mlir::Pass> create_schedule_pass(const std::string &schedule);
+
+// moe-to-emitc: one template call for each stage of a scheduled router.
+std::unique_ptr<mlir::Pass> create_lowering_pass();
+
+} // namespace moegen::moe

@@ -1,0 +1,115 @@
+// The rewrites that hold under every schedule.
+#include "Compiler/Passes.h"
+#include "Compiler/Rewriting.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace moegen::moe {
+namespace {
+
+using mlir::failure;
+using mlir::LogicalResult;
+using mlir::PatternRewriter;
+using mlir::success;
+
+// top_k(keys) among keep_groups(keep G of G) => top_k(keys)
+LogicalResult drop_idle_groups(TopKOp top_k, PatternRewriter &rewriter) {
+  auto groups = top_k.getAmong() ? top_k.getAmong().getDefiningOp<KeepGroupsOp>() : nullptr;
+  if (!groups || groups.getKept() != groups.getGroups())
+    return failure();
+  rewriter.modifyOpInPlace(top_k, [&] { top_k.getAmongMutable().clear(); });
+  return success();
+}
+
+// top_k(load_logits(16-bit)) => top_k narrow
+LogicalResult mark_narrow_keys(TopKOp top_k, PatternRewriter &rewriter) {
+  auto load = top_k.getKeys().getDefiningOp<LoadLogitsOp>();
+  if (top_k.getNarrow() || !load || load.getLogits().getType().getElement().isF32())
+    return failure();
+  rewriter.modifyOpInPlace(top_k, [&] { top_k.setNarrow(true); });
+  return success();
+}
+
+// gather(keys, top_k(keys).ids) => top_k(keys).best_keys, where every use reads NaN as -inf, as top_k does
+LogicalResult reuse_best_keys(GatherOp gather, PatternRewriter &rewriter) {
+  auto top_k = gather.getIds().getDefiningOp<TopKOp>();
+  const bool forgiving = llvm::all_of(gather->getUsers(), [](mlir::Operation *user) {
+    auto score = llvm::dyn_cast<ScoreOp>(user);
+    return llvm::isa<SoftmaxOp>(user) || (score && !score.getKeepNan());
+  });
+  if (!top_k || top_k.getKeys() != gather.getValues() || !forgiving)
+    return failure();
+  rewriter.replaceOp(gather, top_k.getBestKeys());
+  return success();
+}
+
+// gather(score(z), ids) => score(gather(z, ids)), where the selection needs no scores
+LogicalResult score_winners_only(GatherOp gather, PatternRewriter &rewriter) {
+  return gather.getValues().hasOneUse() ? gather_earlier(gather, rewriter) : failure();
+}
+
+bool takes_largest_key(TopKOp top_k) {
+  if (!top_k.getAmong())
+    return true;
+  auto groups = top_k.getAmong().getDefiningOp<KeepGroupsOp>();
+  return groups && groups.getTop() == 1 && groups.getValues() == top_k.getKeys();
+}
+
+// renormalize(softmax(top_k(z).best_keys over z)) => softmax_of_winners(top_k(z).best_keys)
+LogicalResult softmax_over_winners(RenormalizeOp renormalize, PatternRewriter &rewriter) {
+  auto softmax = renormalize.getInput().getDefiningOp<SoftmaxOp>();
+  auto top_k = softmax ? softmax.getAt().getDefiningOp<TopKOp>() : nullptr;
+  if (!top_k || top_k.getKeys() != softmax.getLogits() || !takes_largest_key(top_k))
+    return failure();
+  // The largest score is at least 1 / E, so a smaller epsilon than this vanishes in the sum's rounding.
+  if (renormalize.getEpsilon().convertToDouble() * top_k.getKeys().getType().getExperts() > 0x1p-25)
+    return failure();
+  rewriter.replaceOpWithNewOp<SoftmaxOfWinnersOp>(renormalize, softmax.getAt());
+  return success();
+}
+
+// Whether the function takes NaN to NaN and -inf to 0, and nothing else to NaN.
+bool passes_nan_and_vanishes(ScoreOp score) {
+  mlir::Operation *last = score.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  if (llvm::isa_and_present<mlir::math::SqrtOp>(last))
+    last = last->getOperand(0).getDefiningOp();
+  return llvm::isa_and_present<SigmoidOp, SoftplusOp>(last) && llvm::isa<mlir::BlockArgument>(last->getOperand(0));
+}
+
+bool only_feeds_make_finite(mlir::Operation *stage) {
+  return llvm::isa<GatherOp>(stage) && llvm::all_of(stage->getUsers(), llvm::IsaPred<MakeFiniteOp>);
+}
+
+// sink_nan(add_bias(score(z), b), z) => add_bias(score keep_nan (z), b)
+// A NaN key ranks as -inf anyway, and make_finite gives a NaN winner the score of -inf. This saves three
+// instructions an expert.
+LogicalResult let_nan_flow(SinkNanOp sink, PatternRewriter &rewriter) {
+  auto biased = sink.getKeys().getDefiningOp<AddBiasOp>();
+  auto score = biased ? biased.getX().getDefiningOp<ScoreOp>() : nullptr;
+  if (!score || !biased->hasOneUse() || score.getLogits() != sink.getLogits() || !passes_nan_and_vanishes(score))
+    return failure();
+  if (!llvm::all_of(score->getUsers(), [&](auto *user) { return user == biased || only_feeds_make_finite(user); }))
+    return failure();
+  rewriter.modifyOpInPlace(score, [&] { score.setKeepNan(true); });
+  rewriter.replaceOp(sink, biased);
+  return success();
+}
+
+struct SimplifyPass : mlir::PassWrapper<SimplifyPass, mlir::OperationPass<mlir::ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SimplifyPass)
+  [[nodiscard]] llvm::StringRef getArgument() const override { return "moe-simplify"; }
+  [[nodiscard]] llvm::StringRef getDescription() const override { return "Apply the rewrites that the spec implies"; }
+
+  void runOnOperation() override {
+    mlir::RewritePatternSet patterns(&getContext());
+    patterns.add(drop_idle_groups).add(mark_narrow_keys).add(reuse_best_keys).add(score_winners_only);
+    patterns.add(softmax_over_winners).add(let_nan_flow);
+    if (rewrite(getOperation(), std::move(patterns)).failed())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
+std::unique_ptr<mlir::Pass> create_simplify_pass() { return std::make_unique<SimplifyPass>(); }
+
+} // namespace moegen::moe

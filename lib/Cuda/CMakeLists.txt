@@ -1,0 +1,1 @@
+moegen_library(cuda moegen_support)

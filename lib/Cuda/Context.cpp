@@ -1,0 +1,79 @@
+#include "Cuda/Context.h"
+
+#include <cstdint>
+#include <optional>
+
+#include "Support/Errors.h"
+
+namespace moegen::cuda {
+
+Context::Context(int ordinal) : ordinal_(ordinal) {
+  int count = 0;
+  check(driver().device_count(&count), "count the GPUs");
+  if (ordinal < 0 || ordinal >= count)
+    refuse("there is no CUDA device ", ordinal, "; this process sees ", count);
+  check(driver().device_get(&device_, ordinal), "open the GPU");
+  if (!arch().is_supported())
+    fail(ErrorKind::Unavailable, name(), " is ", arch().name(), ", and moe-gen needs sm_80 or later");
+  check(driver().retain_primary_context(&handle_, device_), "open the GPU's context");
+}
+
+int Context::attribute(int which) const {
+  int value = 0;
+  check(driver().device_attribute(&value, which, device_), "read a property of the GPU");
+  return value;
+}
+
+std::string Context::name() const {
+  std::array<char, 256> text{};
+  check(driver().device_name(text.data(), text.size() - 1, device_), "read the GPU's name");
+  return text.data();
+}
+
+Owned Context::own(Handle object, Status (*release)(Handle)) const {
+  return {object, [context = handle_, release, &api = driver()](Handle owned) {
+            Handle popped = nullptr;
+            if (api.push_context(context) == 0) {
+              release(owned);
+              api.pop_context(&popped);
+            }
+          }};
+}
+
+void Context::require_own_stream(Handle stream, Handle current) const {
+  // The default streams, handles 0 to 2, belong to whichever context is current.
+  Handle owner = current == nullptr ? handle_ : current;
+  if (reinterpret_cast<std::uintptr_t>(stream) > 2)
+    check(driver().stream_context(stream, &owner), "find the stream's context");
+  if (owner != handle_)
+    refuse("the stream belongs to another device or context; this was prepared in the primary context of device ",
+           ordinal_);
+}
+
+void Context::launch(const Launch &launch, void **parameters, Handle stream) const {
+  const Driver &api = driver();
+  Handle current = nullptr;
+  check(api.current_context(&current), "find the current context");
+  std::optional<ContextScope> scope;
+  if (current != handle_) {
+    require_own_stream(stream, current);
+    scope.emplace(*this);
+  }
+  const LaunchAttribute pdl = {kLaunchProgrammaticSerialization, {1}};
+  const LaunchConfig config = {{launch.blocks, 1, 1}, {launch.threads, 1, 1}, 0, stream, &pdl, launch.pdl ? 1U : 0U};
+  if (const Status status = api.launch(&config, launch.function, parameters, nullptr); status != 0) {
+    require_own_stream(stream, handle_);
+    check(status, "launch the kernel");
+  }
+}
+
+ContextScope::ContextScope(const Context &context) : driver_(driver()) {
+  check(driver_.push_context(context.handle()), "enter the GPU's context");
+}
+
+ContextScope::~ContextScope() {
+  Handle popped = nullptr;
+  driver_.pop_context(&popped);
+}
+
+} // namespace moegen::cuda

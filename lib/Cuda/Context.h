@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "Cuda/Arch.h"
+#include "Cuda/Driver.h"
+
+namespace moegen::cuda {
+
+// A driver object that is released with its last owner.
+using Owned = std::shared_ptr<void>;
+
+// A GPU's primary context, which the CUDA runtime and frameworks also use. It is never released.
+class Context {
+public:
+  explicit Context(int ordinal);
+
+  [[nodiscard]] Handle handle() const { return handle_; }
+  [[nodiscard]] int ordinal() const { return ordinal_; }
+  [[nodiscard]] Arch arch() const { return {attribute(kAttributeMajor), attribute(kAttributeMinor)}; }
+  [[nodiscard]] int attribute(int which) const;
+  [[nodiscard]] std::string name() const;
+
+  [[nodiscard]] Owned own(Handle object, Status (*release)(Handle)) const;
+
+  struct Launch {
+    Handle function;
+    unsigned blocks;
+    unsigned threads;
+    bool pdl;
+  };
+  // From any thread, whatever context is current there. `stream` must belong to this one.
+  void launch(const Launch &launch, void **parameters, Handle stream) const;
+
+private:
+  void require_own_stream(Handle stream, Handle current) const;
+
+  int ordinal_;
+  int device_ = 0;
+  Handle handle_ = nullptr;
+};
+
+// Makes a context current while it lives.
+class ContextScope {
+public:
+  explicit ContextScope(const Context &context);
+  ~ContextScope();
+  ContextScope(const ContextScope &) = delete;
+  ContextScope &operator=(const ContextScope &) = delete;
+
+private:
+  const Driver &driver_;
+};
+
+} // namespace moegen::cuda

@@ -1,0 +1,92 @@
+#include "Emulator/Emulator.h"
+
+#include <cstring>
+#include <new>
+
+#include "Emulator/Warp.h"
+#include "Support/DynamicLibrary.h"
+#include "Support/Embedded.h"
+#include "Support/Environment.h"
+#include "Support/Errors.h"
+#include "Support/Files.h"
+#include "Support/Process.h"
+
+namespace moegen {
+
+EmbeddedFiles embedded_host_headers();
+
+namespace {
+
+class EmulatedKernel final : public LoadedKernel {
+public:
+  EmulatedKernel(emulator::Warp::Entry entry, int threads, std::function<void()> on_wait)
+      : entry_(entry), threads_(threads), on_wait_(std::move(on_wait)) {}
+
+  // No kernel synchronises a whole block, so warps can run one after another.
+  void launch(unsigned blocks, void **parameters, void * /*stream*/) const override {
+    emulator::Warp warp(entry_, parameters, on_wait_);
+    for (unsigned block = 0; block < blocks; ++block)
+      for (int thread = 0; thread < threads_; thread += 32)
+        warp.run(block, thread);
+  }
+
+private:
+  emulator::Warp::Entry entry_;
+  int threads_;
+  std::function<void()> on_wait_;
+};
+
+std::string host_compiler() {
+  if (const auto chosen = environment("MOEGEN_HOST_CXX"))
+    return *chosen;
+  for (const char *name : {"clang++-22", "clang++", "g++", "c++"})
+    if (const auto path = find_program(name))
+      return *path;
+  fail(ErrorKind::Unavailable, "the emulator needs a C++ compiler. Install g++ or clang++, or set MOEGEN_HOST_CXX");
+}
+
+std::string host_source(const Kernel &kernel) {
+  std::string source;
+  for (const EmbeddedFile &header : embedded_host_headers())
+    source += header.text;
+  return cat(source, kernel.source,
+             "extern \"C\" __attribute__((visibility(\"default\")))\n"
+             "void emulator_entry(moegen::emulator::Hooks *hooks, void *const *parameters) {\n"
+             "  moe::hooks = hooks;\n  moe::call_kernel(",
+             kernel.name, ", parameters);\n}\n");
+}
+
+} // namespace
+
+std::shared_ptr<const LoadedKernel> Emulator::load(const Kernel &kernel) const {
+  const TemporaryFolder folder;
+  write_file(folder / "kernel.cpp", host_source(kernel));
+  std::vector<std::string> command = options_.compiler.empty() ? std::vector{host_compiler()} : options_.compiler;
+  // Unoptimised code compiles several times sooner, and switching lanes takes most of a run's time anyway.
+  command.insert(command.end(), {"-std=c++17", "-O0", "-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fPIC",
+                                 "-fvisibility=hidden", "-shared", folder / "kernel.cpp", "-o", folder / "kernel.so"});
+  if (const ProcessResult result = run_process(command); result.status != 0)
+    fail(ErrorKind::Internal, command.front(), " cannot compile the kernel for the emulator:\n", result.errors);
+
+  std::string why;
+  const auto library = DynamicLibrary::open(folder / "kernel.so", why);
+  if (!library)
+    fail(ErrorKind::Unavailable, "cannot load the emulated kernel (", why, "). Set TMPDIR to a folder that allows it");
+  emulator::Warp::Entry entry = nullptr;
+  library->bind(entry, "emulator_entry");
+  return std::make_shared<EmulatedKernel>(entry, kernel.threads, options_.on_wait);
+}
+
+std::shared_ptr<void> Emulator::allocate(std::size_t bytes) const {
+  static constexpr std::align_val_t kAlignment{256}; // as on a GPU
+  if (bytes == 0)
+    return nullptr;
+  return {::operator new(bytes, kAlignment), [](void *memory) { ::operator delete(memory, kAlignment); }};
+}
+
+void Emulator::copy(void *target, const void *source, std::size_t bytes) const {
+  if (bytes > 0)
+    std::memcpy(target, source, bytes);
+}
+
+} // namespace moegen

@@ -1,0 +1,108 @@
+// templates/intrinsics.cuh for the host compiler. It is compiled after Hooks.h and before the kernel, and includes
+// nothing, which keeps that compile short.
+#define MOE_HOST_INTRINSICS
+#define MOE_FN inline
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's names.
+#define __global__
+#define __launch_bounds__(...)
+#define __shared__ static thread_local
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace moe {
+
+static thread_local moegen::emulator::Hooks *hooks;
+
+inline unsigned thread_index() { return hooks->thread; }
+inline unsigned block_index() { return hooks->block; }
+
+inline const unsigned *exchange(unsigned value, const char *site) { return hooks->exchange(hooks, value, site); }
+
+template <class Combine> unsigned reduce(unsigned value, const char *site, Combine combine) {
+  const unsigned *offers = exchange(value, site);
+  unsigned result = 0;
+  for (int lane = 0; lane < 32; ++lane)
+    result = combine(result, offers[lane]);
+  return result;
+}
+
+inline unsigned warp_sum(unsigned x, const char *site = "warp_sum") {
+  return reduce(x, site, [](unsigned a, unsigned b) { return a + b; });
+}
+inline unsigned warp_max(unsigned x) {
+  return reduce(x, "warp_max", [](unsigned a, unsigned b) { return a > b ? a : b; });
+}
+inline void sync_warp() { exchange(0, "sync_warp"); }
+inline unsigned ballot(bool vote) { return warp_sum(vote ? 1U << thread_index() % 32 : 0, "ballot"); }
+inline bool any_lane(bool vote) { return warp_sum(vote ? 1 : 0, "any_lane") != 0; }
+inline unsigned shuffle(unsigned x, int lane, int width) {
+  return exchange(x, "shuffle")[thread_index() % 32 / width * width + (lane & (width - 1))];
+}
+inline unsigned shuffle_xor(unsigned x, int mask) { return exchange(x, "shuffle_xor")[(thread_index() ^ mask) % 32]; }
+inline unsigned shuffle_up(unsigned x, int distance, int width) {
+  const int lane = static_cast<int>(thread_index() % 32);
+  return exchange(x, "shuffle_up")[lane % width < distance ? lane : lane - distance];
+}
+
+inline unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
+
+inline int count_bits(unsigned x) { return __builtin_popcount(x); }
+inline unsigned highest_bit(unsigned x) { return x == 0 ? ~0U : 31 - __builtin_clz(x); }
+inline unsigned shift_in_sign(unsigned bits, float x) { return bits << 1 | bits_of(x) >> 31; }
+
+// The GPU's arithmetic gives one NaN, and its special functions flush denormals.
+inline float canonical(float x) { return x == x ? x : float_of(0x7fffffffU); }
+inline float flushed(float x) { return __builtin_fabsf(x) < 0x1p-126F ? __builtin_copysignf(0, x) : canonical(x); }
+
+inline float add(float a, float b) { return canonical(a + b); }
+inline float sub(float a, float b) { return canonical(a - b); }
+inline float mul(float a, float b) { return canonical(a * b); }
+inline float fma(float a, float b, float c) { return canonical(__builtin_fmaf(a, b, c)); }
+inline float abs(float x) { return __builtin_fabsf(x); }
+
+// -0 is below +0.
+inline bool below(float a, float b) { return a < b || (a == b && bits_of(a) > bits_of(b)); }
+inline float max(float a, float b) { return a != a || below(a, b) ? canonical(b) : a; }
+inline float min(float a, float b) { return a != a || below(b, a) ? canonical(b) : a; }
+inline float min_nan(float a, float b) { return a != a || b != b ? add(a, b) : min(a, b); }
+
+inline float fast_exp2(float x) { return flushed(__builtin_exp2f(x)); }
+inline float fast_reciprocal(float x) { return flushed(1 / flushed(x)); }
+inline float fast_sqrt(float x) { return flushed(__builtin_sqrtf(flushed(x))); }
+
+inline float widen_f16(unsigned short bits) {
+  const unsigned sign = (bits & 0x8000U) << 16;
+  const unsigned moved = (bits & 0x7fffU) << 13;
+  return float_of(sign | (moved >= 0x0f800000U ? moved | 0x7f800000U : bits_of(float_of(moved) * 0x1p112F)));
+}
+
+// Drops `count` low bits, to nearest and ties to even.
+inline unsigned round_off(unsigned bits, int count) {
+  return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count;
+}
+inline unsigned short round_to_bf16(float x) { return x != x ? 0x7fff : round_off(bits_of(x), 16); }
+inline unsigned short round_to_f16(float x) {
+  const unsigned sign = bits_of(x) >> 16 & 0x8000U;
+  if (x != x)
+    return 0x7fff;
+  if (abs(x) < 0x1p-14F)
+    return sign | static_cast<unsigned>(__builtin_rintf(abs(x) * 0x1p24F));
+  return sign | (abs(x) >= 65520.0F ? 0x7c00U : round_off(bits_of(abs(x) * 0x1p-112F), 13));
+}
+
+inline void pdl_trigger() {}
+inline void pdl_wait() { hooks->pdl_wait(hooks); }
+
+// Calls the kernel with the values that `parameters` point to.
+template <class... Types> void call_kernel(void (*kernel)(Types...), void *const *parameters) {
+  struct Call {
+    Call(void (*function)(Types...), Types... values) { function(values...); }
+  };
+  const auto next = [&](auto value) {
+    __builtin_memcpy(&value, *parameters++, sizeof(value));
+    return value;
+  };
+  Call{kernel, next(Types{})...}; // braces fix the order of evaluation
+}
+
+} // namespace moe

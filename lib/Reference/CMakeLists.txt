@@ -1,0 +1,1 @@
+moegen_library(reference moegen_tensor)

@@ -1,0 +1,118 @@
+#include "Reference/Samples.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <random>
+
+#include "Spec/Meaning.h"
+#include "Spec/Names.h"
+#include "Tensor/RouterTensors.h"
+
+namespace moegen {
+namespace {
+
+constexpr double kInfinity = HUGE_VAL;
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr int kFirstImageToken = 10;
+
+class Sampler {
+public:
+  Sampler(const RouterSpec &spec, std::int64_t rows, Sample kind, std::uint64_t seed)
+      : spec_(spec), rows_(rows), hard_(kind == Sample::Hard), random_(seed) {}
+
+  Tensor make(const Argument &argument) {
+    if (argument.name == "logits")
+      return logits();
+    const DType dtype = argument.role == Role::Indices && chance(0.5) ? DType::I64 : argument.dtype;
+    return filled(dtype, extents(argument.shape, spec_, rows_).list(), [&] { return element(argument.name); });
+  }
+
+private:
+  bool chance(double probability) { return std::bernoulli_distribution(probability)(random_); }
+  double normal(double deviation) { return deviation * normal_(random_); }
+  std::int64_t between(std::int64_t lowest, std::int64_t highest) {
+    return std::uniform_int_distribution(lowest, highest)(random_);
+  }
+  double whole(std::int64_t lowest, std::int64_t highest) { return static_cast<double>(between(lowest, highest)); }
+
+  static Tensor filled(DType dtype, std::vector<std::int64_t> shape, const std::function<double()> &next) {
+    Tensor tensor = Tensor::zeros(dtype, std::move(shape));
+    for (std::int64_t i = 0; i < tensor.size(); ++i)
+      tensor.set(i, next());
+    return tensor;
+  }
+
+  double element(std::string_view name) {
+    if (name == "bias" || name == "bias_vl") // coarse biases let equal logits tie
+      return (hard_ ? whole(-2, 2) / 2 : normal(1)) * (spec_.score == kSoftmax ? 0.002 : 0.1);
+    if (name == "token_ids")
+      return whole(0, 3 * kFirstImageToken);
+    if (name == "image_token_lo")
+      return kFirstImageToken;
+    if (name == "valid_rows")
+      return static_cast<double>(hard_ ? rows_ - rows_ / 5 : rows_);
+    return hard_ && chance(0.2) ? 1 : 0;
+  }
+
+  Tensor logits() {
+    // Rows are windows on one pool, which is far quicker than drawing every element of a long batch.
+    const std::int64_t windows = std::clamp<std::int64_t>(rows_ * spec_.experts, 1, 1 << 18);
+    const Tensor pool = filled(spec_.logits_dtype, {windows + spec_.experts}, [&] { return normal(1.5); });
+    const std::size_t width = size_of(pool.dtype);
+    Tensor logits = {pool.dtype, {rows_, spec_.experts}, {}};
+    logits.bytes.reserve(rows_ * spec_.experts * width);
+    for (std::int64_t row = 0; row < rows_; ++row)
+      logits.bytes.append(pool.bytes, between(0, windows) * width, spec_.experts * width);
+    if (hard_)
+      harden(logits);
+    return logits;
+  }
+
+  void harden(Tensor &logits) {
+    const double largest = largest_value(logits.dtype);
+    const bool on_logit = ranks_on_logit(spec_);
+    const std::vector<std::function<double(double, int)>> kinds = {
+        [](double, int) { return 0.25; },
+        [&](double, int) { return whole(-2, 2); },
+        [&](double x, int) { return chance(0.3) ? kNan : x; },
+        [&](double x, int) { return chance(0.3) ? -kInfinity : x; },
+        [&](double x, int) { return chance(0.02) ? kInfinity : x; },
+        [&](double x, int) { return chance(0.97) ? -kNan : x; },
+        [](double, int) { return kNan; },
+        [](double, int) { return kInfinity; },
+        [](double, int) { return -kInfinity; },
+        [&](double, int) { return chance(0.5) ? 0.0 : -0.0; },
+        [](double x, int) { return x - 18; },
+        [](double x, int) { return std::round(x * 8) / 8; },
+        [](double, int e) { return e / 1024.0; },
+        [](double x, int e) { return e % 16 == 3 ? x + 4 : x; }, // winners that share few lanes
+        [&](double, int) { return 1 + whole(0, 300) * 0x1p-23; },
+        [&](double x, int) { return on_logit ? x * 1e-42 : x * 4; },
+        [&](double x, int) { return chance(0.05) ? std::copysign(largest, x) : x; },
+    };
+    for (std::int64_t row = 1; row < rows_; row += 2)
+      for (int e = 0; e < spec_.experts; ++e)
+        logits.set(row * spec_.experts + e, kinds[row / 2 % kinds.size()](logits.number(row * spec_.experts + e), e));
+  }
+
+  const RouterSpec &spec_;
+  std::int64_t rows_;
+  bool hard_;
+  std::mt19937_64 random_;
+  std::normal_distribution<double> normal_;
+};
+
+} // namespace
+
+Tensors sample_inputs(const RouterSpec &spec, std::int64_t rows, Sample kind, std::uint64_t seed) {
+  Sampler sampler(spec, rows, kind, seed);
+  Tensors inputs;
+  for (const Argument &argument : arguments_of(spec))
+    if (is_given_as_tensor(argument))
+      inputs.emplace(argument.name, sampler.make(argument));
+  return inputs;
+}
+
+} // namespace moegen

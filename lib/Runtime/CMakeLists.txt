@@ -1,0 +1,1 @@
+moegen_library(runtime moegen_compiler moegen_cuda)

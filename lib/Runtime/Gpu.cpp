@@ -1,0 +1,118 @@
+#include "Runtime/Gpu.h"
+
+#include <map>
+#include <mutex>
+
+#include "Cuda/Nvrtc.h"
+#include "Support/Errors.h"
+
+namespace moegen {
+namespace {
+
+using cuda::check;
+using cuda::driver;
+
+class GpuKernel final : public LoadedKernel {
+public:
+  GpuKernel(const cuda::Context &context, const Kernel &kernel, const Cubin &cubin)
+      // The attribute goes by what was compiled: code with no wait must not be allowed to start early.
+      : context_(context), threads_(kernel.threads), pdl_(kernel.waits && cubin.arch.has_pdl()) {
+    const cuda::ContextScope scope(context_);
+    cuda::Handle module = nullptr;
+    check(driver().load_module(&module, cubin.image.data()), "load the kernel");
+    module_ = context_.own(module, driver().unload_module);
+    // Under lazy loading, this is what puts the code on the device.
+    check(driver().module_function(&function_, module, kernel.name.c_str()), "find the kernel in its module");
+  }
+
+  void launch(unsigned blocks, void **parameters, void *stream) const override {
+    context_.launch({function_, blocks, threads_, pdl_}, parameters, stream);
+  }
+
+private:
+  cuda::Context context_;
+  unsigned threads_;
+  bool pdl_;
+  cuda::Owned module_;
+  cuda::Handle function_ = nullptr;
+};
+
+// The kernels of every context, for the life of the process.
+class Registry {
+public:
+  using Key = std::pair<cuda::Handle, std::string>;
+
+  static Registry &instance() {
+    static auto *const registry = new Registry; // never destroyed: at exit, the driver may go first
+    return *registry;
+  }
+
+  std::shared_ptr<const LoadedKernel> find(const Key &key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = kernels_.find(key);
+    return found == kernels_.end() ? nullptr : found->second;
+  }
+
+  // Of two threads that load one kernel, the first one's is kept.
+  std::shared_ptr<const LoadedKernel> keep(const Key &key, const std::shared_ptr<const LoadedKernel> &kernel) {
+    const std::scoped_lock lock(mutex_);
+    return kernels_.try_emplace(key, kernel).first->second;
+  }
+
+private:
+  std::mutex mutex_;
+  std::map<Key, std::shared_ptr<const LoadedKernel>> kernels_;
+};
+
+} // namespace
+
+std::shared_ptr<const LoadedKernel> Gpu::load(const Kernel &kernel) const {
+  const Registry::Key key = {context_.handle(), cubin_key(kernel, context_.arch())};
+  if (auto loaded = Registry::instance().find(key))
+    return loaded;
+  const auto cached = load_cached(kernel, context_.arch());
+  return Registry::instance().keep(key, cached ? cached : load_anew(kernel));
+}
+
+std::shared_ptr<const LoadedKernel> Gpu::load_privately(const Kernel &kernel, const Cubin &cubin) const {
+  return std::make_shared<GpuKernel>(context_, kernel, cubin);
+}
+
+std::shared_ptr<const LoadedKernel> Gpu::load_cached(const Kernel &kernel, cuda::Arch arch) const {
+  const std::optional<Cubin> cubin = cache_.find(cubin_key(kernel, arch));
+  try {
+    return cubin ? load_privately(kernel, *cubin) : nullptr;
+  } catch (const Error &) {
+    return nullptr; // an entry that this driver refuses is a miss
+  }
+}
+
+std::shared_ptr<const LoadedKernel> Gpu::load_anew(const Kernel &kernel) const {
+  if (cuda::nvrtc_version() / 1000 > cuda::driver_version() / 1000)
+    fail(ErrorKind::Unavailable, "NVRTC ", cuda::version_name(cuda::nvrtc_version()),
+         " is newer than the driver, which supports CUDA ", cuda::version_name(cuda::driver_version()),
+         ". Upgrade the driver, or set MOEGEN_NVRTC to an NVRTC of that major version");
+  const Cubin cubin = compile_cubin(kernel, context_.arch());
+  auto loaded = load_privately(kernel, cubin);
+  cache_.store(cubin);
+  return loaded;
+}
+
+std::shared_ptr<void> Gpu::allocate(std::size_t bytes) const {
+  if (bytes == 0)
+    return nullptr;
+  const cuda::ContextScope scope(context_);
+  cuda::DevicePointer memory = nullptr;
+  check(driver().allocate(&memory, bytes), "allocate GPU memory");
+  return context_.own(memory, driver().free);
+}
+
+void Gpu::copy(void *target, const void *source, std::size_t bytes) const {
+  const cuda::ContextScope scope(context_);
+  check(driver().synchronize_context(), "finish the GPU's work");
+  if (bytes > 0)
+    check(driver().copy(target, source, bytes), "copy to or from the GPU");
+  check(driver().synchronize_context(), "finish a copy");
+}
+
+} // namespace moegen

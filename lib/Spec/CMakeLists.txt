@@ -1,0 +1,2 @@
+moegen_library(spec moegen_support)
+moegen_embed(moegen_spec embedded_models models.json)

@@ -1,0 +1,38 @@
+// What follows from a spec's fields.
+#pragma once
+
+#include <string_view>
+
+#include "moegen/spec.h"
+
+namespace moegen {
+
+inline constexpr int kMostExperts = 4096;
+inline constexpr int kMostTopK = 64;
+// How many token ids, from `image_token_lo` on, stand for images.
+inline constexpr int kImageTokens = 5;
+
+inline constexpr std::string_view kSoftmax = "softmax";
+inline constexpr std::string_view kSigmoid = "sigmoid";
+inline constexpr std::string_view kSqrtSoftplus = "sqrtsoftplus";
+
+inline bool is_built_in(std::string_view score) {
+  return score == kSoftmax || score == kSigmoid || score == kSqrtSoftplus;
+}
+
+inline int groups_kept(const RouterSpec &spec) { return spec.groups_kept.value_or(spec.groups); }
+inline int group_top(const RouterSpec &spec) { return spec.group_top.value_or(spec.bias == Bias::None ? 1 : 2); }
+inline int shared_id(const RouterSpec &spec) { return spec.shared_id.value_or(spec.experts); }
+inline int output_columns(const RouterSpec &spec) { return spec.top_k + spec.shared_experts; }
+
+inline bool drops_groups(const RouterSpec &spec) { return groups_kept(spec) < spec.groups; }
+
+// The built-in scores keep the logits' order, and the logits have no ties from rounding.
+inline bool ranks_on_logit(const RouterSpec &spec) {
+  return spec.bias == Bias::Logit || (spec.bias == Bias::None && is_built_in(spec.score));
+}
+
+// A sum of logits would mean nothing.
+inline bool groups_sum_scores(const RouterSpec &spec) { return spec.bias == Bias::None && group_top(spec) > 1; }
+
+} // namespace moegen

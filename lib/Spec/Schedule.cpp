@@ -1,0 +1,155 @@
+#include "Spec/Schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include "Spec/Meaning.h"
+#include "Spec/Names.h"
+#include "Support/Errors.h"
+
+namespace moegen {
+namespace {
+
+constexpr int kMostThreads = 512;
+constexpr int kMostVector = 8;
+constexpr int kMostBuckets = 256;
+constexpr int kMostSharedBytes = 48 << 10;
+
+bool is_power_of_two(int value, int highest) {
+  return value >= 1 && value <= highest && std::has_single_bit(static_cast<unsigned>(value));
+}
+
+int next_power_of_two(int value) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(value))); }
+
+int shortlist_capacity(const RouterSpec &spec) { return 2 * spec.top_k + 12; }
+
+// An upper bound on what the templates declare.
+int shared_bytes(const RouterSpec &spec, const Schedule &schedule) {
+  const bool filters = schedule.buckets > 0;
+  const bool groups = drops_groups(spec);
+  const bool shares_keys = filters || (groups && !groups_sum_scores(spec));
+  const bool shares_scores =
+      (groups && groups_sum_scores(spec)) || (schedule.family == Family::Warp && spec.bias != Bias::None);
+  const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (schedule.lanes < 8 ? 16 : 32));
+  const int shortlist = 12 * shortlist_capacity(spec) + 8 * spec.top_k + 32;
+  return schedule.rows_per_block * ((shares_keys ? row : 0) + (shares_scores ? row : 0) + (filters ? shortlist : 0) +
+                                    (groups ? 5 * spec.groups + 32 : 0));
+}
+
+const char *objection_to_shape(const RouterSpec &spec, const Schedule &schedule) {
+  if (!is_power_of_two(schedule.lanes, kWarpSize))
+    return "lanes must be 1, 2, 4, 8, 16 or 32";
+  if (!is_power_of_two(schedule.rows_per_block, kMostThreads) || schedule.threads() < kWarpSize ||
+      schedule.threads() > kMostThreads)
+    return "a block must have 32, 64, 128, 256 or 512 threads";
+  if (!is_power_of_two(schedule.vector, 16 / size_of(spec.logits_dtype)) || spec.experts % schedule.vector != 0)
+    return "the vector must be a power of two that divides experts and fits 16 bytes";
+  if (schedule.vector > 1 && schedule.lanes * schedule.vector > next_power_of_two(spec.experts))
+    return "the vector leaves half the lanes with nothing";
+  if (schedule.late_trigger && !spec.pdl)
+    return "there is no trigger without pdl";
+  return nullptr;
+}
+
+const char *objection_to_selection(const RouterSpec &spec, const Schedule &schedule) {
+  const int slots = schedule.slots(spec.experts);
+  const bool whole_warp = schedule.lanes == kWarpSize;
+  if (schedule.family == Family::Warp)
+    return slots > 32 ? "a lane would sort more than 32 keys" : nullptr;
+  if (schedule.lanes > next_power_of_two(spec.experts))
+    return "half the lanes would have nothing";
+  if (slots > 64 && (!whole_warp || schedule.threads() > 256))
+    return "a lane would hold more keys than it has registers for";
+  if (schedule.buckets == 0)
+    return !whole_warp && slots * spec.top_k > 128 ? "scanning would take too many steps" : nullptr;
+
+  if (!is_power_of_two(schedule.buckets, kMostBuckets) || 2 * schedule.buckets < 3 * spec.top_k ||
+      schedule.buckets > std::max(schedule.lanes, 6 * spec.top_k))
+    return "the filter's buckets must be a power of two, from 1.5 to 6 times top_k or one a lane";
+  if (schedule.buckets < schedule.lanes || schedule.buckets / schedule.lanes > std::min(8, slots / 2))
+    return "a lane must have 1 to 8 buckets, of 2 or more keys each";
+  if (shortlist_capacity(spec) > 12 * schedule.lanes)
+    return "a lane would rank too many candidates";
+  return nullptr;
+}
+
+const char *first_objection(const RouterSpec &spec, const Schedule &schedule) {
+  if (const char *reason = objection_to_shape(spec, schedule))
+    return reason;
+  if (const char *reason = objection_to_selection(spec, schedule))
+    return reason;
+  return shared_bytes(spec, schedule) > kMostSharedBytes ? "a block would need over 48 KiB of shared memory" : nullptr;
+}
+
+// One schedule for each way to select, with everything else at its default.
+std::vector<Schedule> selections() {
+  std::vector<Schedule> all = {{.family = Family::Warp}};
+  for (int lanes = 1; lanes <= kWarpSize; lanes *= 2) {
+    all.push_back({.family = Family::Lanes, .lanes = lanes});
+    for (int buckets = lanes; buckets <= kMostBuckets; buckets *= 2)
+      all.push_back({.family = Family::Lanes, .lanes = lanes, .buckets = buckets});
+  }
+  return all;
+}
+
+} // namespace
+
+std::string Schedule::name() const {
+  const std::string shape = cat("-rows", rows_per_block, "-vec", vector);
+  const char *trigger = late_trigger ? "-late" : "";
+  if (family == Family::Warp)
+    return cat("warp", shape, trigger);
+  return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", trigger);
+}
+
+std::optional<Schedule> Schedule::parse(std::string_view name) {
+  Schedule schedule;
+  for (const std::string &word : split(name, '-')) {
+    const auto read = [&](std::string_view prefix, int &target) {
+      return word.starts_with(prefix) &&
+             std::from_chars(word.data() + prefix.size(), word.data() + word.size(), target).ec == std::errc();
+    };
+    if (read("lanes", schedule.lanes))
+      schedule.family = Family::Lanes;
+    read("rows", schedule.rows_per_block);
+    read("vec", schedule.vector);
+    read("filter", schedule.buckets);
+    schedule.late_trigger |= word == "late";
+  }
+  return schedule.name() == name ? std::optional(schedule) : std::nullopt;
+}
+
+std::optional<std::string> objection(const RouterSpec &spec, const Schedule &schedule) {
+  const char *reason = first_objection(spec, schedule);
+  return reason == nullptr ? std::nullopt : std::optional<std::string>(reason);
+}
+
+Schedule parse_legal_schedule(const RouterSpec &spec, std::string_view name) {
+  const std::optional<Schedule> schedule = Schedule::parse(name);
+  if (!schedule)
+    refuse("schedule ", quote(name), " is not of the form warp-rows4-vec4, lanes1-rows128-vec4-scan or ",
+           "lanes8-rows16-vec4-filter32");
+  if (const auto reason = objection(spec, *schedule))
+    refuse("schedule ", name, " is not legal for this spec: ", *reason, "; `moe-gen schedules` lists those that are");
+  return *schedule;
+}
+
+std::vector<Schedule> legal_schedules(const RouterSpec &spec) {
+  std::vector<Schedule> legal;
+  for (Schedule schedule : selections()) {
+    for (int threads = kWarpSize; threads <= kMostThreads; threads *= 2) {
+      schedule.rows_per_block = threads / schedule.lanes;
+      for (schedule.vector = 1; schedule.vector <= kMostVector; schedule.vector *= 2) {
+        for (const bool late : {false, true}) {
+          schedule.late_trigger = late;
+          if (first_objection(spec, schedule) == nullptr)
+            legal.push_back(schedule);
+        }
+      }
+    }
+  }
+  return legal;
+}
+
+} // namespace moegen

@@ -1,0 +1,46 @@
+// How a kernel spreads its work. Every legal schedule gives the same bits.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "moegen/spec.h"
+
+namespace moegen {
+
+inline constexpr int kWarpSize = 32;
+
+enum class Family : std::uint8_t {
+  Warp,  // a warp for each row, in K rounds of warp-wide reduction: the least latency
+  Lanes, // 1 to 32 lanes for each row: the fewest instructions
+};
+
+struct Schedule {
+  Family family = Family::Warp;
+  int lanes = kWarpSize;
+  int rows_per_block = 1;
+  int vector = 1;            // experts a lane loads at once
+  int buckets = 0;           // Lanes only: how many maxima set the filter's threshold; 0 scans the row K times instead
+  bool late_trigger = false; // let the next kernel launch once the winners are known, and not at the start
+
+  [[nodiscard]] int threads() const { return lanes * rows_per_block; }
+  // How many of a row's `experts` a lane holds, padding included.
+  [[nodiscard]] int slots(int experts) const { return (experts + lanes * vector - 1) / (lanes * vector) * vector; }
+
+  // Such as "warp-rows4-vec4" or "lanes8-rows16-vec4-filter32".
+  [[nodiscard]] std::string name() const;
+  static std::optional<Schedule> parse(std::string_view name);
+
+  auto operator<=>(const Schedule &) const = default;
+};
+
+// Why this spec cannot run under this schedule, if it cannot.
+std::optional<std::string> objection(const RouterSpec &spec, const Schedule &schedule);
+Schedule parse_legal_schedule(const RouterSpec &spec, std::string_view name);
+std::vector<Schedule> legal_schedules(const RouterSpec &spec);
+
+} // namespace moegen

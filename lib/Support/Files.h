@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace moegen {
+
+// Refuses a file that is missing, unreadable or longer than `most_bytes`.
+std::string read_file(const std::filesystem::path &path, std::size_t most_bytes);
+
+// A text file as UTF-8 with no byte-order mark, whether it was saved as UTF-8 or as UTF-16.
+std::string read_text_file(const std::filesystem::path &path);
+
+// Readers see the old file or the new one, never a part, and a failure leaves the old one. Devices and pipes are
+// written directly.
+void write_file(const std::filesystem::path &path, std::string_view bytes);
+
+// The folder and its parents. Only their owner may write to those that are new.
+void make_folders(const std::filesystem::path &folder);
+
+// Sorted. Empty if the folder cannot be read.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path &folder);
+
+// A private folder that goes with this object.
+class TemporaryFolder {
+public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
+
+  [[nodiscard]] const std::filesystem::path &path() const { return path_; }
+  std::filesystem::path operator/(std::string_view name) const { return path_ / name; }
+
+private:
+  std::filesystem::path path_;
+};
+
+} // namespace moegen

@@ -1,0 +1,1 @@
+moegen_library(tensor moegen_spec)

@@ -1,0 +1,1 @@
+moegen_library(tuning moegen_runtime moegen_reference)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "Reference/Check.h"
+#include "Runtime/Device.h"
+#include "Spec/Schedule.h"
+
+namespace moegen {
+
+// Runs each schedule on `rows` ordinary rows and `rows` hard ones. The first is judged against the float64
+// reference; the others must also give its very bits.
+std::vector<Verdict> verify_schedules(const RouterSpec &spec, const Device &device,
+                                      const std::vector<Schedule> &schedules, std::int64_t rows, std::uint64_t seed);
+
+} // namespace moegen

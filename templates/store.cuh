@@ -1,0 +1,33 @@
+// Writing a row's columns.
+#pragma once
+
+#include "layout.cuh"
+
+namespace moe {
+
+template <class L, class T, int Count>
+MOE_FN Columns<L, T, Count> pad(Columns<L, T, Count> x, bool is_padding, T value) {
+#pragma unroll
+  for (int slot = 0; slot < x.kSlots; ++slot)
+    x.at[slot] = is_padding ? value : x.at[slot];
+  return x;
+}
+
+// NaN stays NaN.
+MOE_FN float saturate(float x, float largest) { return -min_nan(-min_nan(x, largest), largest); }
+
+MOE_FN void put(f32 *target, float x) { *target = saturate(x, 0x1.fffffep127F); }
+MOE_FN void put(bf16 *target, float x) { target->bits = round_to_bf16(saturate(x, 0x1.fep127F)); }
+MOE_FN void put(f16 *target, float x) { target->bits = round_to_f16(saturate(x, 65504.0F)); }
+template <class Id> MOE_FN void put(Id *target, i32 id) { *target = static_cast<Id>(id); }
+
+template <class L, class T, int Count, class Element>
+MOE_FN void store(Row row, const Columns<L, T, Count> &x, Element *output) {
+  Element *first = output + u64{row.index} * Count + L::lane();
+#pragma unroll
+  for (int slot = 0; slot < x.kSlots; ++slot)
+    if (row.exists && x.holds(slot))
+      put(first + slot * L::kLanes, x.at[slot]);
+}
+
+} // namespace moe

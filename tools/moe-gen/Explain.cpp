@@ -1,0 +1,96 @@
+#include "Command.h"
+#include "Options.h"
+#include "Spec/Arguments.h"
+#include "Spec/Heuristic.h"
+#include "Spec/Meaning.h"
+#include "Spec/Names.h"
+#include "Spec/SpecJson.h"
+#include "SpecOptions.h"
+#include "Support/Text.h"
+
+namespace moegen::tool {
+namespace {
+
+// Such as "0-2, 5".
+std::string ranges(const std::vector<int> &layers) {
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < layers.size(); first = ++last) {
+    while (last + 1 < layers.size() && layers[last + 1] == layers[last] + 1)
+      ++last;
+    runs.push_back(first == last ? cat(layers[first]) : cat(layers[first], '-', layers[last]));
+  }
+  return join(runs, ", ");
+}
+
+std::string steps(const RouterSpec &spec) {
+  std::vector<std::vector<std::string>> lines;
+  const auto add = [&](bool used, const std::string &name, const std::string &text) {
+    if (used)
+      lines.push_back({"  " + name, text});
+  };
+  add(spec.guard != Guard::None, "guard",
+      cat(spec.guard == Guard::Count ? "rows from valid_rows on" : "rows in is_padding", " get id ", spec.padding_id,
+          " and weight 0"));
+  add(true, "score", cat(spec.score, " of ", spec.experts, ' ', name_of(spec.logits_dtype), " logits"));
+  add(true, "key",
+      cat(ranks_on_logit(spec) ? "logit" : "score", spec.bias == Bias::None ? "" : " + bias",
+          spec.vl_bias == VlBias::None ? "" : " (bias_vl in image rows)"));
+  add(drops_groups(spec), "groups",
+      cat("the best ", groups_kept(spec), " of ", spec.groups, ", by the sum of their top ", group_top(spec),
+          groups_sum_scores(spec) ? " scores" : " keys"));
+  add(true, "select", cat("the best ", spec.top_k, " keys; ties go to the lower id"));
+  add(true, "weight",
+      cat("score",
+          !spec.renormalize   ? ""
+          : spec.epsilon == 0 ? " / sum"
+                              : cat(" / (sum + ", spec.epsilon, ')'),
+          spec.scale == 1 ? "" : cat(" * ", spec.scale)));
+  return table(lines);
+}
+
+std::string tensors(const RouterSpec &spec) {
+  std::vector<std::vector<std::string>> lines;
+  for (const Argument &argument : arguments_of(spec))
+    lines.push_back(
+        {cat("  ", argument.name), cat(argument.role == Role::Output ? "out: " : "", describe(argument, spec))});
+  return table(lines);
+}
+
+std::string schedules(const RouterSpec &spec) {
+  const PerBucket<Schedule> chosen = heuristic_schedules(spec);
+  std::vector<std::vector<std::string>> lines;
+  for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
+    lines.push_back({cat("  ", fewest_rows(bucket),
+                         bucket + 1 < chosen.size() ? cat(" to ", kBuckets[bucket].most_rows) : " or more", " rows"),
+                     chosen[bucket].name()});
+  return table(lines);
+}
+
+class Explain {
+public:
+  explicit Explain(CLI::App &app) : spec_(app) { add_json_flag(app, json_); }
+
+  void run() const {
+    Json list = Json::array();
+    std::vector<std::string> pages;
+    for (const auto &[layers, spec] : spec_.routers()) {
+      list.push_back({{"layers", layers}, {"spec", spec_to_json(spec)}});
+      pages.push_back(cat(layers.empty() ? "Router" : "Router of layers " + ranges(layers), '\n', steps(spec),
+                          "Arguments\n", tensors(spec), "Schedules\n", schedules(spec)));
+    }
+    print(json_ ? to_text(list) : join(pages, "\n"));
+  }
+
+private:
+  SpecOptions spec_;
+  bool json_ = false;
+};
+
+} // namespace
+
+void add_explain(CLI::App &app) {
+  add_command<Explain>(app, "explain", "Say what a router computes, what it reads, and how it would run",
+                       "moe-gen explain --config DeepSeek-V3/config.json");
+}
+
+} // namespace moegen::tool

@@ -1,0 +1,28 @@
+// Flags that several commands take.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <CLI/App.hpp>
+
+#include "Runtime/Device.h"
+#include "Spec/Schedule.h"
+
+namespace moegen::tool {
+
+void add_json_flag(CLI::App &app, bool &json);
+
+// Row counts, given with commas between them.
+CLI::Option *add_row_counts(CLI::App &app, std::vector<std::int64_t> &rows, const std::string &help);
+CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string &help);
+
+// "gpu" or "emulator".
+std::unique_ptr<Device> open_device(const std::string &name);
+
+// The named schedule, or else the one that a launch of `rows` rows would use.
+Schedule schedule_for(const RouterSpec &spec, const std::optional<std::string> &name, std::int64_t rows);
+
+} // namespace moegen::tool

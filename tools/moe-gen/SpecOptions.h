@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include <CLI/App.hpp>
+
+#include "Spec/ModelConfig.h"
+
+namespace moegen::tool {
+
+// The flags that say which router a command is about: a file or a model, and fields that override it.
+class SpecOptions {
+public:
+  explicit SpecOptions(CLI::App &app);
+  SpecOptions(const SpecOptions &) = delete;
+  SpecOptions &operator=(const SpecOptions &) = delete;
+
+  // Valid specs, the main top-k router first.
+  [[nodiscard]] std::vector<LayerRouter> routers() const;
+  [[nodiscard]] RouterSpec spec() const { return routers().front().spec; }
+
+private:
+  [[nodiscard]] ModelRouters source() const;
+
+  std::optional<std::string> spec_file_;
+  std::optional<std::string> config_file_;
+  std::optional<std::string> model_;
+  Json overrides_ = Json::object();
+};
+
+} // namespace moegen::tool

@@ -1,0 +1,65 @@
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "Command.h"
+#include "Support/Errors.h"
+
+namespace moegen::tool {
+namespace {
+
+enum ExitStatus : std::uint8_t { Success = 0, Failure = 1, BadInput = 2, Unavailable = 3 };
+
+// CLI11 says that a word was not expected; this adds what was probably meant.
+std::string explain_extras(const CLI::App &app) {
+  const CLI::App *command = &app;
+  while (!command->get_subcommands().empty())
+    command = command->get_subcommands().front();
+  const std::string given = app.remaining(true).front();
+  const std::string word = given.substr(0, given.find('='));
+  std::vector<std::string> known;
+  for (const CLI::App *subcommand : command->get_subcommands({}))
+    known.push_back(subcommand->get_name());
+  if (!word.starts_with('-') && known.empty())
+    return cat("unexpected argument ", quote(given), "; see --help");
+  if (!word.starts_with('-'))
+    return cat("unknown command ", quote(word), "; did you mean '", nearest(word, known), "'?");
+  for (const CLI::Option *option : command->get_options())
+    known.push_back(option->get_name(false, false).empty() ? "--help" : option->get_name());
+  return cat("unknown flag ", quote(word), "; did you mean '", nearest(word, known), "'?");
+}
+
+int run(int argc, char **argv) {
+  CLI::App app("Generates fast, exact Mixture-of-Experts routing kernels for NVIDIA GPUs.", "moe-gen");
+  app.set_version_flag("--version", MOEGEN_VERSION);
+  app.footer("Example:\n  moe-gen emit --model deepseek-v3 --stage cuda");
+  app.require_subcommand(1);
+  for (const auto add : {add_explain, add_emit, add_schedules, add_run, add_verify, add_bench, add_cache, add_models})
+    add(app);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    refuse(app.remaining(true).empty() ? cat(error.what(), "; see --help") : explain_extras(app));
+  }
+  return Success;
+}
+
+} // namespace
+} // namespace moegen::tool
+
+int main(int argc, char **argv) {
+  using namespace moegen;
+  try {
+    return tool::run(argc, argv);
+  } catch (const Error &error) {
+    std::fprintf(stderr, "moe-gen: error: %s\n", error.what());
+    if (error.kind() == ErrorKind::InvalidInput)
+      return tool::BadInput;
+    return error.kind() == ErrorKind::Unavailable ? tool::Unavailable : tool::Failure;
+  } catch (const std::exception &error) {
+    std::fprintf(stderr, "moe-gen: error: %s\n", error.what());
+    return tool::Failure;
+  }
+}
