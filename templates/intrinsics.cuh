@@ -46,6 +46,11 @@ MOE_FN float min_nan(float a, float b) {
   asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
   return result;
 }
+MOE_FN float one_if_greater(float a, float b) {
+  float result;
+  asm("set.gt.f32.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
 
 // One special-function instruction each, good to about 2^-22. Denormals count as 0.
 MOE_FN float fast_exp2(float x) {

@@ -7,7 +7,6 @@ namespace moe {
 
 // 0 is below every key, so it stands for an expert that is taken, or may not be chosen.
 constexpr u32 kNoKey = 0;
-constexpr u32 kLowestKey = 0x00800000U; // -inf and NaN
 
 // Negating the magnitude makes -0 equal +0, and leaves a key's trailing zero bits zero.
 MOE_FN u32 encode_key(float key) {
@@ -21,6 +20,8 @@ constexpr u32 kExpertBits = 0xfffU;
 MOE_FN u32 with_expert(u32 code, u32 expert) { return code + (kExpertBits - expert); }
 MOE_FN i32 expert_of(u32 code) { return static_cast<i32>(~code & kExpertBits); }
 MOE_FN u32 without_expert(u32 code) { return code & ~kExpertBits; }
+// The same order as a float; +inf becomes NaN.
+MOE_FN float untied(float key, u32 expert) { return decode_key(with_expert(encode_key(key), expert)); }
 
 template <class L> struct Codes {
   u32 at[L::kSlots];

@@ -63,72 +63,91 @@ template <class L> struct Passed {
   }
 };
 
-// A key and its expert as one integer, so that one comparison also settles ties.
-template <bool Narrow> struct Candidate {
-  using Code = u64;
-  static MOE_FN Code make(float key, u32 expert) { return u64{encode_key(key)} << 32 | with_expert(0, expert); }
-  static MOE_FN float key(Code code) { return decode_key(static_cast<u32>(code >> 32)); }
-};
-template <> struct Candidate<true> {
-  using Code = u32;
-  static MOE_FN Code make(float key, u32 expert) { return with_expert(encode_key(key), expert); }
-  static MOE_FN float key(Code code) { return decode_key(without_expert(code)); }
-};
-
 // One row's scratch space. Its size is an odd number of 16-byte words, which spreads rows over the banks.
-template <class Code, int K, int Capacity> struct Shortlist {
-  static constexpr int kPerWord = 16 / sizeof(Code);
-  static constexpr int kUsedWords = Capacity / kPerWord + Capacity / 4 + kCeilDiv<K, kPerWord>;
-  Vector<Code, kPerWord> codes[Capacity / kPerWord];
+template <int K, int Usual, int Capacity> struct Shortlist {
+  static constexpr int kUsedWords = (Usual + Capacity + kRoundUp<K, 4>) / 4;
+  Vector<float, 4> keys[Usual / 4];
   u32 experts[Capacity];
-  alignas(16) Code ranked[kRoundUp<K, kPerWord> + (1 - kUsedWords % 2) * kPerWord];
+  u32 ranked[kRoundUp<K, 4> + (kUsedWords % 2 == 0 ? 4 : 0)];
 };
 
-// Ranks the first `count` <= `Size` listed experts, and files the K best under their ranks.
+template <int First, int Last, class Mine> MOE_FN void count_better(Mine &ranks, const Mine &mine, const float *keys) {
+#pragma unroll
+  for (int first = First; first < Last; first += 4) {
+    const auto others = *reinterpret_cast<const Vector<float, 4> *>(keys + first);
+#pragma unroll
+    for (int i = 0; i < 4 * Mine::kSlots; ++i)
+      ranks.at[i / 4] = add(ranks.at[i / 4], one_if_greater(others.at[i % 4], mine.at[i / 4]));
+  }
+}
+
+// Files the best K of `count` <= `Size` listed experts under their ranks. Gives up, for the whole warp, if a winner
+// ties or is NaN. `longest` is the warp's largest count.
 template <int Size, int K, bool Narrow, class L, class List>
-MOE_FN void rank_candidates(List &list, u32 count, SharedRow<L> keys) {
-  using Code = typename Candidate<Narrow>::Code;
-  using Mine = Columns<L, Code, Size>;
+MOE_FN bool rank_distinct(List &list, u32 count, u32 longest, SharedRow<L> keys) {
+  constexpr float kZero = 0x1p23F; // from here on, a float's low bits count in ones
+  using Mine = Columns<L, float, Size>;
   Mine mine;
+  Mine ranks;
+  u32 experts[Mine::kSlots];
+  float *listed_keys = list.keys[0].at;
 #pragma unroll
   for (int slot = 0; slot < Mine::kSlots; ++slot) {
     const u32 index = Mine::column(slot);
-    const u32 expert = index < count ? list.experts[index] : 0;
-    const Code code = Candidate<Narrow>::make(keys[expert], expert);
-    mine.at[slot] = index < count ? code : kNoKey;
+    experts[slot] = index < count ? list.experts[index] : 0;
+    const float key = Narrow ? untied(keys[experts[slot]], experts[slot]) : keys[experts[slot]];
+    mine.at[slot] = index < count ? key : -infinity();
+    ranks.at[slot] = index < count ? kZero : kZero + K;
     if (Mine::holds(slot))
-      list.codes[index / List::kPerWord].at[index % List::kPerWord] = mine.at[slot];
+      listed_keys[index] = mine.at[slot];
   }
   sync_warp();
+  constexpr int kAlways = kMin<Size, kRoundUp<K + K / 3, 4>>;
+  count_better<0, kAlways>(ranks, mine, listed_keys);
+  if (longest > kAlways)
+    count_better<kAlways, Size>(ranks, mine, listed_keys);
 
-  u32 ranks[Mine::kSlots] = {};
-  constexpr int kUnroll = Size * Mine::kSlots <= 128 ? Size : 2;
-#pragma unroll kUnroll
-  for (int word = 0; word < Size / List::kPerWord; ++word) {
-    const auto others = list.codes[word];
-#pragma unroll
-    for (int i = 0; i < List::kPerWord; ++i) {
-#pragma unroll
-      for (int slot = 0; slot < Mine::kSlots; ++slot)
-        ranks[slot] += others.at[i] > mine.at[slot] ? 1 : 0;
-    }
-  }
+  // Distinct ranks earn K, K - 1, ... 1 points. Experts that share a rank earn more.
+  constexpr u32 kPoints = K * (K + 1) / 2;
+  u32 points = count == 0 && L::lane() == 0 ? kPoints : 0;
 #pragma unroll
   for (int slot = 0; slot < Mine::kSlots; ++slot)
-    if (ranks[slot] < K && Mine::column(slot) < count)
-      list.ranked[ranks[slot]] = mine.at[slot];
-  sync_warp();
+    points += bits_of(kZero + K) - min(bits_of(ranks.at[slot]), bits_of(kZero + K));
+  if (warp_sum(points) != kPoints * (32 / L::kLanes))
+    return false;
+#pragma unroll
+  for (int slot = 0; slot < Mine::kSlots; ++slot)
+    if (ranks.at[slot] < kZero + K)
+      list.ranked[bits_of(ranks.at[slot]) - bits_of(kZero)] = experts[slot];
+  return true;
+}
+
+// The same for any list.
+template <int K, class L, class List> MOE_FN void rank_any(List &list, u32 count, SharedRow<L> keys) {
+#pragma unroll 1
+  for (u32 index = L::lane(); index < count; index += L::kLanes) {
+    const u32 expert = list.experts[index];
+    const float key = nan_to_lowest(keys[expert]);
+    u32 rank = 0;
+#pragma unroll 2
+    for (u32 other = 0; other < count; ++other) {
+      const u32 rival = list.experts[other];
+      const float rival_key = nan_to_lowest(keys[rival]);
+      rank += (rival < expert ? rival_key >= key : rival_key > key) ? 1 : 0;
+    }
+    if (rank < K)
+      list.ranked[rank] = expert;
+  }
 }
 
 // `Narrow` says that the keys were 16 bits wide. A row that is `ignored` gets any ids in range, and quickly.
 template <int K, bool Narrow, int Buckets, class L, class Allowed>
 MOE_FN Winners<L, K> top_k_filter(const PerExpert<L> &keys, SharedRow<L> shared_keys, const Allowed &allowed,
                                   bool ignored) {
-  // About K + K^2 / (2 * Buckets) keys pass. Over 99% of random rows fit the usual size, and nearly all the largest.
+  // About K + K^2 / (2 * Buckets) keys pass, and in 999 of 1000 random rows no more than kUsual.
   constexpr int kCapacity = kRoundUp<2 * K + 8, 4>;
-  constexpr int kUsual = kMin<kCapacity, kRoundUp<K + kCeilDiv<K * K, Buckets> + 2, Narrow ? 4 : 2>>;
-  using Code = typename Candidate<Narrow>::Code;
-  __shared__ Shortlist<Code, K, kCapacity> lists[L::kRowsPerBlock];
+  constexpr int kUsual = kMin<kCapacity, kRoundUp<K + kCeilDiv<K * K, Buckets> + K / 3 + 1, 4>>;
+  __shared__ Shortlist<K, kUsual, kCapacity> lists[L::kRowsPerBlock];
   auto &list = lists[L::row_in_block()];
 
   const Passed<L> passed(keys, allowed, find_threshold<K, Buckets>(keys, allowed));
@@ -141,18 +160,16 @@ MOE_FN Winners<L, K> top_k_filter(const PerExpert<L> &keys, SharedRow<L> shared_
   if (!ignored)
     passed.list(list.experts + (end - passed.count));
   sync_warp();
-  if (longest <= kUsual)
-    rank_candidates<kUsual, K, Narrow>(list, count, shared_keys);
-  else
-    rank_candidates<kCapacity, K, Narrow>(list, count, shared_keys);
+  if (longest > kUsual || !rank_distinct<kUsual, K, Narrow>(list, count, longest, shared_keys))
+    rank_any<K>(list, count, shared_keys);
+  sync_warp();
 
   Winners<L, K> winners;
 #pragma unroll
   for (int slot = 0; slot < winners.ids.kSlots; ++slot) {
-    const bool filled = winners.ids.holds(slot) && !ignored;
-    const Code code = filled ? list.ranked[winners.ids.column(slot)] : Candidate<Narrow>::make(0.0F, 0);
-    winners.ids.at[slot] = expert_of(static_cast<u32>(code));
-    winners.keys.at[slot] = Candidate<Narrow>::key(code);
+    const u32 expert = winners.ids.holds(slot) && !ignored ? list.ranked[winners.ids.column(slot)] : 0;
+    winners.ids.at[slot] = static_cast<i32>(expert);
+    winners.keys.at[slot] = nan_to_lowest(shared_keys[expert]);
   }
   return winners;
 }
