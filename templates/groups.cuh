@@ -69,29 +69,21 @@ template <int Size, int Top, class L> MOE_FN float sum_of_best(SharedRow<L> valu
   return sum;
 }
 
-// Which of this lane's slots lie in a kept group.
-template <class L, int Size> struct KeptExperts {
-  static constexpr int kRun = Size % L::kWidth == 0 ? L::kWidth : 1; // slots that share a group
-  bool runs[L::kSlots / kRun];
-
-  MOE_FN bool operator()(int slot) const { return runs[slot / kRun]; }
-};
-
-// The most lanes, up to `Most`, that divide a group evenly.
-template <int Size, int Most> constexpr int kTeam = kMin<(Size & -Size), Most>;
+// The largest power of two, up to `Most`, that divides `Size`.
+template <int Size, int Most> constexpr int kEvenShare = kMin<(Size & -Size), Most>;
 
 template <int Groups, int Kept, int Top, class L>
-MOE_FN KeptExperts<L, L::kExperts / Groups> keep_groups(SharedRow<L> values) {
+MOE_FN auto keep_groups(SharedRow<L> values) {
   constexpr int kSize = L::kExperts / Groups;
   constexpr int kTop = kMin<Top, kSize>;
-  constexpr int kSpare = kTeam<kSize, kCeilDiv<L::kLanes, kNextPowerOfTwo<Groups>>>;
+  constexpr int kSpare = kEvenShare<kSize, kCeilDiv<L::kLanes, kNextPowerOfTwo<Groups>>>;
   constexpr bool kInRegisters = kTop <= 2 && kSize / kSpare <= 64;
   constexpr int kLanesEach = kInRegisters ? kSpare : 1;
   constexpr int kAtOnce = L::kLanes / kLanesEach;
   constexpr int kUnroll = Groups <= 4 * kAtOnce ? 4 : 1;
   struct Scratch {
     alignas(16) u32 codes[kRoundUp<Groups, 4>];
-    u8 kept[kRoundUp<Groups, 16>];
+    u32 kept[kRoundUp<Groups, 4> + 4]; // the spare words spread rows over the banks
   };
   __shared__ Scratch scratches[L::kRowsPerBlock];
   Scratch &scratch = scratches[L::row_in_block()];
@@ -121,14 +113,15 @@ MOE_FN KeptExperts<L, L::kExperts / Groups> keep_groups(SharedRow<L> values) {
     for (u32 other = 0; other < Groups; ++other)
       rank += scratch.codes[other] > code - (other < group ? 1 : 0) ? 1 : 0; // a lower group also wins a tie
     if (leader && group < Groups)
-      scratch.kept[group] = rank < Kept ? 1 : 0;
+      scratch.kept[group] = rank < Kept ? ~0U : 0;
   }
   sync_warp();
 
-  KeptExperts<L, kSize> kept;
+  constexpr int kRun = kEvenShare<kSize, L::kWidth>;
+  ExpertSet<L, kRun> kept;
 #pragma unroll
-  for (int slot = 0; slot < L::kSlots; slot += kept.kRun)
-    kept.runs[slot / kept.kRun] = L::holds(slot) && scratch.kept[L::expert(slot) / kSize] != 0;
+  for (int slot = 0; slot < L::kSlots; slot += kRun)
+    kept.add_run(slot, L::holds(slot) ? scratch.kept[L::expert(slot) / kSize] : 0);
   return kept;
 }
 

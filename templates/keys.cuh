@@ -33,7 +33,7 @@ MOE_FN Codes<L> encode_keys(const PerExpert<L> &keys, const Allowed &allowed) {
 #pragma unroll
   for (int slot = 0; slot < L::kSlots; ++slot) {
     const u32 code = encode_key(keys.at[slot]);
-    codes.at[slot] = !allowed(slot) ? kNoKey : WithExpert ? with_expert(code, L::expert(slot)) : code;
+    codes.at[slot] = !allowed.has(slot) ? kNoKey : WithExpert ? with_expert(code, L::expert(slot)) : code;
   }
   return codes;
 }

@@ -18,7 +18,7 @@ MOE_FN float find_threshold(const PerExpert<L> &keys, const Allowed &allowed) {
     maxima[bucket] = -infinity();
 #pragma unroll
     for (int slot = bucket; slot < L::kSlots; slot += kEach)
-      if (allowed(slot))
+      if (allowed.has(slot))
         maxima[bucket] = max(maxima[bucket], keys.at[slot]);
   }
   sort_across_lanes<L>(maxima);
@@ -36,16 +36,13 @@ template <class L> struct Passed {
 #pragma unroll
     for (int word = 0; word < kWords; ++word) {
       u32 below = 0;
-      u32 open = 0;
 #pragma unroll
       for (int bit = 31; bit >= 0; --bit) {
         const int slot = 32 * word + bit;
-        if (slot < L::kSlots) {
+        if (slot < L::kSlots)
           below = shift_in_sign(below, add(keys.at[slot % L::kSlots], offset));
-          open |= allowed(slot) ? 1U << bit : 0;
-        }
       }
-      words[word] = open & ~below;
+      words[word] = allowed.words[word] & ~below;
       count += count_bits(words[word]);
     }
   }

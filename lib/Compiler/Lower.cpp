@@ -94,7 +94,7 @@ void lower(TopKOp op, KernelWriter &out) {
       return given;
     return usual;
   };
-  const auto among = either(op.getAmong(), "moe::AllExperts<Layout>{}");
+  const auto among = either(op.getAmong(), "moe::all_experts<Layout>()");
   const auto ignored = either(op.getUnless(), "false");
 
   Call call = {"top_k_scan.cuh", "top_k_scan", {count, op.getNarrow() ? "true" : "false"}, {op.getKeys(), among}};

@@ -34,7 +34,7 @@ int shared_bytes(const RouterSpec &spec, const Schedule &schedule) {
   const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (schedule.lanes < 8 ? 16 : 32));
   const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
   return schedule.rows_per_block * ((shares_keys ? row : 0) + (shares_scores ? row : 0) + (filters ? shortlist : 0) +
-                                    (groups ? 5 * spec.groups + 32 : 0));
+                                    (groups ? 8 * spec.groups + 48 : 0));
 }
 
 const char *objection_to_shape(const RouterSpec &spec, const Schedule &schedule) {
