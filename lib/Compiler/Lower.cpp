@@ -10,7 +10,7 @@ namespace {
 
 using std::to_string;
 
-const char *const kLayout = "Layout";
+constexpr const char *kLayout = "Layout";
 
 void lower(ArgumentOp /*op*/, KernelWriter & /*out*/) {}
 
@@ -189,6 +189,7 @@ struct LoweringPass : mlir::PassWrapper<LoweringPass, mlir::OperationPass<mlir::
     registry.insert<mlir::emitc::EmitCDialect>();
   }
 
+protected:
   void runOnOperation() override {
     for (const RouterOp router : llvm::to_vector(getOperation().getOps<RouterOp>()))
       if (lower_router(router).failed())

@@ -99,6 +99,7 @@ struct SimplifyPass : mlir::PassWrapper<SimplifyPass, mlir::OperationPass<mlir::
   [[nodiscard]] llvm::StringRef getArgument() const override { return "moe-simplify"; }
   [[nodiscard]] llvm::StringRef getDescription() const override { return "Apply the rewrites that the spec implies"; }
 
+protected:
   void runOnOperation() override {
     mlir::RewritePatternSet patterns(&getContext());
     patterns.add(drop_idle_groups).add(mark_narrow_keys).add(reuse_best_keys).add(score_winners_only);

@@ -55,6 +55,7 @@ public:
 private:
   [[nodiscard]] std::vector<Schedule> schedules_at(const RouterSpec &spec, std::int64_t rows) const {
     std::vector<Schedule> schedules;
+    schedules.reserve(schedules_.size());
     for (const std::string &name : schedules_)
       schedules.push_back(parse_legal_schedule(spec, name));
     if (schedules.empty() && !floor_only_)

@@ -39,12 +39,8 @@ std::string steps(const RouterSpec &spec) {
       cat("the best ", groups_kept(spec), " of ", spec.groups, ", by the sum of their top ", group_top(spec),
           groups_sum_scores(spec) ? " scores" : " keys"));
   add(true, "select", cat("the best ", spec.top_k, " keys; ties go to the lower id"));
-  add(true, "weight",
-      cat("score",
-          !spec.renormalize   ? ""
-          : spec.epsilon == 0 ? " / sum"
-                              : cat(" / (sum + ", spec.epsilon, ')'),
-          spec.scale == 1 ? "" : cat(" * ", spec.scale)));
+  const std::string division = spec.epsilon == 0 ? " / sum" : cat(" / (sum + ", spec.epsilon, ')');
+  add(true, "weight", cat("score", spec.renormalize ? division : "", spec.scale == 1 ? "" : cat(" * ", spec.scale)));
   return table(lines);
 }
 
@@ -59,6 +55,7 @@ std::string tensors(const RouterSpec &spec) {
 std::string schedules(const RouterSpec &spec) {
   const PerBucket<Schedule> chosen = heuristic_schedules(spec);
   std::vector<std::vector<std::string>> lines;
+  lines.reserve(chosen.size());
   for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
     lines.push_back({cat("  ", fewest_rows(bucket),
                          bucket + 1 < chosen.size() ? cat(" to ", kBuckets[bucket].most_rows) : " or more", " rows"),

@@ -61,6 +61,7 @@ private:
     if (schedules_ == std::vector<std::string>{"all"})
       return legal_schedules(spec);
     std::vector<Schedule> schedules;
+    schedules.reserve(schedules_.size());
     for (const std::string &name : schedules_)
       schedules.push_back(parse_legal_schedule(spec, name));
     if (schedules_.empty())
