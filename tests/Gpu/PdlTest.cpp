@@ -1,0 +1,114 @@
+// The router starts while the previous kernel is asleep, and must not touch memory until that has finished.
+#include "Common/LateInputs.h"
+#include "Common/Routers.h"
+#include "Compiler/Compiler.h"
+#include "Gpu/GpuTest.h"
+#include "Support/Text.h"
+
+namespace moegen::test {
+namespace {
+
+constexpr int kReplays = 5;
+
+struct Copy {
+  void *target;
+  const void *source;
+  std::uint64_t bytes;
+};
+using Copies = std::array<Copy, 8>;
+
+constexpr const char *kProducerSource = R"(
+struct Copy {
+  char *target;
+  const char *source;
+  unsigned long long bytes;
+};
+struct Copies {
+  Copy at[8];
+};
+
+__device__ unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
+  return now;
+}
+
+extern "C" __global__ void late_producer(Copies copies) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+  for (const unsigned long long start = nanoseconds(); nanoseconds() - start < 100000;)
+    __nanosleep(1000);
+  for (const Copy &copy : copies.at)
+    for (unsigned long long i = threadIdx.x; i < copy.bytes; i += blockDim.x)
+      copy.target[i] = copy.source[i];
+}
+)";
+
+class GpuPdl : public GpuTest {
+protected:
+  using Launch = std::function<void(const RouteArgs &, void *stream)>;
+
+  // The producer writes every input over junk, and junk over the outputs. In a graph, no delay on the host can keep
+  // the two kernels from overlapping.
+  [[nodiscard]] int wrong_replays(const RouterSpec &spec, bool all_padding, const Launch &launch) const {
+    const auto producer = gpu().load({.name = "late_producer", .source = kProducerSource, .threads = 256});
+    const Tensors inputs = guarded_inputs(spec, all_padding);
+    const DeviceCall staged(spec, gpu(), inputs);
+    const DeviceCall call(spec, gpu(), inputs);
+
+    Tensors buffers = staged.outputs();
+    buffers.insert(inputs.begin(), inputs.end());
+    Copies copies = {};
+    std::size_t count = 0;
+    for (const std::string &name : buffer_names(spec))
+      copies.at(count++) = {call.address(name), staged.address(name), buffers.at(name).bytes.size()};
+
+    const cuda::Owned graph = stream().capture([&] {
+      void *parameter = copies.data();
+      producer->launch(1, &parameter, stream().handle());
+      launch(call.args(), stream().handle());
+    });
+    int wrong = 0;
+    for (int replay = 0; replay < kReplays; ++replay) {
+      spoil_inputs(spec, gpu(), call, inputs);
+      stream().replay(graph);
+      wrong += routes_right(spec, inputs, call.outputs()) ? 0 : 1;
+    }
+    return wrong;
+  }
+};
+
+TEST_F(GpuPdl, RouterUsesWhatTheProducerWritesLate) {
+  for (const Guard guard : {Guard::Count, Guard::Mask}) {
+    const RouterSpec spec = spec_with_every_input(guard);
+    for (const Schedule &schedule : one_of_each_family(spec)) {
+      const Router router(spec, 0, {.schedule = schedule.name()});
+      for (const bool all_padding : {false, true})
+        EXPECT_EQ(wrong_replays(spec, all_padding, std::bind_front(&Router::launch, router)), 0)
+            << schedule.name() << (all_padding ? ", all padding" : "");
+    }
+  }
+}
+
+// Shows that the test above can fail. It races on purpose, and needs kernels to overlap, so under compute-sanitizer
+// leave it out: --gtest_filter=-*Provoked*
+TEST_F(GpuPdl, ProvokedRaceWithoutTheWaitGivesWrongResults) {
+  if (!gpu().context().arch().has_pdl())
+    GTEST_SKIP() << "kernels only overlap from sm_90 on";
+  constexpr std::string_view kWait = "moe::pdl_wait();";
+  const RouterSpec spec = spec_with_every_input(Guard::Count);
+  for (const Schedule &schedule : one_of_each_family(spec)) {
+    Kernel kernel = generate_router(spec, schedule);
+    ASSERT_TRUE(kernel.waits);
+    ASSERT_TRUE(contains(kernel.source, kWait));
+    kernel.source = replace_all(kernel.source, kWait, "");
+    const RouterPlan plan(spec, kernel, gpu().load(kernel));
+    for (const bool all_padding : {false, true})
+      EXPECT_GT(wrong_replays(spec, all_padding, std::bind_front(&RouterPlan::launch, &plan)), 0)
+          << schedule.name() << (all_padding ? ", all padding" : "");
+  }
+}
+
+} // namespace
+} // namespace moegen::test
