@@ -72,8 +72,7 @@ template <int Size, int Top, class L> MOE_FN float sum_of_best(SharedRow<L> valu
 // The largest power of two, up to `Most`, that divides `Size`.
 template <int Size, int Most> constexpr int kEvenShare = kMin<(Size & -Size), Most>;
 
-template <int Groups, int Kept, int Top, class L>
-MOE_FN auto keep_groups(SharedRow<L> values) {
+template <int Groups, int Kept, int Top, class L> MOE_FN auto keep_groups(SharedRow<L> values) {
   constexpr int kSize = L::kExperts / Groups;
   constexpr int kTop = kMin<Top, kSize>;
   constexpr int kSpare = kEvenShare<kSize, kCeilDiv<L::kLanes, kNextPowerOfTwo<Groups>>>;
@@ -83,7 +82,7 @@ MOE_FN auto keep_groups(SharedRow<L> values) {
   constexpr int kUnroll = Groups <= 4 * kAtOnce ? 4 : 1;
   struct Scratch {
     alignas(16) u32 codes[kRoundUp<Groups, 4>];
-    u32 kept[kRoundUp<Groups, 4> + 4]; // the spare words spread rows over the banks
+    signed char kept[kRoundUp<Groups, 16>]; // widens to all bits or none
   };
   __shared__ Scratch scratches[L::kRowsPerBlock];
   Scratch &scratch = scratches[L::row_in_block()];
@@ -113,7 +112,7 @@ MOE_FN auto keep_groups(SharedRow<L> values) {
     for (u32 other = 0; other < Groups; ++other)
       rank += scratch.codes[other] > code - (other < group ? 1 : 0) ? 1 : 0; // a lower group also wins a tie
     if (leader && group < Groups)
-      scratch.kept[group] = rank < Kept ? ~0U : 0;
+      scratch.kept[group] = rank < Kept ? -1 : 0;
   }
   sync_warp();
 
@@ -121,7 +120,7 @@ MOE_FN auto keep_groups(SharedRow<L> values) {
   ExpertSet<L, kRun> kept;
 #pragma unroll
   for (int slot = 0; slot < L::kSlots; slot += kRun)
-    kept.add_run(slot, L::holds(slot) ? scratch.kept[L::expert(slot) / kSize] : 0);
+    kept.add_run(slot, static_cast<u32>(L::holds(slot) ? scratch.kept[L::expert(slot) / kSize] : 0));
   return kept;
 }
 

@@ -28,6 +28,12 @@ MOE_FN unsigned highest_bit(unsigned x) {
 // (bits << 1) | sign of x
 MOE_FN unsigned shift_in_sign(unsigned bits, float x) { return __funnelshift_l(__float_as_uint(x), bits, 1); }
 
+// Stops the compiler from merging the arithmetic that gave `x` with that which follows.
+MOE_FN unsigned keep_apart(unsigned x) {
+  asm("" : "+r"(x));
+  return x;
+}
+
 MOE_FN unsigned bits_of(float x) { return __float_as_uint(x); }
 MOE_FN float float_of(unsigned bits) { return __uint_as_float(bits); }
 

@@ -71,6 +71,10 @@ template <class L, int Run> struct ExpertSet {
   }
 };
 
+struct EverySlot {
+  static MOE_FN bool has(int /*slot*/) { return true; }
+};
+
 template <class L> MOE_FN ExpertSet<L, L::kWidth> all_experts() {
   ExpertSet<L, L::kWidth> all;
 #pragma unroll

@@ -20,6 +20,7 @@ template <class L> struct SharedRow {
     return L::kWidth == kPart ? expert : position(chunk % L::kLanes, slot);
   }
   MOE_FN float operator[](u32 expert) const { return values[position(expert)]; }
+  MOE_FN SharedRow neighbour(int rows_on) const { return {values + rows_on * kPitch}; }
 };
 
 // Each `Id` has storage of its own.

@@ -61,76 +61,78 @@ template <class L> struct Passed {
 };
 
 // One row's scratch space. Its size is an odd number of 16-byte words, which spreads rows over the banks.
-template <int K, int Usual, int Capacity> struct Shortlist {
-  static constexpr int kUsedWords = (Usual + Capacity + kRoundUp<K, 4>) / 4;
-  Vector<float, 4> keys[Usual / 4];
+template <int K, int Capacity> struct Shortlist {
+  alignas(16) float keys[Capacity];
   u32 experts[Capacity];
-  u32 ranked[kRoundUp<K, 4> + (kUsedWords % 2 == 0 ? 4 : 0)];
+  u32 ranked[kRoundUp<K + 4, 8> - 4];
 };
 
-template <int First, int Last, class Mine> MOE_FN void count_better(Mine &ranks, const Mine &mine, const float *keys) {
-#pragma unroll
-  for (int first = First; first < Last; first += 4) {
-    const auto others = *reinterpret_cast<const Vector<float, 4> *>(keys + first);
-#pragma unroll
-    for (int i = 0; i < 4 * Mine::kSlots; ++i)
-      ranks.at[i / 4] = add(ranks.at[i / 4], one_if_greater(others.at[i % 4], mine.at[i / 4]));
-  }
-}
-
-// Files the best K of `count` <= `Size` listed experts under their ranks. Gives up, for the whole warp, if a winner
-// ties or is NaN. `longest` is the warp's largest count.
+// Files the best K of `count` listed experts under their ranks. A row fails if there are more than `Size`, or if a
+// winner ties or is NaN. Returns the first lanes of the warp's rows that failed, as a mask.
 template <int Size, int K, bool Narrow, class L, class List>
-MOE_FN bool rank_distinct(List &list, u32 count, u32 longest, SharedRow<L> keys) {
+MOE_FN u32 rank_distinct(List &list, u32 count, SharedRow<L> keys) {
   constexpr float kZero = 0x1p23F; // from here on, a float's low bits count in ones
   using Mine = Columns<L, float, Size>;
   Mine mine;
   Mine ranks;
   u32 experts[Mine::kSlots];
-  float *listed_keys = list.keys[0].at;
 #pragma unroll
   for (int slot = 0; slot < Mine::kSlots; ++slot) {
     const u32 index = Mine::column(slot);
-    experts[slot] = index < count ? list.experts[index] : 0;
+    const bool listed = index < count && Mine::holds(slot);
+    experts[slot] = listed ? list.experts[index] : 0;
     const float key = Narrow ? untied(keys[experts[slot]], experts[slot]) : keys[experts[slot]];
-    mine.at[slot] = index < count ? key : -infinity();
-    ranks.at[slot] = index < count ? kZero : kZero + K;
+    mine.at[slot] = listed ? key : -infinity();
+    ranks.at[slot] = listed ? kZero : kZero + K;
     if (Mine::holds(slot))
-      listed_keys[index] = mine.at[slot];
+      list.keys[index] = mine.at[slot];
   }
   sync_warp();
-  constexpr int kAlways = kMin<Size, kRoundUp<K + K / 3, 4>>;
-  count_better<0, kAlways>(ranks, mine, listed_keys);
-  if (longest > kAlways)
-    count_better<kAlways, Size>(ranks, mine, listed_keys);
+#pragma unroll
+  for (int first = 0; first < Size; first += 4) {
+    const auto others = *reinterpret_cast<const Vector<float, 4> *>(list.keys + first);
+#pragma unroll
+    for (int i = 0; i < 4 * Mine::kSlots; ++i)
+      ranks.at[i / 4] = add(ranks.at[i / 4], one_if_greater(others.at[i % 4], mine.at[i / 4]));
+  }
 
   // Distinct ranks earn K, K - 1, ... 1 points. Experts that share a rank earn more.
-  constexpr u32 kPoints = K * (K + 1) / 2;
-  u32 points = count == 0 && L::lane() == 0 ? kPoints : 0;
+  u32 points = 0;
 #pragma unroll
   for (int slot = 0; slot < Mine::kSlots; ++slot)
     points += bits_of(kZero + K) - min(bits_of(ranks.at[slot]), bits_of(kZero + K));
-  if (warp_sum(points) != kPoints * (32 / L::kLanes))
-    return false;
+  const bool failed = row_sum<L>(points) > K * (K + 1) / 2 || count > Size;
 #pragma unroll
   for (int slot = 0; slot < Mine::kSlots; ++slot)
-    if (ranks.at[slot] < kZero + K)
+    if (!failed && ranks.at[slot] < kZero + K)
       list.ranked[bits_of(ranks.at[slot]) - bits_of(kZero)] = experts[slot];
-  return true;
+  return ballot(failed && L::lane() == 0);
 }
 
-// The same for any list.
+// The same for any list. One slow row holds up a whole launch, so all the warp's lanes work on it.
 template <int K, class L, class List> MOE_FN void rank_any(List &list, u32 count, SharedRow<L> keys) {
+  const u32 lane = thread_index() % 32;
+  const u32 padded = (count + 3) / 4 * 4;
+  sync_warp();
 #pragma unroll 1
-  for (u32 index = L::lane(); index < count; index += L::kLanes) {
+  for (u32 index = lane; index < padded; index += 32) {
+    list.keys[index] = index < count ? nan_to_lowest(keys[list.experts[index]]) : not_a_number();
+    if (index >= count)
+      list.experts[index] = 0;
+  }
+  sync_warp();
+#pragma unroll 1
+  for (u32 index = lane; index < count; index += 32) {
     const u32 expert = list.experts[index];
-    const float key = nan_to_lowest(keys[expert]);
+    const float key = list.keys[index];
     u32 rank = 0;
-#pragma unroll 2
-    for (u32 other = 0; other < count; ++other) {
-      const u32 rival = list.experts[other];
-      const float rival_key = nan_to_lowest(keys[rival]);
-      rank += (rival < expert ? rival_key >= key : rival_key > key) ? 1 : 0;
+#pragma unroll 1
+    for (u32 first = 0; first < padded; first += 4) {
+      const auto rivals = *reinterpret_cast<const Vector<u32, 4> *>(list.experts + first);
+      const auto rival_keys = *reinterpret_cast<const Vector<float, 4> *>(list.keys + first);
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        rank += (rivals.at[i] < expert ? rival_keys.at[i] >= key : rival_keys.at[i] > key) ? 1 : 0;
     }
     if (rank < K)
       list.ranked[rank] = expert;
@@ -141,24 +143,28 @@ template <int K, class L, class List> MOE_FN void rank_any(List &list, u32 count
 template <int K, bool Narrow, int Buckets, class L, class Allowed>
 MOE_FN Winners<L, K> top_k_filter(const PerExpert<L> &keys, SharedRow<L> shared_keys, const Allowed &allowed,
                                   bool ignored) {
-  // About K + K^2 / (2 * Buckets) keys pass, and in 999 of 1000 random rows no more than kUsual.
+  // About K + K^2 / (2 * Buckets) keys pass, and in 99 of 100 random rows no more than kUsual.
   constexpr int kCapacity = kRoundUp<2 * K + 8, 4>;
-  constexpr int kUsual = kMin<kCapacity, kRoundUp<K + kCeilDiv<K * K, Buckets> + K / 3 + 1, 4>>;
-  __shared__ Shortlist<K, kUsual, kCapacity> lists[L::kRowsPerBlock];
+  constexpr int kUsual = kMin<kCapacity, kRoundUp<K + kCeilDiv<K * K, Buckets> + 2, 4>>;
+  __shared__ Shortlist<K, kCapacity> lists[L::kRowsPerBlock];
   auto &list = lists[L::row_in_block()];
 
   const Passed<L> passed(keys, allowed, find_threshold<K, Buckets>(keys, allowed));
   const u32 end = running_sum<L>(ignored ? 0 : passed.count);
   const u32 count = from_lane<L>(end, L::kLanes - 1);
-  const u32 longest = warp_max(count);
-  if (longest > kCapacity)
+  if (any_lane(count > kCapacity))
     return scan_in_loop<K, Narrow>(encode_keys<Narrow>(keys, allowed));
 
   if (!ignored)
     passed.list(list.experts + (end - passed.count));
   sync_warp();
-  if (longest > kUsual || !rank_distinct<kUsual, K, Narrow>(list, count, longest, shared_keys))
-    rank_any<K>(list, count, shared_keys);
+  for (u32 failed = rank_distinct<kUsual, K, Narrow>(list, count, shared_keys); failed != 0;) {
+    const u32 lane = highest_bit(failed);
+    failed ^= 1U << lane;
+    const int rows_on = static_cast<int>(lane / L::kLanes) - static_cast<int>(thread_index() % 32 / L::kLanes);
+    rank_any<K>(lists[L::row_in_block() + rows_on], shuffle(count, static_cast<int>(lane), 32),
+                shared_keys.neighbour(rows_on));
+  }
   sync_warp();
 
   Winners<L, K> winners;

@@ -56,10 +56,11 @@ void place_around_wait(RouterOp router, const Schedule &schedule) {
     for (LoadTableOp load : llvm::to_vector(router.getOps<LoadTableOp>()))
       if (load.getConstant() && load.getTable().getDefiningOp()->isBeforeInBlock(wait))
         load->moveBefore(wait);
-  if (schedule.late_trigger)
-    for (PdlTriggerOp trigger : llvm::to_vector(router.getOps<PdlTriggerOp>()))
-      for (TopKOp top_k : router.getOps<TopKOp>())
-        trigger->moveAfter(top_k);
+  for (PdlTriggerOp trigger : llvm::to_vector(router.getOps<PdlTriggerOp>()))
+    for (mlir::Operation &stage : *router.getBody())
+      if ((schedule.trigger == Trigger::AfterWait && llvm::isa<PdlWaitOp>(stage)) ||
+          (schedule.trigger == Trigger::AfterSelection && llvm::isa<TopKOp>(stage)))
+        trigger->moveAfter(&stage);
 }
 
 struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::ModuleOp>> {

@@ -43,6 +43,7 @@ inline unsigned shuffle_up(unsigned x, int distance, int width) {
   return exchange(x, "shuffle_up")[lane % width < distance ? lane : lane - distance];
 }
 
+inline unsigned keep_apart(unsigned x) { return x; }
 inline unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
 

@@ -13,7 +13,7 @@ double penalty(const RouterSpec &spec, const Schedule &schedule, std::int64_t ro
   const int slots = schedule.slots(spec.experts);
   double total = 4.0 * (slots * schedule.lanes - spec.experts) / (slots * schedule.lanes);
   total += 0.3 * doublings(schedule.vector, 8) + 0.2 * doublings(schedule.threads(), 128);
-  total += schedule.late_trigger ? 1 : 0;
+  total += schedule.trigger == (rows < 1024 ? Trigger::First : Trigger::AfterSelection) ? 0 : 1;
   if (rows <= 1024 && schedule.family == Family::Warp)
     return total - 100;
   if (schedule.family == Family::Warp)

@@ -34,7 +34,7 @@ int shared_bytes(const RouterSpec &spec, const Schedule &schedule) {
   const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (schedule.lanes < 8 ? 16 : 32));
   const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
   return schedule.rows_per_block * ((shares_keys ? row : 0) + (shares_scores ? row : 0) + (filters ? shortlist : 0) +
-                                    (groups ? 8 * spec.groups + 48 : 0));
+                                    (groups ? 5 * spec.groups + 32 : 0));
 }
 
 const char *objection_to_shape(const RouterSpec &spec, const Schedule &schedule) {
@@ -47,7 +47,7 @@ const char *objection_to_shape(const RouterSpec &spec, const Schedule &schedule)
     return "the vector must be a power of two that divides experts and fits 16 bytes";
   if (schedule.vector > 1 && schedule.lanes * schedule.vector > next_power_of_two(spec.experts))
     return "the vector leaves half the lanes with nothing";
-  if (schedule.late_trigger && !spec.pdl)
+  if (schedule.trigger != Trigger::First && !spec.pdl)
     return "there is no trigger without pdl";
   return nullptr;
 }
@@ -97,10 +97,10 @@ std::vector<Schedule> selections() {
 
 std::string Schedule::name() const {
   const std::string shape = cat("-rows", rows_per_block, "-vec", vector);
-  const char *trigger = late_trigger ? "-late" : "";
+  const char *ending = trigger == Trigger::First ? "" : trigger == Trigger::AfterWait ? "-mid" : "-late";
   if (family == Family::Warp)
-    return cat("warp", shape, trigger);
-  return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", trigger);
+    return cat("warp", shape, ending);
+  return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", ending);
 }
 
 std::optional<Schedule> Schedule::parse(std::string_view name) {
@@ -115,7 +115,8 @@ std::optional<Schedule> Schedule::parse(std::string_view name) {
     read("rows", schedule.rows_per_block);
     read("vec", schedule.vector);
     read("filter", schedule.buckets);
-    schedule.late_trigger |= word == "late";
+    if (word == "mid" || word == "late")
+      schedule.trigger = word == "mid" ? Trigger::AfterWait : Trigger::AfterSelection;
   }
   return schedule.name() == name ? std::optional(schedule) : std::nullopt;
 }
@@ -141,8 +142,8 @@ std::vector<Schedule> legal_schedules(const RouterSpec &spec) {
     for (int threads = kWarpSize; threads <= kMostThreads; threads *= 2) {
       schedule.rows_per_block = threads / schedule.lanes;
       for (schedule.vector = 1; schedule.vector <= kMostVector; schedule.vector *= 2) {
-        for (const bool late : {false, true}) {
-          schedule.late_trigger = late;
+        for (const Trigger trigger : {Trigger::First, Trigger::AfterWait, Trigger::AfterSelection}) {
+          schedule.trigger = trigger;
           if (first_objection(spec, schedule) == nullptr)
             legal.push_back(schedule);
         }

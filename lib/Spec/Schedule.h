@@ -19,13 +19,17 @@ enum class Family : std::uint8_t {
   Lanes, // 1 to 32 lanes for each row: the fewest instructions
 };
 
+// When the next kernel may launch. An early launch hides its latency, but its blocks are then placed while ours still
+// hold the GPU, and may pile up on a few multiprocessors.
+enum class Trigger : std::uint8_t { First, AfterWait, AfterSelection };
+
 struct Schedule {
   Family family = Family::Warp;
   int lanes = kWarpSize;
   int rows_per_block = 1;
-  int vector = 1;            // experts a lane loads at once
-  int buckets = 0;           // Lanes only: how many maxima set the filter's threshold; 0 scans the row K times instead
-  bool late_trigger = false; // let the next kernel launch once the winners are known, and not at the start
+  int vector = 1;  // experts a lane loads at once
+  int buckets = 0; // Lanes only: how many maxima set the filter's threshold; 0 scans the row K times instead
+  Trigger trigger = Trigger::First;
 
   [[nodiscard]] int threads() const { return lanes * rows_per_block; }
   // How many of a row's `experts` a lane holds, padding included.
