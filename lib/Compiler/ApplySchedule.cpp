@@ -52,11 +52,11 @@ void share_rows(RouterOp router, const Schedule &schedule) {
 }
 
 void place_around_wait(RouterOp router, const Schedule &schedule) {
-  for (PdlWaitOp wait : llvm::to_vector(router.getOps<PdlWaitOp>()))
+  for (const PdlWaitOp wait : llvm::to_vector(router.getOps<PdlWaitOp>()))
     for (LoadTableOp load : llvm::to_vector(router.getOps<LoadTableOp>()))
       if (load.getConstant() && load.getTable().getDefiningOp()->isBeforeInBlock(wait))
         load->moveBefore(wait);
-  for (PdlTriggerOp trigger : llvm::to_vector(router.getOps<PdlTriggerOp>()))
+  for (const PdlTriggerOp trigger : llvm::to_vector(router.getOps<PdlTriggerOp>()))
     for (mlir::Operation &stage : *router.getBody())
       if ((schedule.trigger == Trigger::AfterWait && llvm::isa<PdlWaitOp>(stage)) ||
           (schedule.trigger == Trigger::AfterSelection && llvm::isa<TopKOp>(stage)))
@@ -70,6 +70,9 @@ struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::
   [[nodiscard]] llvm::StringRef getArgument() const override { return "moe-schedule"; }
   [[nodiscard]] llvm::StringRef getDescription() const override { return "Fit routers to a schedule"; }
 
+  Option<std::string> name{*this, "name", llvm::cl::desc("A schedule, as `moe-gen schedules` prints it")};
+
+protected:
   void runOnOperation() override {
     const std::optional<Schedule> schedule = Schedule::parse(name.getValue());
     if (!schedule) {
@@ -90,8 +93,6 @@ struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::
       place_around_wait(router, *schedule);
     }
   }
-
-  Option<std::string> name{*this, "name", llvm::cl::desc("A schedule, as `moe-gen schedules` prints it")};
 };
 
 } // namespace

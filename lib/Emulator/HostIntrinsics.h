@@ -98,7 +98,7 @@ inline void pdl_wait() { hooks->pdl_wait(hooks); }
 // Calls the kernel with the values that `parameters` point to.
 template <class... Types> void call_kernel(void (*kernel)(Types...), void *const *parameters) {
   struct Call {
-    Call(void (*function)(Types...), Types... values) { function(values...); }
+    explicit Call(void (*function)(Types...), Types... values) { function(values...); }
   };
   const auto next = [&](auto value) {
     __builtin_memcpy(&value, *parameters++, sizeof(value));
