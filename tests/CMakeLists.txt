@@ -20,3 +20,27 @@ endfunction()
 
 # It holds the API's own objects, so that it can be copied alone to a machine with a GPU.
 moegen_tests(moegen-gpu-tests FOLDERS Gpu LIBRARIES moegen_api)
+
+moegen_tests(moegen-unit-tests FOLDERS Api Compiler Reference Runtime Spec Support Tensor LIBRARIES moegen_api)
+
+# The kernels are compiled with the same sanitizers, whose runtime they find in this program.
+moegen_tests(moegen-emulator-tests FOLDERS Emulator LIBRARIES moegen_emulator)
+set(sanitizers -fsanitize=address,undefined)
+target_link_options(moegen-emulator-tests PRIVATE ${sanitizers})
+target_compile_definitions(moegen-emulator-tests PRIVATE MOEGEN_TEST_CXX="${CMAKE_CXX_COMPILER}"
+                                                         MOEGEN_TEST_SANITIZERS="${sanitizers}")
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+file(GLOB scripts CONFIGURE_DEPENDS Tool/test_*.py)
+foreach(script IN LISTS scripts)
+  get_filename_component(name ${script} NAME_WE)
+  add_test(NAME Tool.${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/Tool)
+  # unittest's last line when tests were skipped and none failed.
+  set_tests_properties(Tool.${name} PROPERTIES ENVIRONMENT "MOEGEN_BUILD_DIR=${PROJECT_BINARY_DIR};NM=${CMAKE_NM}"
+                                               SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
+endforeach()
+
+find_program(MOEGEN_LIT NAMES lit-22 lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+add_test(NAME Dialect COMMAND ${MOEGEN_LIT} -v ${CMAKE_CURRENT_SOURCE_DIR}/Dialect -Dbuild=${PROJECT_BINARY_DIR}
+                              -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR})

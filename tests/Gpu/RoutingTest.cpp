@@ -13,6 +13,7 @@ struct Model {
   const char *fields;
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): this is how GoogleTest gives a fixture parameters.
 class GpuRouting : public GpuTest, public testing::WithParamInterface<Model> {
 protected:
   const RouterSpec spec = model_with(GetParam().name, GetParam().fields);

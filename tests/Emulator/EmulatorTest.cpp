@@ -1,0 +1,44 @@
+// The emulator itself, on kernels of a few lines.
+#include "Common/Assertions.h"
+#include "Compiler/CudaSource.h"
+#include "Emulator/Sanitized.h"
+#include "Support/Text.h"
+
+namespace moegen::test {
+namespace {
+
+// Runs two blocks of two warps, with an element of `out` for each thread.
+std::vector<unsigned> run(std::string_view body) {
+  const std::string code = cat("#include \"intrinsics.cuh\"\nextern \"C\" __global__ void probe(unsigned *out) {\n",
+                               "const unsigned index = 64 * moe::block_index() + moe::thread_index();\n", body, "}\n");
+  std::vector<unsigned> out(128);
+  unsigned *pointer = out.data();
+  void *parameter = static_cast<void *>(&pointer);
+  sanitized_emulator()
+      .load({.name = "probe", .source = with_templates(code), .threads = 64})
+      ->launch(2, &parameter, {});
+  return out;
+}
+
+TEST(Emulator, LanesExchangeValuesWithinTheirWarp) {
+  const std::vector<unsigned> out = run("out[index] = 1000 * moe::warp_max(index) + moe::shuffle_xor(index, 5);");
+  for (unsigned index = 0; index < out.size(); ++index)
+    EXPECT_EQ(out[index], 1000 * (index | 31) + (index ^ 5));
+}
+
+TEST(Emulator, StopsOnAShuffleThatNotEveryLaneReaches) {
+  EXPECT_TRUE(fails(ErrorKind::Internal, "diverged in block 1",
+                    [] { run("if (index != 70) out[index] = moe::shuffle_xor(index, 1);"); }));
+}
+
+TEST(Emulator, ReportsAKernelThatDoesNotCompile) {
+  EXPECT_TRUE(fails(ErrorKind::Internal, "no_such_function", [] { run("no_such_function();"); }));
+}
+
+TEST(EmulatorDeathTest, SanitizersWatchTheKernel) {
+  EXPECT_DEATH(run("out[index + 1] = 0;"), "heap-buffer-overflow");
+  EXPECT_DEATH(run("out[index] = 1U << index;"), "shift exponent");
+}
+
+} // namespace
+} // namespace moegen::test

@@ -1,0 +1,67 @@
+// The inputs are junk until the first thread reaches the wait.
+#include "Common/Assertions.h"
+#include "Common/LateInputs.h"
+#include "Common/Routers.h"
+#include "Compiler/Compiler.h"
+#include "Emulator/Sanitized.h"
+#include "Support/Text.h"
+
+namespace moegen::test {
+namespace {
+
+class EmulatedPdl : public testing::Test {
+protected:
+  [[nodiscard]] RouterPlan prepare(const RouterSpec &spec, const Kernel &kernel) const {
+    return {spec, kernel, emulator_.load(kernel)};
+  }
+
+  testing::AssertionResult routes_late_inputs_right(const RouterPlan &plan, bool all_padding) {
+    const RouterSpec &spec = plan.spec();
+    const Tensors inputs = guarded_inputs(spec, all_padding);
+    const DeviceCall call(spec, emulator_, inputs);
+    spoil_inputs(spec, emulator_, call, inputs);
+    waits = 0;
+    produce_ = [&] {
+      for (const std::string &name : buffer_names(spec))
+        if (const auto input = inputs.find(name); input != inputs.end())
+          emulator_.copy(call.address(name), input->second.bytes.data(), input->second.bytes.size());
+    };
+    plan.launch(call.args(), nullptr);
+    return routes_right(spec, inputs, call.outputs());
+  }
+
+  unsigned waits = 0;
+
+private:
+  std::function<void()> produce_;
+  Emulator emulator_ = sanitized_emulator([this] {
+    if (waits++ == 0)
+      produce_();
+  });
+};
+
+TEST_F(EmulatedPdl, EveryThreadWaitsBeforeItReads) {
+  const RouterSpec spec = spec_with_every_input(Guard::Count);
+  const std::int64_t rows = guarded_inputs(spec, false).at("logits").shape.front();
+  for (const Schedule &schedule : one_of_each_family(spec)) {
+    const Kernel kernel = generate_router(spec, schedule);
+    const RouterPlan plan = prepare(spec, kernel);
+    for (const bool all_padding : {false, true}) {
+      EXPECT_TRUE(routes_late_inputs_right(plan, all_padding)) << schedule.name();
+      EXPECT_EQ(waits, blocks_for(rows, kernel.rows_per_block) * kernel.threads) << schedule.name();
+    }
+  }
+}
+
+TEST_F(EmulatedPdl, AWaitAfterTheLoadsIsNoticed) {
+  const RouterSpec spec = spec_with_every_input(Guard::Count);
+  Kernel kernel = generate_router(spec, legal_schedules(spec).front());
+  const std::string wait = "moe::pdl_wait();";
+  kernel.source = replace_all(kernel.source, wait, "");
+  kernel.source.insert(kernel.source.find(';', kernel.source.rfind("moe::load_logits")) + 1, wait);
+  EXPECT_FALSE(routes_late_inputs_right(prepare(spec, kernel), true));
+  EXPECT_GT(waits, 0U);
+}
+
+} // namespace
+} // namespace moegen::test

@@ -1,0 +1,123 @@
+#include <cmath>
+
+#include "Common/Assertions.h"
+#include "Spec/SpecJson.h"
+
+namespace moegen::test {
+namespace {
+
+// Eight experts and two winners, unless `fields` say otherwise.
+RouterSpec spec_with(std::string_view fields) {
+  Json json = {{"experts", 8}, {"top_k", 2}};
+  json.update(parse_json(fields));
+  return RouterSpec::from_json(json.dump());
+}
+
+void expect_refusals(const std::vector<std::pair<const char *, const char *>> &fields_and_messages) {
+  for (const auto &[fields, message] : fields_and_messages)
+    EXPECT_TRUE(refuses(message, [&] { spec_with(fields); })) << fields;
+}
+
+TEST(Spec, RefusalsNameTheirField) {
+  expect_refusals({
+      {R"({"version": 2})", "version 2 is newer"},
+      {R"({"version": 0})", "version must"},
+      {R"({"experts": 0})", "experts is required"},
+      {R"({"experts": -1})", "experts must be from 1 to 4096"},
+      {R"({"experts": 4097})", "experts must be from 1 to 4096"},
+      {R"({"top_k": 0})", "top_k is required"},
+      {R"({"top_k": 9})", "top_k must be from 1 to 8"},
+      {R"({"experts": 128, "top_k": 65})", "top_k must be from 1 to 64"},
+      {R"({"score": "tanh"})", "score must"},
+      {R"({"bias": "yes"})", "bias must be one of"},
+      {R"({"vl_bias": "token_range"})", "vl_bias needs a bias"},
+      {R"({"groups": 0})", "groups must"},
+      {R"({"groups": 3})", "groups (3) must divide"},
+      {R"({"groups": 2, "groups_kept": 3})", "groups_kept must"},
+      {R"({"groups": 2, "groups_kept": 0})", "groups_kept must"},
+      {R"({"groups": 8, "groups_kept": 1})", "top_k (2) is more than"},
+      {R"({"group_top": 0})", "group_top must"},
+      {R"({"epsilon": -1e-9})", "epsilon must not be negative"},
+      {R"({"epsilon": 1e39})", "epsilon must be a finite f32"},
+      {R"({"scale": 1e39})", "scale must be a finite f32"},
+      {R"({"guard": "rows"})", "guard must be one of"},
+      {R"({"padding_id": 1})", "padding_id must"},
+      {R"({"logits_dtype": "i32"})", "logits_dtype must"},
+      {R"({"weights_dtype": "i64"})", "weights_dtype must"},
+      {R"({"ids_dtype": "f32"})", "ids_dtype must"},
+      {R"({"ids_dtype": "i8"})", "ids_dtype must be i32, u32 or i64"},
+      {R"({"topk": 2})", "did you mean 'top_k'"},
+      {R"({"model_type": "mixtral"})", "config.json"},
+  });
+}
+
+TEST(Spec, FieldsThatAreNotBuiltAreRefusedByName) {
+  expect_refusals({
+      {R"({"logit_bias": true})", "logit_bias is not supported"},
+      {R"({"logit_scale": 2})", "logit_scale is not supported"},
+      {R"({"softcap": 30})", "softcap is not supported"},
+      {R"({"bias": "logit"})", "bias: logit is not supported"},
+      {R"({"bias": "score", "vl_bias": "mask"})", "vl_bias: mask is not supported"},
+      {R"({"select": "table"})", "select: table is not supported"},
+      {R"({"expert_scale": true})", "expert_scale is not supported"},
+      {R"({"shared_experts": 1})", "shared_experts is not supported"},
+      {R"({"shared_weight": 2})", "shared_weight is not supported"},
+      {R"({"shared_id": 99})", "shared_id is not supported"},
+      {R"({"shared_relative": true})", "shared_relative is not supported"},
+      {R"({"remap": "static"})", "remap is not supported"},
+      {R"({"count_load": true})", "count_load is not supported"},
+      {R"({"packed": true})", "packed is not supported"},
+  });
+}
+
+TEST(Spec, EveryFieldRefusesAValueOfTheWrongType) {
+  for (const SpecField &field : spec_fields()) {
+    const std::string name(field.name);
+    EXPECT_TRUE(refuses(name + " must be", [&] { spec_with(Json{{name, Json::array()}}.dump()); }));
+  }
+}
+
+TEST(Spec, ValuesThatOnlyCppCanHoldAreRefused) {
+  EXPECT_TRUE(refuses("scale", [] { RouterSpec{.experts = 8, .top_k = 2, .scale = NAN}.validate(); }));
+  EXPECT_TRUE(refuses("guard", [] { RouterSpec{.experts = 8, .top_k = 2, .guard = Guard{9}}.validate(); }));
+}
+
+TEST(Spec, SurvivesJson) {
+  const RouterSpec spec = {.experts = 96,
+                           .top_k = 5,
+                           .score = "sqrtsoftplus",
+                           .bias = Bias::Score,
+                           .vl_bias = VlBias::TokenRange,
+                           .groups = 6,
+                           .groups_kept = 2,
+                           .group_top = 3,
+                           .renormalize = false,
+                           .epsilon = 1e-20,
+                           .scale = 2.826,
+                           .shared_id = 96,
+                           .guard = Guard::Mask,
+                           .padding_id = 0,
+                           .logits_dtype = DType::BF16,
+                           .weights_dtype = DType::F16,
+                           .ids_dtype = DType::I64,
+                           .pdl = false,
+                           .constant_tables = true};
+  EXPECT_TRUE(RouterSpec::from_json(spec.to_json()) == spec) << spec.to_json();
+}
+
+TEST(Spec, JsonFillsInTheDefaults) {
+  const Json plain = spec_to_json(spec_with(R"({"groups": 4})"));
+  EXPECT_EQ(plain.size(), spec_fields().size() + 1);
+  EXPECT_EQ(plain["version"], 1);
+  EXPECT_EQ(plain["groups_kept"], 4);
+  EXPECT_EQ(plain["group_top"], 1);
+  EXPECT_EQ(spec_to_json(spec_with(R"({"bias": "score"})"))["group_top"], 2);
+}
+
+TEST(Spec, ReadsUsualSpellings) {
+  EXPECT_EQ(spec_with(R"({"score": "Sigmoid", "logits_dtype": "bfloat16", "top_k": "3"})").to_json(),
+            spec_with(R"({"score": "sigmoid", "logits_dtype": "bf16", "top_k": 3})").to_json());
+}
+
+} // namespace
+} // namespace moegen::test

@@ -1,0 +1,79 @@
+"""Each command, given what it expects."""
+
+import json
+import math
+import re
+
+from tool_case import NO_GPU, ToolCase
+
+
+class CommandsTest(ToolCase):
+    def test_every_help_has_an_example(self):
+        commands, visited = [""], []
+        while commands:
+            command = commands.pop()
+            text = self.moe_gen(f"{command} --help").stdout
+            self.assertRegex(text, rf"Example:\s+.*moe-gen{command}\b")
+            listed = text.partition("Subcommands:")[2].partition("Example:")[0]
+            commands += [f"{command} {name}" for name in re.findall(r"^  (\w+)", listed, re.MULTILINE)]
+            visited.append(command)
+        self.assertIn(" cache clear", visited)
+
+    def test_explain_gives_layers_and_lets_flags_override(self):
+        (router,) = self.moe_gen_json("explain --model deepseek-v3 --top-k 4 --no-pdl")
+        self.assertEqual(router["layers"], list(range(3, 61)))
+        expected = {"experts": 256, "top_k": 4, "groups_kept": 4, "scale": 2.5, "pdl": False}
+        self.assertEqual({field: router["spec"][field] for field in expected}, expected)
+        self.assertIn("Router of layers 3-60", self.moe_gen("explain --model deepseek-v3").stdout)
+
+    def test_notes_stay_out_of_the_results(self):
+        result = self.moe_gen("explain --model deepseek-v4-flash --json")
+        self.assertEqual(json.loads(result.stdout)[0]["layers"][0], 3)
+        self.assertIn("hash layers", result.stderr)
+
+    def test_every_way_to_give_a_router_gives_the_same_kernel(self):
+        config = {"model_type": "mixtral", "num_hidden_layers": 1, "num_local_experts": 8, "num_experts_per_tok": 2}
+        self.write("config.json", json.dumps(config))
+        self.write("spec.json", json.dumps(self.moe_gen_json("explain --model mixtral")[0]["spec"]))
+        expected = self.moe_gen("emit --model mixtral").stdout
+        for source in ["--config config.json", "--spec spec.json", "--experts 8 --top-k 2"]:
+            self.assertEqual(self.moe_gen(f"emit {source}").stdout, expected, source)
+
+    def test_models_can_all_be_given_by_name(self):
+        models = self.moe_gen_json("models")["models"]
+        table = self.moe_gen("models").stdout
+        self.assertIn("deepseek-v3", table)
+        for model in models:
+            self.assertIn(model["name"], table)
+            self.assertEqual(self.moe_gen_json(f"explain --model {model['name']}")[0]["spec"], model["spec"])
+
+    def test_schedules_can_be_given_back(self):
+        names = self.moe_gen("schedules --model mixtral").stdout.splitlines()
+        self.assertEqual(names, self.moe_gen_json("schedules --model mixtral"))
+        self.assertIn(names[-1], self.moe_gen(f"emit --model mixtral --schedule {names[-1]}").stdout)
+
+    def test_run_gives_a_known_answer(self):
+        self.write_logits("in", [[math.log(odds) for odds in row] for row in [(1, 6, 1, 2), (3, 1, 3, 1)]])
+        for device in ["cpu", "emulator"]:
+            with self.subTest(device):
+                self.moe_gen(f"run --experts 4 --top-k 2 --scale 2 --input in --output {device} --device {device}")
+                self.assertEqual(self.read_tensor(device, "ids"), [1, 3, 0, 2])
+                for weight, expected in zip(self.read_tensor(device, "weights"), [1.5, 0.5, 1, 1], strict=True):
+                    self.assertAlmostEqual(weight, expected, delta=2e-5 * expected)
+
+    def test_verify_falls_back_on_the_emulator(self):
+        result = self.moe_gen("verify --model mixtral --rows 9 --json", environment=NO_GPU)
+        report = json.loads(result.stdout)
+        self.assertEqual((report["device"], report["passed"]), ("emulator", True))
+        self.assertEqual({entry["rows"] for entry in report["results"]}, {18})
+        self.assertIn("using the emulator", result.stderr)
+
+    def test_cache_is_found_listed_and_cleared(self):
+        self.assertEqual(self.moe_gen("cache path").stdout, f"{self.cache}\n")
+        self.assertIn("removed 0", self.moe_gen("cache clear").stderr)
+        entry = self.cache / "cubins" / "damaged.entry"
+        entry.parent.mkdir(parents=True)
+        entry.write_text("junk")
+        self.assertEqual(self.moe_gen_json("cache list"), {"cubins": []})
+        self.assertIn("removed 1", self.moe_gen("cache clear").stderr)
+        self.assertFalse(entry.exists())

@@ -1,0 +1,26 @@
+"""What `emit` prints."""
+
+import re
+
+from tool_case import ToolCase
+
+
+class EmitTest(ToolCase):
+    def test_each_stage(self):
+        self.assertIn('moe.router "mine"', self.moe_gen("emit --model mixtral --stage mlir --name mine").stdout)
+        self.assertIn(" void mine(", self.moe_gen("emit --model mixtral --stage cuda --name mine").stdout)
+        self.assertIn(".target sm_89", self.moe_gen("emit --model mixtral --stage ptx --arch sm_89").stdout)
+        self.moe_gen("emit --model mixtral --stage cubin -o kernel")
+        self.assertEqual((self.folder / "kernel").read_bytes()[:4], b"\x7fELF")
+
+    def test_rows_pick_the_kernel_that_explain_lists(self):
+        buckets = re.findall(r"(\d+) (?:to \d+|or more) rows +(\S+)", self.moe_gen("explain --model afmoe").stdout)
+        self.assertGreater(len(buckets), 1)
+        for rows, schedule in buckets:
+            by_rows = self.moe_gen(f"emit --model afmoe --rows {rows}").stdout
+            self.assertEqual(by_rows, self.moe_gen(f"emit --model afmoe --schedule {schedule}").stdout)
+
+    def test_the_command_in_the_banner_gives_the_same_source(self):
+        source = self.moe_gen("emit --model deepseek-v3 --guard count --no-pdl --logits-dtype bf16 --rows 5000").stdout
+        command = source.partition("moe-gen ")[2].partition("\n//\n")[0].replace("//", "")
+        self.assertEqual(self.moe_gen(command).stdout, source)

@@ -1,0 +1,66 @@
+"""Bad input, and machines that lack something."""
+
+from tool_case import BAD_INPUT, NO_GPU, UNAVAILABLE, ToolCase
+
+
+class FailuresTest(ToolCase):
+    def assert_fails(self, arguments, cause, status=BAD_INPUT, environment=None):
+        with self.subTest(arguments):
+            self.write("out", "as it was")
+            result = self.moe_gen(arguments, status, environment)
+            self.assertIn(cause, result.stderr)
+            self.assertEqual(result.stdout, "")
+            self.assertEqual(self.read("out"), "as it was")
+
+    def test_bad_specs(self):
+        self.assert_fails("emit -o out", "say which router")
+        self.assert_fails("emit -o out --experts 8", "top_k is required")
+        self.assert_fails("emit -o out --model mixtral --top-k 9", "top_k must")
+        self.assert_fails("emit -o out --model mixtral --experts eight", "experts must be a whole number")
+        self.assert_fails("emit -o out --model mistral", "mixtral")
+
+    def test_bad_flags(self):
+        self.assert_fails("emot", "did you mean 'emit'")
+        for flags, cause in [
+            ("--topk 2", "did you mean '--top-k'"),
+            ("--stage llvm", "--stage"),
+            ("--arch sm_75", "sm_80 or later"),
+            ("--rows 0", "--rows"),
+            ("--schedule fastest", "'fastest'"),
+            ("--schedule warp-rows3-vec1", "not legal"),
+            ("--rows 1 --schedule warp-rows4-vec1", "excludes"),
+            ("--spec spec.json", "excludes"),
+            ("--name 1st", "kernel name '1st'"),
+            ("--stage ptx --launcher", "--launcher"),
+        ]:
+            self.assert_fails(f"emit -o out --model mixtral {flags}", cause)
+
+    def test_bad_descriptions(self):
+        self.write("cut.json", '{"experts": 8,')
+        self.write("typo.json", '{"experts": 8, "topk": 2}')
+        self.write("config.json", '{"model_type": "unheard_of"}')
+        self.assert_fails("emit -o out --spec missing.json", "missing.json")
+        self.assert_fails("emit -o out --spec cut.json", "cut.json: not valid JSON")
+        self.assert_fails("emit -o out --spec typo.json", "typo.json: unknown field 'topk'")
+        self.assert_fails("emit -o out --config config.json", "config.json: model_type 'unheard_of'")
+        self.assert_fails("emit -o missing/out --model mixtral", "missing/out")
+
+    def test_bad_tensors(self):
+        self.write_logits("in", [[0, 1, 2, 3]])
+        self.write("text", "no tensors here")
+        run = "run --device cpu --output out --top-k 2"
+        self.assert_fails(f"{run} --experts 4 --input text", "text: not a safetensors file")
+        self.assert_fails(f"{run} --experts 8 --input in", "in: tensor 'logits' is f32 [1, 4]")
+        self.assert_fails(f"{run} --experts 4 --input in --bias score", "'bias' is missing")
+        self.assert_fails(f"{run} --experts 4 --input out", "same file")
+
+    def test_no_gpu(self):
+        self.write_logits("in", [[0] * 8])
+        self.assert_fails("run --model mixtral --input in --output out", "--device emulator", UNAVAILABLE, NO_GPU)
+        advice = self.moe_gen("bench --model mixtral", UNAVAILABLE, NO_GPU).stderr
+        self.assertRegex(advice, "Install the driver|CUDA_VISIBLE_DEVICES")
+
+    def test_no_nvrtc(self):
+        no_nvrtc = {"MOEGEN_NVRTC": "/missing"}
+        self.assert_fails("emit -o out --model mixtral --stage ptx", "pip install", UNAVAILABLE, no_nvrtc)
+        self.assertIn("__global__", self.moe_gen("emit --model mixtral", environment=no_nvrtc).stdout)

@@ -1,0 +1,30 @@
+"""libmoegen.so must load beside another LLVM, and on hosts with neither LLVM nor CUDA."""
+
+import os
+import re
+from pathlib import Path
+
+from tool_case import BUILD, ToolCase
+
+LIBRARY = BUILD / "lib" / "libmoegen.so"
+C_HEADER = Path(__file__).parents[2] / "include" / "moegen" / "c_api.h"
+
+
+class LibraryTest(ToolCase):
+    def symbols(self, which):
+        command = [os.environ.get("NM", "nm"), "--dynamic", "--demangle", "--format=just-symbols", which, LIBRARY]
+        return self.execute(command).stdout.splitlines()
+
+    def test_exports_the_public_interface_and_nothing_else(self):
+        exported = self.symbols("--defined-only")
+        c_functions = {name for name in exported if name.startswith("moegen_")}
+        self.assertEqual(c_functions, set(re.findall(r"MOEGEN_EXPORT .*?(moegen_\w+)\(", C_HEADER.read_text())))
+        self.assertIn("typeinfo for moegen::Error", exported)
+        for name in set(exported) - c_functions:
+            self.assertRegex(name, r"^([a-z ]+ for )?moegen::(Router|RouterSpec|Error)\b")
+
+    def test_imports_nothing_of_llvm_or_cuda(self):
+        imported = self.symbols("--undefined-only")
+        self.assertTrue(any(name.startswith("dlopen") for name in imported))
+        self.assertEqual([name for name in imported if re.search(r"llvm|LLVM|mlir|nvrtc|^cu[A-Zd]", name)], [])
+        self.assertNotRegex(self.execute(["ldd", LIBRARY]).stdout, r"lib(LLVM|MLIR|cuda|nvrtc)")

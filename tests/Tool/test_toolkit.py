@@ -1,0 +1,26 @@
+"""Emitted code under the CUDA toolkit's own programs."""
+
+import shutil
+import unittest
+
+from tool_case import ToolCase
+
+
+class ToolkitTest(ToolCase):
+    @unittest.skipUnless(shutil.which("nvcc"), "nvcc is not on PATH")
+    def test_pasted_kernels_compile_with_no_warning(self):
+        routers = [
+            "--name decode --model deepseek-v3 --guard count",
+            "--name prefill --model deepseek-v4-flash --vl-bias token_range --logits-dtype bf16 --rows 16384",
+            "--name plain --model mixtral --no-pdl --rows 16384",
+        ]
+        self.write("pasted.cu", "".join(self.moe_gen(f"emit --launcher {router}").stdout for router in routers))
+        strict = ["-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra"]
+        result = self.execute(["nvcc", "-std=c++17", "-arch=sm_90", *strict, "-c", "pasted.cu"])
+        self.assertEqual(result.stdout + result.stderr, "")
+        for launcher in [b"launch_decode", b"launch_prefill", b"launch_plain"]:
+            self.assertTrue(launcher in (self.folder / "pasted.o").read_bytes(), launcher)
+
+    @unittest.skipUnless(shutil.which("nvdisasm"), "nvdisasm is not on PATH")
+    def test_sass(self):
+        self.assertIn("EXIT", self.moe_gen("emit --model mixtral --stage sass").stdout)
