@@ -87,7 +87,9 @@ Ranking rank_groups(const RouterSpec &spec, const Ranking &members) {
     best.resize(std::min(size, group_top(spec)));
     double value = 0;
     double slack = 0;
+    groups.terms.emplace_back();
     for (const int e : best) {
+      groups.terms.back().push_back(members.values[e]);
       value += members.values[e];
       slack += 2 * members.slack[e];
     }
@@ -98,6 +100,13 @@ Ranking rank_groups(const RouterSpec &spec, const Ranking &members) {
 }
 
 } // namespace
+
+bool Ranking::surely_precedes(int a, int b) const {
+  if (values[a] != values[b])
+    return values[a] - values[b] >= slack[a] + slack[b];
+  // Equal sums of other terms may round apart in f32.
+  return a < b && (terms.empty() || terms[a] == terms[b] || slack[a] + slack[b] == 0 || std::isinf(values[a]));
+}
 
 std::vector<int> Ranking::sorted(std::vector<int> indices) const {
   std::ranges::sort(indices, [&](int a, int b) { return precedes(a, b); });

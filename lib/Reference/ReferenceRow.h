@@ -12,12 +12,11 @@ namespace moegen {
 struct Ranking {
   std::vector<double> values;
   std::vector<double> slack;
+  std::vector<std::vector<double>> terms = {}; // of each value, if the values are sums
 
   // The larger value first, and the lower index of two that are equal.
   [[nodiscard]] bool precedes(int a, int b) const { return values[a] > values[b] || (values[a] == values[b] && a < b); }
-  [[nodiscard]] bool surely_precedes(int a, int b) const {
-    return precedes(a, b) && (values[a] == values[b] || values[a] - values[b] >= slack[a] + slack[b]);
-  }
+  [[nodiscard]] bool surely_precedes(int a, int b) const;
   [[nodiscard]] std::vector<int> sorted(std::vector<int> indices) const;
 };
 

@@ -58,6 +58,15 @@ TEST_F(Check, AllowsNearTiesButNotExactOnesToChangePlaces) {
   }
 }
 
+TEST_F(Check, AllowsGroupsOfEqualSumsToChangePlacesOnlyIfTheirTermsDiffer) {
+  spec.groups = 2;
+  spec.groups_kept = 1;
+  bias = {0.5, 0.25, 0.625, 0.125};
+  EXPECT_EQ(fault({2, 3}), "");
+  bias = {0.5, 0.25, 0.5, 0.25};
+  EXPECT_TRUE(contains(fault({2, 3}), "expected [0, 1]"));
+}
+
 TEST_F(Check, HoldsWeightsToThePromisedAccuracy) {
   EXPECT_EQ(fault({1, 3}, {0.5, 0.5 * (1 + 1.5e-5)}), "");
   for (const double weight : {0.5 * (1 + 2.5e-5), 0.5 * (1 - 2.5e-5), 0.0, double{NAN}, HUGE_VAL})
