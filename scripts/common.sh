@@ -96,12 +96,6 @@ install_cuda() {
   fi
   command -v nvdisasm >/dev/null || toolkit_has bin/nvdisasm || wheels+=(nvidia-cuda-nvdisasm==13.2.86)
   install_wheels "${wheels[@]}"
-
-  # The tool would find a toolkit's NVRTC before the wheel's, even one that is too new for the driver.
-  if [[ $majors == 12 && -z ${MOEGEN_NVRTC:-} ]] && toolkit_has 'lib*/libnvrtc.so.13'; then
-    MOEGEN_NVRTC=$(compgen -G "$PWD/$venv/lib/python3*/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12" || true)
-    export MOEGEN_NVRTC
-  fi
 }
 
 # Installs what is missing, and builds the given targets, or all of them.

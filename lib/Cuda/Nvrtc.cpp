@@ -1,6 +1,7 @@
 #include "Cuda/Nvrtc.h"
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <memory>
 
@@ -17,6 +18,8 @@ namespace {
 
 using Program = void *;
 constexpr int kInvalidOption = 5;
+
+std::atomic<bool> only_cuda_12_runs = false;
 
 struct Output {
   int (*size)(Program, std::size_t *);
@@ -62,15 +65,15 @@ DynamicLibrary find_library() {
       return *library;
     fail(ErrorKind::Unavailable, "NVRTC cannot be loaded from MOEGEN_NVRTC (", why, "). ", kAdvice);
   }
-  constexpr std::array kNames = {"libnvrtc.so.13", "libnvrtc.so.12"};
-  for (const fs::path &folder : toolkit_folders())
-    for (const char *name : kNames)
+  for (const int major : only_cuda_12_runs ? std::array{12, 13} : std::array{13, 12}) {
+    const std::string name = cat("libnvrtc.so.", major);
+    for (const fs::path &folder : toolkit_folders())
       for (const char *lib : {"lib64", "lib"})
         if (auto library = open_with_builtins(folder / lib / name, why))
           return *library;
-  for (const char *name : kNames)
     if (auto library = DynamicLibrary::open(name, why))
       return *library;
+  }
   fail(ErrorKind::Unavailable, "NVRTC 12 or 13 was not found. ", kAdvice);
 }
 
@@ -141,6 +144,14 @@ Compiled compile(const std::string &source, Arch arch) {
 }
 
 int nvrtc_version() { return nvrtc().version; }
+
+void require_nvrtc_for(int driver_version) {
+  only_cuda_12_runs = driver_version < 13000;
+  if (nvrtc_version() / 1000 > driver_version / 1000)
+    fail(ErrorKind::Unavailable, "NVRTC ", version_name(nvrtc_version()),
+         " is newer than the driver, which supports CUDA ", version_name(driver_version),
+         ". Upgrade the driver, or run `pip install nvidia-cuda-nvrtc-cu12`");
+}
 
 std::string version_name(int version) { return cat(version / 1000, '.', version % 1000 / 10); }
 

@@ -88,10 +88,7 @@ std::shared_ptr<const LoadedKernel> Gpu::load_cached(const Kernel &kernel, cuda:
 }
 
 std::shared_ptr<const LoadedKernel> Gpu::load_anew(const Kernel &kernel) const {
-  if (cuda::nvrtc_version() / 1000 > cuda::driver_version() / 1000)
-    fail(ErrorKind::Unavailable, "NVRTC ", cuda::version_name(cuda::nvrtc_version()),
-         " is newer than the driver, which supports CUDA ", cuda::version_name(cuda::driver_version()),
-         ". Upgrade the driver, or set MOEGEN_NVRTC to an NVRTC of that major version");
+  cuda::require_nvrtc_for(cuda::driver_version());
   const Cubin cubin = compile_cubin(kernel, context_.arch());
   auto loaded = load_privately(kernel, cubin);
   cache_.store(cubin);
