@@ -72,6 +72,24 @@ template <int Size, int Top, class L> MOE_FN float sum_of_best(SharedRow<L> valu
 // The largest power of two, up to `Most`, that divides `Size`.
 template <int Size, int Most> constexpr int kEvenShare = kMin<(Size & -Size), Most>;
 
+// How many groups rank above `group`, whose own code is `code`.
+template <int Groups> MOE_FN u32 groups_above(const u32 *codes, u32 group, u32 code) {
+  u32 rank = 0;
+#pragma unroll 16
+  for (u32 other = 0; other < Groups; ++other)
+    rank += static_cast<u32>(codes[other] > code - static_cast<u32>(other < group)); // a lower group also wins a tie
+  return rank;
+}
+
+template <int Size, class L> MOE_FN auto members_of(const signed char *kept_groups) {
+  constexpr int kRun = kEvenShare<Size, L::kWidth>;
+  ExpertSet<L, kRun> members;
+#pragma unroll
+  for (int slot = 0; slot < L::kSlots; slot += kRun)
+    members.add_run(slot, static_cast<u32>(L::holds(slot) ? kept_groups[L::expert(slot) / Size] : 0));
+  return members;
+}
+
 template <int Groups, int Kept, int Top, class L> MOE_FN auto keep_groups(SharedRow<L> values) {
   constexpr int kSize = L::kExperts / Groups;
   constexpr int kTop = kMin<Top, kSize>;
@@ -107,21 +125,12 @@ template <int Groups, int Kept, int Top, class L> MOE_FN auto keep_groups(Shared
     const u32 group = first + L::lane() / kLanesEach;
     if constexpr (Groups > kAtOnce)
       code = scratch.codes[min(group, static_cast<u32>(Groups - 1))];
-    u32 rank = 0;
-#pragma unroll 16
-    for (u32 other = 0; other < Groups; ++other)
-      rank += scratch.codes[other] > code - (other < group ? 1 : 0) ? 1 : 0; // a lower group also wins a tie
+    const u32 rank = groups_above<Groups>(scratch.codes, group, code);
     if (leader && group < Groups)
       scratch.kept[group] = rank < Kept ? -1 : 0;
   }
   sync_warp();
-
-  constexpr int kRun = kEvenShare<kSize, L::kWidth>;
-  ExpertSet<L, kRun> kept;
-#pragma unroll
-  for (int slot = 0; slot < L::kSlots; slot += kRun)
-    kept.add_run(slot, static_cast<u32>(L::holds(slot) ? scratch.kept[L::expert(slot) / kSize] : 0));
-  return kept;
+  return members_of<kSize, L>(scratch.kept);
 }
 
 } // namespace moe

@@ -32,8 +32,8 @@ MOE_FN Codes<L> encode_keys(const PerExpert<L> &keys, const Allowed &allowed) {
   Codes<L> codes;
 #pragma unroll
   for (int slot = 0; slot < L::kSlots; ++slot) {
-    const u32 code = encode_key(keys.at[slot]);
-    codes.at[slot] = !allowed.has(slot) ? kNoKey : WithExpert ? with_expert(code, L::expert(slot)) : code;
+    const u32 code = with_expert(encode_key(keys.at[slot]), WithExpert ? L::expert(slot) : kExpertBits);
+    codes.at[slot] = allowed.has(slot) ? code : kNoKey;
   }
   return codes;
 }

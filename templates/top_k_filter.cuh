@@ -132,7 +132,7 @@ template <int K, class L, class List> MOE_FN void rank_any(List &list, u32 count
       const auto rival_keys = *reinterpret_cast<const Vector<float, 4> *>(list.keys + first);
 #pragma unroll
       for (int i = 0; i < 4; ++i)
-        rank += (rivals.at[i] < expert ? rival_keys.at[i] >= key : rival_keys.at[i] > key) ? 1 : 0;
+        rank += static_cast<u32>(rivals.at[i] < expert ? rival_keys.at[i] >= key : rival_keys.at[i] > key);
     }
     if (rank < K)
       list.ranked[rank] = expert;

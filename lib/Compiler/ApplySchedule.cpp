@@ -56,11 +56,10 @@ void place_around_wait(RouterOp router, const Schedule &schedule) {
     for (LoadTableOp load : llvm::to_vector(router.getOps<LoadTableOp>()))
       if (load.getConstant() && load.getTable().getDefiningOp()->isBeforeInBlock(wait))
         load->moveBefore(wait);
-  for (const PdlTriggerOp trigger : llvm::to_vector(router.getOps<PdlTriggerOp>()))
-    for (mlir::Operation &stage : *router.getBody())
-      if ((schedule.trigger == Trigger::AfterWait && llvm::isa<PdlWaitOp>(stage)) ||
-          (schedule.trigger == Trigger::AfterSelection && llvm::isa<TopKOp>(stage)))
-        trigger->moveAfter(&stage);
+  if (schedule.trigger == Trigger::AfterSelection)
+    for (const PdlTriggerOp trigger : llvm::to_vector(router.getOps<PdlTriggerOp>()))
+      for (const TopKOp top_k : router.getOps<TopKOp>())
+        trigger->moveAfter(top_k);
 }
 
 struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::ModuleOp>> {

@@ -3,33 +3,56 @@
 #include <algorithm>
 #include <cmath>
 
+#include "Support/Errors.h"
+
 namespace moegen {
 namespace {
 
+// Outweighs every finer consideration.
+constexpr double kWrongMethod = 100;
+
 double doublings(double from, double to) { return std::abs(std::log2(from / to)); }
+
+// A lane or two can scan so few keys sooner than a warp can exchange them.
+bool is_tiny(const RouterSpec &spec) { return spec.experts * spec.top_k <= 32; }
+
+// The rounds of a warp have the least latency, but take the most instructions.
+bool suits_warp(const RouterSpec &spec, std::int64_t rows) {
+  return !is_tiny(spec) && rows * spec.top_k <= 32768 && rows <= 4096;
+}
+
+double lanes_penalty(const RouterSpec &spec, const Schedule &schedule, std::int64_t rows) {
+  if (schedule.buckets == 0)
+    return is_tiny(spec) ? doublings(schedule.lanes, 1) : kWrongMethod / 2;
+  // Fewer lanes a row mean fewer instructions, until too few warps are left to fill the GPU. Below 8, a load no
+  // longer covers a whole cache line.
+  const double slots = schedule.slots(spec.experts);
+  return doublings(slots, rows >= 16384 ? 28 : 16) + (schedule.lanes < 8 ? 1 : 0) +
+         0.2 * doublings(schedule.buckets, 3 * spec.top_k) + (is_tiny(spec) ? kWrongMethod : 0);
+}
 
 // How far a schedule is from the ideal for this many rows. Only the order matters.
 double penalty(const RouterSpec &spec, const Schedule &schedule, std::int64_t rows) {
-  const int slots = schedule.slots(spec.experts);
-  double total = 4.0 * (slots * schedule.lanes - spec.experts) / (slots * schedule.lanes);
-  total += 0.3 * doublings(schedule.vector, 8) + 0.2 * doublings(schedule.threads(), 128);
-  total += schedule.trigger == (rows < 1024 ? Trigger::First : Trigger::AfterSelection) ? 0 : 1;
-  if (rows <= 1024 && schedule.family == Family::Warp)
-    return total - 100;
-  if (schedule.family == Family::Warp)
-    return total + 100;
+  const bool is_warp = schedule.family == Family::Warp;
+  const double places = schedule.slots(spec.experts) * schedule.lanes;
+  const int threads = is_warp && rows < 128 ? kWarpSize : 128;
+  const Trigger trigger = rows < 1024 || is_tiny(spec) ? Trigger::First : Trigger::AfterSelection;
+  return (is_warp == suits_warp(spec, rows) ? 0 : kWrongMethod) + (is_warp ? 0 : lanes_penalty(spec, schedule, rows)) +
+         4 * (1 - spec.experts / places) + 0.3 * doublings(schedule.vector, 4) +
+         0.2 * doublings(schedule.threads(), threads) + (schedule.trigger == trigger ? 0 : 0.5);
+}
 
-  // Fewer lanes a row mean fewer instructions, until too few warps are left to fill the GPU.
-  total += doublings(slots, rows >= 16384 ? 32 : rows >= 4096 ? 16 : 4);
-  if (schedule.buckets > 0)
-    return total + 0.2 * doublings(schedule.buckets, 3 * spec.top_k);
-  return total + (spec.experts * spec.top_k <= 64 ? -1 : 3);
+std::vector<Schedule> some_legal_schedules(const RouterSpec &spec) {
+  std::vector<Schedule> legal = legal_schedules(spec);
+  if (legal.empty())
+    fail(ErrorKind::Internal, "no schedule is legal for this spec");
+  return legal;
 }
 
 } // namespace
 
 PerBucket<Schedule> heuristic_schedules(const RouterSpec &spec) {
-  const std::vector<Schedule> legal = legal_schedules(spec);
+  const std::vector<Schedule> legal = some_legal_schedules(spec);
   PerBucket<Schedule> chosen;
   for (std::size_t bucket = 0; bucket < kBuckets.size(); ++bucket)
     chosen[bucket] = std::ranges::min(

@@ -97,7 +97,7 @@ std::vector<Schedule> selections() {
 
 std::string Schedule::name() const {
   const std::string shape = cat("-rows", rows_per_block, "-vec", vector);
-  const char *ending = trigger == Trigger::First ? "" : trigger == Trigger::AfterWait ? "-mid" : "-late";
+  const char *ending = trigger == Trigger::First ? "" : "-late";
   if (family == Family::Warp)
     return cat("warp", shape, ending);
   return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", ending);
@@ -115,8 +115,8 @@ std::optional<Schedule> Schedule::parse(std::string_view name) {
     read("rows", schedule.rows_per_block);
     read("vec", schedule.vector);
     read("filter", schedule.buckets);
-    if (word == "mid" || word == "late")
-      schedule.trigger = word == "mid" ? Trigger::AfterWait : Trigger::AfterSelection;
+    if (word == "late")
+      schedule.trigger = Trigger::AfterSelection;
   }
   return schedule.name() == name ? std::optional(schedule) : std::nullopt;
 }
@@ -142,7 +142,7 @@ std::vector<Schedule> legal_schedules(const RouterSpec &spec) {
     for (int threads = kWarpSize; threads <= kMostThreads; threads *= 2) {
       schedule.rows_per_block = threads / schedule.lanes;
       for (schedule.vector = 1; schedule.vector <= kMostVector; schedule.vector *= 2) {
-        for (const Trigger trigger : {Trigger::First, Trigger::AfterWait, Trigger::AfterSelection}) {
+        for (const Trigger trigger : {Trigger::First, Trigger::AfterSelection}) {
           schedule.trigger = trigger;
           if (first_objection(spec, schedule) == nullptr)
             legal.push_back(schedule);

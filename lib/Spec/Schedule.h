@@ -21,7 +21,7 @@ enum class Family : std::uint8_t {
 
 // When the next kernel may launch. An early launch hides its latency, but its blocks are then placed while ours still
 // hold the GPU, and may pile up on a few multiprocessors.
-enum class Trigger : std::uint8_t { First, AfterWait, AfterSelection };
+enum class Trigger : std::uint8_t { First, AfterSelection };
 
 struct Schedule {
   Family family = Family::Warp;

@@ -16,7 +16,7 @@ TEST_F(GpuConcurrency, LaunchesFromAThreadWithNoContext) {
     cuda::check(cuda::driver().current_context(&context), "find the current context");
     return context;
   };
-  for (cuda::Handle target : {stream().handle(), cuda::Handle{}}) {
+  for (void *target : {stream().handle(), cuda::Handle{}}) {
     const DeviceCall call(router.spec(), gpu(), inputs);
     std::async(std::launch::async, [&] {
       EXPECT_EQ(current_context(), nullptr);

@@ -1,3 +1,5 @@
+#include <iomanip>
+
 #include "Command.h"
 #include "Compiler/Compiler.h"
 #include "Compiler/CudaSource.h"
@@ -44,7 +46,8 @@ private:
       return router_mlir(spec, name);
     const Kernel kernel = generate_router(spec, schedule, name);
     if (stage_ == "cuda")
-      return launcher_ ? kernel.source + host_launcher(kernel) : kernel.source;
+      return cat("// This router's scale is ", std::setprecision(9), spec.scale, ". Pass it at launch.\n",
+                 kernel.source, launcher_ ? host_launcher(kernel) : "");
     const cuda::Compiled compiled = cuda::compile(kernel.source, arch);
     if (stage_ == "sass")
       return cuda::disassemble(compiled.cubin);
