@@ -37,6 +37,15 @@ typedef struct moegen_prepare_options {
   const char *schedule; /* one schedule for every row count; NULL lets the library choose */
 } moegen_prepare_options;
 
+typedef struct moegen_tune_options {
+  size_t struct_size;
+  const int64_t *rows; /* at most one for each bucket; NULL means every bucket */
+  size_t row_count;
+  double budget_seconds; /* after which no more candidates are tried; 0 means no limit */
+  void (*progress)(const char *message, void *context);
+  void *progress_context;
+} moegen_tune_options;
+
 /* Pointers are device memory, except for `scale`. Those that the spec does not use are ignored. */
 typedef struct moegen_route_args {
   size_t struct_size;
@@ -82,6 +91,10 @@ MOEGEN_EXPORT moegen_status moegen_router_launch(const moegen_router *router, co
                                                  void *stream);
 /* Graphs that captured the router's launches stay valid. */
 MOEGEN_EXPORT void moegen_router_destroy(moegen_router *router);
+
+/* Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
+ * Routers that are prepared afterwards use them. `options` may be NULL. */
+MOEGEN_EXPORT moegen_status moegen_tune(const moegen_spec *spec, int device, const moegen_tune_options *options);
 
 #ifdef __cplusplus
 }

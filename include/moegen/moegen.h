@@ -5,5 +5,6 @@
 #include "moegen/error.h"  // IWYU pragma: export
 #include "moegen/router.h" // IWYU pragma: export
 #include "moegen/spec.h"   // IWYU pragma: export
+#include "moegen/tune.h"   // IWYU pragma: export
 
 #endif

@@ -1,6 +1,6 @@
 #include "Api/CBoundary.h"
 #include "Spec/SpecJson.h"
-#include "moegen/router.h"
+#include "moegen/moegen.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the C header names these.
 struct moegen_spec {
@@ -40,6 +40,17 @@ RouteArgs from_c(const moegen_route_args &given) {
           .image_token_lo = given.image_token_lo,
           .valid_rows = given.valid_rows,
           .is_padding = given.is_padding};
+}
+
+TuneOptions from_c(const moegen_tune_options &given) {
+  TuneOptions options;
+  if (given.rows != nullptr)
+    options.rows.assign(given.rows, given.rows + given.row_count);
+  if (given.budget_seconds != 0)
+    options.budget_seconds = given.budget_seconds;
+  if (given.progress != nullptr)
+    options.progress = [given](const std::string &message) { given.progress(message.c_str(), given.progress_context); };
+  return options;
 }
 
 // The handle is null unless `make` succeeds.
@@ -109,3 +120,10 @@ moegen_status moegen_router_launch(const moegen_router *router, const moegen_rou
 }
 
 void moegen_router_destroy(moegen_router *router) { delete router; }
+
+moegen_status moegen_tune(const moegen_spec *spec, int device, const moegen_tune_options *options) {
+  return guarded([&] {
+    tune(required(spec, "spec")->spec, device,
+         options == nullptr ? TuneOptions() : from_c(read_struct(options, "options")));
+  });
+}

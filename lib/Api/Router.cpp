@@ -1,19 +1,21 @@
 #include "moegen/router.h"
 
+#include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
+#include "Runtime/Manifest.h"
 #include "Runtime/RouterPlan.h"
-#include "Spec/Heuristic.h"
 
 namespace moegen {
 namespace {
 
 std::shared_ptr<const RouterPlan> prepare(const RouterSpec &spec, int device, const PrepareOptions &options) {
   spec.validate();
-  if (options.schedule) {
-    const Schedule schedule = parse_legal_schedule(spec, *options.schedule);
-    return std::make_shared<RouterPlan>(spec, Gpu(device), schedule);
-  }
-  return std::make_shared<RouterPlan>(spec, Gpu(device), heuristic_schedules(spec));
+  const auto named = options.schedule ? std::optional(parse_legal_schedule(spec, *options.schedule)) : std::nullopt;
+  note_in_manifest({spec, named});
+  const Gpu gpu(device);
+  if (named)
+    return std::make_shared<RouterPlan>(spec, gpu, *named);
+  return std::make_shared<RouterPlan>(spec, gpu, Chooser(spec).schedules(gpu.model()));
 }
 
 } // namespace

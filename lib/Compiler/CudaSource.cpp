@@ -40,21 +40,12 @@ std::string wrapped_list(const std::string &head, std::string_view list) {
 }
 
 // The flags that give this spec, less the launch arguments, which must not change the source or its cache key.
-std::vector<std::string> flags_of(RouterSpec spec) {
-  const RouterSpec usual;
-  spec.scale = usual.scale;
-  spec.shared_weight = usual.shared_weight;
-  const Json fields = spec_to_json(spec);
-  Json implied = spec_to_json({.experts = spec.experts, .bias = spec.bias, .groups = spec.groups});
-  implied["experts"] = usual.experts;
-  implied["groups"] = usual.groups;
-  implied["bias"] = "none";
-
+std::vector<std::string> flags_of(const RouterSpec &spec) {
+  const Json fields = changed_fields(kernel_spec(spec));
   std::vector<std::string> flags;
   for (const auto &[name, value] : fields.items())
-    if (value != implied[name])
-      flags.push_back(
-          cat("--", replace_all(name, "_", "-"), ' ', value.is_string() ? value.get<std::string>() : value.dump()));
+    flags.push_back(
+        cat("--", replace_all(name, "_", "-"), ' ', value.is_string() ? value.get<std::string>() : value.dump()));
   return flags;
 }
 

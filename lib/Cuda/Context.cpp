@@ -7,28 +7,41 @@
 
 namespace moegen::cuda {
 
-Context::Context(int ordinal) : ordinal_(ordinal) {
+namespace {
+
+int device_of(int ordinal) {
   int count = 0;
   check(driver().device_count(&count), "count the GPUs");
   if (ordinal < 0 || ordinal >= count)
     refuse("there is no CUDA device ", ordinal, "; this process sees ", count);
-  check(driver().device_get(&device_, ordinal), "open the GPU");
-  if (!arch().is_supported())
-    fail(ErrorKind::Unavailable, name(), " is ", arch().name(), ", and moe-gen needs sm_80 or later");
-  check(driver().retain_primary_context(&handle_, device_), "open the GPU's context");
+  int device = 0;
+  check(driver().device_get(&device, ordinal), "open the GPU");
+  return device;
 }
 
-int Context::attribute(int which) const {
+int attribute(int device, int which) {
   int value = 0;
-  check(driver().device_attribute(&value, which, device_), "read a property of the GPU");
+  check(driver().device_attribute(&value, which, device), "read a property of the GPU");
   return value;
 }
 
-std::string Context::name() const {
-  std::array<char, 256> text{};
-  check(driver().device_name(text.data(), text.size() - 1, device_), "read the GPU's name");
-  return text.data();
+} // namespace
+
+GpuModel model_of(int ordinal) {
+  const int device = device_of(ordinal);
+  std::array<char, 256> name{};
+  check(driver().device_name(name.data(), name.size() - 1, device), "read the GPU's name");
+  const Arch arch = {attribute(device, kAttributeMajor), attribute(device, kAttributeMinor)};
+  if (!arch.is_supported())
+    fail(ErrorKind::Unavailable, name.data(), " is ", arch.name(), ", and moe-gen needs sm_80 or later");
+  return {name.data(), arch, attribute(device, kAttributeMultiprocessors)};
 }
+
+Context::Context(int ordinal) : ordinal_(ordinal), model_(std::make_shared<GpuModel>(model_of(ordinal))) {
+  check(driver().retain_primary_context(&handle_, device_of(ordinal)), "open the GPU's context");
+}
+
+int Context::l2_bytes() const { return attribute(device_of(ordinal_), kAttributeL2Bytes); }
 
 Owned Context::own(Handle object, Status (*release)(Handle)) const {
   return {object, [context = handle_, release, &api = driver()](Handle owned) {

@@ -3,13 +3,16 @@
 #include <memory>
 #include <string>
 
-#include "Cuda/Arch.h"
 #include "Cuda/Driver.h"
+#include "Cuda/GpuModel.h"
 
 namespace moegen::cuda {
 
 // A driver object that is released with its last owner.
 using Owned = std::shared_ptr<void>;
+
+// Creates no context.
+GpuModel model_of(int ordinal);
 
 // A GPU's primary context, which the CUDA runtime and frameworks also use. It is never released.
 class Context {
@@ -17,10 +20,8 @@ public:
   explicit Context(int ordinal);
 
   [[nodiscard]] Handle handle() const { return handle_; }
-  [[nodiscard]] int ordinal() const { return ordinal_; }
-  [[nodiscard]] Arch arch() const { return {attribute(kAttributeMajor), attribute(kAttributeMinor)}; }
-  [[nodiscard]] int attribute(int which) const;
-  [[nodiscard]] std::string name() const;
+  [[nodiscard]] const GpuModel &model() const { return *model_; }
+  [[nodiscard]] int l2_bytes() const;
 
   [[nodiscard]] Owned own(Handle object, Status (*release)(Handle)) const;
 
@@ -37,7 +38,7 @@ private:
   void require_own_stream(Handle stream, Handle current) const;
 
   int ordinal_;
-  int device_ = 0;
+  std::shared_ptr<const GpuModel> model_;
   Handle handle_ = nullptr;
 };
 

@@ -17,12 +17,6 @@ constexpr std::string_view kMagic = "moe-gen cubin 1 ";
 constexpr std::string_view kExtension = ".entry";
 constexpr std::size_t kLargestEntry = std::size_t{64} << 20;
 
-std::string_view take_line(std::string_view &text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  return line;
-}
-
 } // namespace
 
 std::string cubin_key(const Kernel &kernel, cuda::Arch arch) {
@@ -52,6 +46,8 @@ std::optional<Cubin> decode_entry(std::string_view bytes) {
     return std::nullopt;
   try {
     const Json facts = parse_json(take_line(bytes));
+    if (!is_hash(facts.at("key").get<std::string>())) // it becomes a file's name
+      return std::nullopt;
     return Cubin{facts.at("key"),   facts.at("kernel"),    cuda::Arch::parse(facts.at("arch").get<std::string>()),
                  facts.at("nvrtc"), facts.at("registers"), facts.at("local_bytes"),
                  std::string(bytes)};
@@ -86,12 +82,16 @@ std::optional<Cubin> CubinCache::find(const std::string &key) const {
   }
 }
 
+void CubinCache::save(const Cubin &cubin) const {
+  if (!folder_)
+    refuse("HOME is not set");
+  make_folders(*folder_);
+  write_file(*folder_ / cat(cubin.key, kExtension), encode_entry(cubin));
+}
+
 bool CubinCache::store(const Cubin &cubin) const {
   try {
-    if (!folder_)
-      refuse("HOME is not set");
-    make_folders(*folder_);
-    write_file(*folder_ / cat(cubin.key, kExtension), encode_entry(cubin));
+    save(cubin);
     return true;
   } catch (const Error &error) {
     warn_once("cache",
@@ -108,16 +108,6 @@ std::vector<Cubin> CubinCache::entries() const {
   return sound;
 }
 
-int CubinCache::clear() const {
-  int count = 0;
-  for (const fs::path &path : list_folder(folder_.value_or(""))) {
-    std::error_code failure;
-    if (path.extension() == kExtension && fs::remove(path, failure))
-      ++count;
-    if (failure)
-      refuse("cannot remove ", path.string(), ": ", failure.message());
-  }
-  return count;
-}
+int CubinCache::clear() const { return remove_files(folder_.value_or(""), kExtension); }
 
 } // namespace moegen

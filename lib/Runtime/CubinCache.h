@@ -38,7 +38,8 @@ public:
 
   // A damaged entry is a miss.
   [[nodiscard]] std::optional<Cubin> find(const std::string &key) const;
-  // With nowhere to write, it warns once and gives false.
+  void save(const Cubin &cubin) const;
+  // The same, but with nowhere to write, it warns once and gives false.
   bool store(const Cubin &cubin) const; // NOLINT(modernize-use-nodiscard): most callers carry on regardless
 
   [[nodiscard]] std::vector<Cubin> entries() const;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "Cuda/Nvrtc.h"
+#include "Support/Environment.h"
 #include "Support/Errors.h"
 
 namespace moegen {
@@ -67,10 +68,10 @@ private:
 } // namespace
 
 std::shared_ptr<const LoadedKernel> Gpu::load(const Kernel &kernel) const {
-  const Registry::Key key = {context_.handle(), cubin_key(kernel, context_.arch())};
+  const Registry::Key key = {context_.handle(), cubin_key(kernel, model().arch)};
   if (auto loaded = Registry::instance().find(key))
     return loaded;
-  const auto cached = load_cached(kernel, context_.arch());
+  const auto cached = load_cached(kernel, model().arch);
   return Registry::instance().keep(key, cached ? cached : load_anew(kernel));
 }
 
@@ -87,12 +88,32 @@ std::shared_ptr<const LoadedKernel> Gpu::load_cached(const Kernel &kernel, cuda:
   }
 }
 
-std::shared_ptr<const LoadedKernel> Gpu::load_anew(const Kernel &kernel) const {
+Cubin Gpu::compile(const Kernel &kernel) const {
+  if (environment_switch("MOEGEN_CACHE_ONLY", false))
+    fail(ErrorKind::Unavailable, kernel.name, " for ", model().arch.name(), " is not in the cache at ",
+         cache_folder().value_or("(none)").string(), ", and MOEGEN_CACHE_ONLY is on. Add it with `moe-gen compile`");
   cuda::require_nvrtc_for(cuda::driver_version());
-  const Cubin cubin = compile_cubin(kernel, context_.arch());
-  auto loaded = load_privately(kernel, cubin);
-  cache_.store(cubin);
-  return loaded;
+  return compile_cubin(kernel, model().arch);
+}
+
+Cubin Gpu::cubin_of(const Kernel &kernel) const {
+  std::optional<Cubin> cached = cache_.find(cubin_key(kernel, model().arch));
+  return cached ? *std::move(cached) : compile(kernel);
+}
+
+std::shared_ptr<const LoadedKernel> Gpu::load_anew(const Kernel &kernel) const {
+  try {
+    const Cubin cubin = compile(kernel);
+    auto loaded = load_privately(kernel, cubin);
+    cache_.store(cubin);
+    return loaded;
+  } catch (const Error &error) {
+    // With no way to compile, the code of an earlier minor version will do.
+    for (int minor = model().arch.minor - 1; error.kind() == ErrorKind::Unavailable && minor >= 0; --minor)
+      if (auto loaded = load_cached(kernel, {model().arch.major, minor}))
+        return loaded;
+    throw;
+  }
 }
 
 std::shared_ptr<void> Gpu::allocate(std::size_t bytes) const {

@@ -1,10 +1,12 @@
 // The ranges of row counts that share a schedule.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 namespace moegen {
 
@@ -25,6 +27,12 @@ constexpr std::size_t bucket_of(std::int64_t rows) {
   while (bucket + 1 < kBuckets.size() && rows > kBuckets[bucket].most_rows)
     ++bucket;
   return bucket;
+}
+
+inline std::vector<std::int64_t> typical_rows() {
+  std::vector<std::int64_t> rows(kBuckets.size());
+  std::ranges::transform(kBuckets, rows.begin(), &Bucket::typical_rows);
+  return rows;
 }
 
 constexpr std::int64_t fewest_rows(std::size_t bucket) { return bucket == 0 ? 1 : kBuckets[bucket - 1].most_rows + 1; }

@@ -11,8 +11,6 @@ namespace {
 // Outweighs every finer consideration.
 constexpr double kWrongMethod = 100;
 
-double doublings(double from, double to) { return std::abs(std::log2(from / to)); }
-
 // A lane or two can scan so few keys sooner than a warp can exchange them.
 bool is_tiny(const RouterSpec &spec) { return spec.experts * spec.top_k <= 32; }
 
@@ -42,6 +40,11 @@ double penalty(const RouterSpec &spec, const Schedule &schedule, std::int64_t ro
          0.2 * doublings(schedule.threads(), threads) + (schedule.trigger == trigger ? 0 : 0.5);
 }
 
+// Ties are settled by the schedules themselves, and not by the order in which they are listed.
+std::pair<double, Schedule> rank(const RouterSpec &spec, const Schedule &schedule, std::int64_t rows) {
+  return {penalty(spec, schedule, rows), schedule};
+}
+
 std::vector<Schedule> some_legal_schedules(const RouterSpec &spec) {
   std::vector<Schedule> legal = legal_schedules(spec);
   if (legal.empty())
@@ -56,8 +59,15 @@ PerBucket<Schedule> heuristic_schedules(const RouterSpec &spec) {
   PerBucket<Schedule> chosen;
   for (std::size_t bucket = 0; bucket < kBuckets.size(); ++bucket)
     chosen[bucket] = std::ranges::min(
-        legal, {}, [&](const Schedule &schedule) { return penalty(spec, schedule, kBuckets[bucket].typical_rows); });
+        legal, {}, [&](const Schedule &schedule) { return rank(spec, schedule, kBuckets[bucket].typical_rows); });
   return chosen;
+}
+
+std::vector<Schedule> by_promise(const RouterSpec &spec, std::int64_t rows) {
+  std::vector<Schedule> legal = some_legal_schedules(spec);
+  const std::int64_t typical = kBuckets[bucket_of(rows)].typical_rows;
+  std::ranges::sort(legal, {}, [&](const Schedule &schedule) { return rank(spec, schedule, typical); });
+  return legal;
 }
 
 } // namespace moegen

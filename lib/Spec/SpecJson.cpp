@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <variant>
 
+#include "Spec/Buckets.h"
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
 #include "Support/Errors.h"
@@ -109,12 +110,11 @@ const Field &find_field(const std::string &name) {
   refuse("unknown field ", quote(name), "; did you mean '", nearest(name, names), "'?");
 }
 
-void check_version(const Json &value) {
-  const int version = as_int(value, "version");
-  if (version > kSpecVersion)
-    refuse("version ", version, " is newer than this moe-gen reads (", kSpecVersion, "); upgrade moe-gen");
-  if (version < 1)
-    refuse("version must be 1, not ", version);
+RouterSpec with_defaults(RouterSpec spec) {
+  spec.groups_kept = groups_kept(spec);
+  spec.group_top = group_top(spec);
+  spec.shared_id = shared_id(spec);
+  return spec;
 }
 
 } // namespace
@@ -131,7 +131,7 @@ void apply_fields(RouterSpec &spec, const Json &fields) {
   if (!fields.is_object())
     refuse("a spec must be a JSON object");
   if (fields.contains("version"))
-    check_version(fields["version"]);
+    check_version(fields["version"], kSpecVersion);
   if (fields.contains("model_type") || fields.contains("architectures"))
     refuse("this is a model's config.json and not a spec; give it as a config");
   for (const auto &entry : fields.items()) {
@@ -148,11 +148,34 @@ void check_complete(const RouterSpec &spec) {
   spec.validate();
 }
 
+RouterSpec kernel_spec(RouterSpec spec) {
+  spec.scale = 1;
+  spec.shared_weight = 1;
+  return with_defaults(spec);
+}
+
+Json changed_fields(const RouterSpec &spec) {
+  Json usual = spec_to_json({.experts = spec.experts, .bias = spec.bias, .groups = spec.groups});
+  usual.update({{"experts", 0}, {"bias", "none"}, {"groups", 1}});
+  if (spec.remap != Remap::None && spec.shared_experts > 0)
+    usual["shared_id"] = nullptr; // it has no default then
+  const Json all = spec_to_json(spec);
+  Json changed = Json::object();
+  for (const auto &[name, value] : all.items())
+    if (value != usual[name])
+      changed[name] = value;
+  return changed;
+}
+
+std::int64_t as_rows(const Json &value, std::string_view field) {
+  const std::int64_t rows = as_integer(value, field);
+  if (rows < 1 || rows > kMostRows)
+    refuse(field, " must be from 1 to ", kMostRows, ", not ", rows);
+  return rows;
+}
+
 Json spec_to_json(const RouterSpec &spec) {
-  RouterSpec full = spec;
-  full.groups_kept = groups_kept(spec);
-  full.group_top = group_top(spec);
-  full.shared_id = shared_id(spec);
+  const RouterSpec full = with_defaults(spec);
   Json json = {{"version", kSpecVersion}};
   for (const Field &field : kFields)
     json[std::string(field.name)] = std::visit([&](auto member) { return written(full.*member); }, field.member);

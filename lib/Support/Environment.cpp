@@ -5,6 +5,8 @@
 #include <mutex>
 #include <set>
 
+#include "Support/Errors.h"
+
 namespace moegen {
 
 std::optional<std::string> environment(const char *name) {
@@ -12,6 +14,14 @@ std::optional<std::string> environment(const char *name) {
   if (value == nullptr || *value == '\0')
     return std::nullopt;
   return value;
+}
+
+bool environment_switch(const char *name, bool usual) {
+  const std::string setting = lower_case(environment(name).value_or(usual ? "on" : "off"));
+  const bool on = setting == "on" || setting == "1" || setting == "true";
+  if (!on && setting != "off" && setting != "0" && setting != "false")
+    refuse(name, " must be on or off, not ", quote(setting));
+  return on;
 }
 
 void warn_once(const std::string &topic, const std::string &message) {

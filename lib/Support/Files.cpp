@@ -134,6 +134,24 @@ void write_file(const fs::path &path, std::string_view bytes) {
   refuse("cannot write ", path.string(), ": ", cause);
 }
 
+void append_to_file(const fs::path &path, std::string_view bytes) {
+  Descriptor file(path, O_WRONLY | O_CREAT | O_APPEND);
+  if (!file.is_open() || !file.write(bytes) || !file.close())
+    refuse("cannot write ", path.string(), ": ", last_failure());
+}
+
+int remove_files(const fs::path &folder, std::string_view extension) {
+  int count = 0;
+  for (const fs::path &path : list_folder(folder)) {
+    std::error_code failure;
+    if (path.extension() == extension && fs::remove(path, failure))
+      ++count;
+    if (failure)
+      refuse("cannot remove ", path.string(), ": ", failure.message());
+  }
+  return count;
+}
+
 void make_folders(const fs::path &folder) {
   fs::path made;
   for (const fs::path &part : folder) {

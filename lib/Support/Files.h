@@ -18,6 +18,12 @@ std::string read_text_file(const std::filesystem::path &path);
 // written directly.
 void write_file(const std::filesystem::path &path, std::string_view bytes);
 
+// In one write, so that what processes append at once does not mix.
+void append_to_file(const std::filesystem::path &path, std::string_view bytes);
+
+// Those of the folder's files that have this extension. Returns their number.
+int remove_files(const std::filesystem::path &folder, std::string_view extension);
+
 // The folder and its parents. Only their owner may write to those that are new.
 void make_folders(const std::filesystem::path &folder);
 

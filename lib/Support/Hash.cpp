@@ -16,4 +16,8 @@ std::string hash_hex(std::string_view bytes) {
   return digits.data();
 }
 
+bool is_hash(std::string_view text) {
+  return text.size() == 32 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 } // namespace moegen

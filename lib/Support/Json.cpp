@@ -205,4 +205,24 @@ std::string as_string(const Json &value, std::string_view field) {
   return value.get<std::string>();
 }
 
+const Json &as_list(const Json &value, std::string_view field) {
+  if (!value.is_array())
+    refuse_value(value, field, "a list");
+  return value;
+}
+
+const Json &member(const Json &object, const std::string &field) {
+  if (!object.contains(field))
+    refuse(field, " is missing");
+  return object[field];
+}
+
+void check_version(const Json &version, int newest) {
+  const int number = as_int(version, "version");
+  if (number > newest)
+    refuse("version ", number, " is newer than this moe-gen reads (", newest, "); upgrade moe-gen");
+  if (number < 1)
+    refuse("version must be at least 1, not ", number);
+}
+
 } // namespace moegen

@@ -25,5 +25,11 @@ int as_int(const Json &value, std::string_view field);
 double as_number(const Json &value, std::string_view field);
 bool as_bool(const Json &value, std::string_view field);
 std::string as_string(const Json &value, std::string_view field);
+const Json &as_list(const Json &value, std::string_view field);
+// Refuses an object that lacks it.
+const Json &member(const Json &object, const std::string &field);
+
+// Refuses a stored format that is newer than `newest`.
+void check_version(const Json &version, int newest);
 
 } // namespace moegen

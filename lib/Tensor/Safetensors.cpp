@@ -19,10 +19,8 @@ constexpr std::size_t kPrefix = sizeof(std::uint64_t);
 constexpr std::array<std::string_view, 7> kDTypes = {"F32", "BF16", "F16", "I32", "U32", "I64", "BOOL"};
 
 std::vector<std::int64_t> counts(const Json &entry, const char *field) {
-  if (!entry.contains(field) || !entry[field].is_array())
-    refuse(field, " must be a list");
   std::vector<std::int64_t> values;
-  for (const Json &value : entry[field]) {
+  for (const Json &value : as_list(member(entry, field), field)) {
     values.push_back(as_integer(value, field));
     if (values.back() < 0)
       refuse(field, " must not be negative");

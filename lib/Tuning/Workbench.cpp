@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "Reference/Check.h"
 #include "Reference/Samples.h"
 #include "Tensor/RouterTensors.h"
+#include "Tuning/Contest.h"
 
 namespace moegen {
 namespace {
@@ -12,45 +12,25 @@ namespace {
 constexpr std::int64_t kColdFromRows = 4096;
 constexpr std::size_t kTimesL2 = 4;
 constexpr std::size_t kAlignment = 512;
-constexpr std::int64_t kCheckedRows = 1024;
 
 std::size_t aligned(std::size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
 } // namespace
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
-
 Workbench::Workbench(const RouterSpec &spec, const Gpu &gpu, std::int64_t rows)
-    : spec_(spec), gpu_(gpu), stream_(gpu.context()), inputs_(sample_inputs(spec, rows, Sample::Ordinary, 0)),
-      call_(spec, gpu, inputs_), pitch_(aligned(inputs_.at("logits").bytes.size())) {
-  const std::size_t cold_bytes = kTimesL2 * gpu.context().attribute(cuda::kAttributeL2Bytes);
+    : spec_(spec), gpu_(gpu), stream_(gpu.context()),
+      examiner_(spec, gpu, sample_inputs(spec, rows, Sample::Ordinary, 0)),
+      logits_bytes_(examiner_.inputs().at("logits").bytes.size()), pitch_(aligned(logits_bytes_)) {
+  const std::size_t cold_bytes = kTimesL2 * gpu.context().l2_bytes();
   if (rows >= kColdFromRows)
     copies_ = std::clamp<std::size_t>((cold_bytes + pitch_ - 1) / pitch_, 2, kLaunches);
   logits_ = gpu.allocate(copies_ * pitch_);
   for (std::size_t copy = 0; copy < copies_; ++copy)
-    gpu.copy(static_cast<char *>(logits_.get()) + copy * pitch_, call_.args().logits,
-             inputs_.at("logits").bytes.size());
+    gpu.copy(static_cast<char *>(logits_.get()) + copy * pitch_, examiner_.call().args().logits, logits_bytes_);
 
   if (rows >= kColdFromRows && copies_ * pitch_ < cold_bytes)
     evict_ = [reader = Mover(gpu, 256, 4, false), scratch = gpu.allocate(cold_bytes), cold_bytes,
               stream = stream_.handle()] { reader.launch(scratch.get(), cold_bytes, scratch.get(), 0, stream); };
-}
-
-std::optional<std::string> Workbench::find_fault(const RouterPlan &plan) {
-  const DeviceCall call = call_.with_private_outputs();
-  plan.launch(call.args(), stream_.handle());
-  Tensors outputs = call.outputs();
-  if (outputs == right_outputs_)
-    return std::nullopt;
-  if (auto fault = check_outputs(spec_, inputs_, outputs, kCheckedRows).fault)
-    return fault;
-  if (right_outputs_)
-    return "the bits differ from those of another schedule";
-  right_outputs_ = std::move(outputs);
-  return std::nullopt;
 }
 
 cuda::Owned Workbench::capture_each(const std::function<void(const void *)> &launch) const {
@@ -61,7 +41,7 @@ cuda::Owned Workbench::capture_each(const std::function<void(const void *)> &lau
 }
 
 cuda::Owned Workbench::capture(const RouterPlan &plan) const {
-  RouteArgs args = call_.args();
+  RouteArgs args = examiner_.call().args();
   return capture_each([&](const void *logits) {
     args.logits = logits;
     plan.launch(args, stream_.handle());
@@ -91,19 +71,16 @@ std::vector<std::vector<double>> Workbench::sample(std::span<const cuda::Owned> 
   return samples;
 }
 
-double Workbench::time(const RouterPlan &plan) const { return median(sample(std::array{capture(plan)}, kReplays)[0]); }
-
 double Workbench::time_floor() const {
-  const std::size_t read = inputs_.at("logits").bytes.size();
   std::size_t written = 0;
-  for (const auto &output : blank_outputs(spec_, inputs_))
+  for (const auto &output : blank_outputs(spec_, examiner_.inputs()))
     written += output.second.bytes.size();
   const std::shared_ptr<void> output = gpu_.allocate(aligned(written));
 
   std::vector<double> times;
   for (const Mover &mover : floor_candidates(gpu_)) {
-    const std::array graph = {
-        capture_each([&](const void *logits) { mover.launch(logits, read, output.get(), written, stream_.handle()); })};
+    const std::array graph = {capture_each(
+        [&](const void *logits) { mover.launch(logits, logits_bytes_, output.get(), written, stream_.handle()); })};
     times.push_back(median(sample(graph, kReplays)[0]));
   }
   return std::ranges::min(times);

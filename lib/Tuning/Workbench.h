@@ -6,12 +6,10 @@
 #include <span>
 
 #include "Cuda/Stream.h"
-#include "Tuning/DeviceCall.h"
+#include "Tuning/Examiner.h"
 #include "Tuning/Floor.h"
 
 namespace moegen {
-
-double median(std::vector<double> values);
 
 // One spec and row count, with ordinary inputs. From 4096 rows on, launches rotate among copies of the logits that
 // are together well past the size of L2.
@@ -22,15 +20,13 @@ public:
 
   Workbench(const RouterSpec &spec, const Gpu &gpu, std::int64_t rows);
 
-  // Runs the router on outputs of its own, and says what is wrong with them, if anything.
-  [[nodiscard]] std::optional<std::string> find_fault(const RouterPlan &plan);
+  [[nodiscard]] std::optional<std::string> find_fault(const RouterPlan &plan) { return examiner_.find_fault(plan); }
 
   [[nodiscard]] cuda::Owned capture(const RouterPlan &plan) const;
   // Replays the graphs in turn, `rounds` times, and gives each one's microseconds a launch.
   [[nodiscard]] std::vector<std::vector<double>> sample(std::span<const cuda::Owned> graphs, int rounds) const;
 
-  // Medians, in microseconds a launch.
-  [[nodiscard]] double time(const RouterPlan &plan) const;
+  // In microseconds a launch.
   [[nodiscard]] double time_floor() const;
 
 private:
@@ -39,9 +35,8 @@ private:
   const RouterSpec &spec_;
   const Gpu &gpu_;
   cuda::Stream stream_;
-  Tensors inputs_;
-  DeviceCall call_;
-  std::optional<Tensors> right_outputs_;
+  Examiner examiner_;
+  std::size_t logits_bytes_;
   std::size_t pitch_;
   std::size_t copies_ = 1;
   std::shared_ptr<void> logits_;

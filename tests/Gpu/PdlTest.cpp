@@ -94,7 +94,7 @@ TEST_F(GpuPdl, RouterUsesWhatTheProducerWritesLate) {
 // Shows that the test above can fail. It races on purpose, and needs kernels to overlap, so under compute-sanitizer
 // leave it out: --gtest_filter=-*Provoked*
 TEST_F(GpuPdl, ProvokedRaceWithoutTheWaitGivesWrongResults) {
-  if (!gpu().context().arch().has_pdl())
+  if (!gpu().model().arch.has_pdl())
     GTEST_SKIP() << "kernels only overlap from sm_90 on";
   constexpr std::string_view kWait = "moe::pdl_wait();";
   const RouterSpec spec = spec_with_every_input(Guard::Count);

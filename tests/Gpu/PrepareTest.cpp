@@ -14,7 +14,7 @@ protected:
     return {.experts = ++experts, .top_k = 3};
   }
 
-  [[nodiscard]] Cubin compile() const { return compile_cubin(generate_router(spec, schedule), gpu().context().arch()); }
+  [[nodiscard]] Cubin compile() const { return compile_cubin(generate_router(spec, schedule), gpu().model().arch); }
 
   void expect_prepare_repairs(const Cubin &sound) const {
     EXPECT_TRUE(routes_samples_right(Router(spec, 0, {.schedule = schedule.name()}), 50));

@@ -1,66 +1,79 @@
 #include "Command.h"
 #include "Options.h"
+#include "Report.h"
 #include "Spec/Buckets.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
-#include "Support/Parallel.h"
-#include "Tuning/Workbench.h"
+#include "Support/Files.h"
+#include "Tuning/GpuTrials.h"
 
 namespace moegen::tool {
 namespace {
 
+// Every output is checked before it is timed.
+std::vector<Candidate> time_schedules(Trials &trials, const std::vector<Schedule> &schedules) {
+  const std::vector<Build> builds = trials.build(schedules);
+  std::vector<Candidate> timed;
+  for (std::size_t i = 0; i < schedules.size(); ++i) {
+    if (const auto fault = builds[i].failure ? builds[i].failure : trials.find_fault(schedules[i]))
+      throw CheckFailed(cat(schedules[i].name(), " does not work: ", *fault));
+    timed.push_back({.schedule = schedules[i],
+                     .build = builds[i],
+                     .samples = trials.sample({&schedules[i], 1}, Workbench::kReplays).front()});
+  }
+  rank_by_time(timed);
+  return timed;
+}
+
 class Bench {
 public:
   explicit Bench(CLI::App &app) : spec_(app) {
-    for (const Bucket &bucket : kBuckets)
-      rows_.push_back(bucket.typical_rows);
     add_row_counts(app, rows_, "Row counts to time");
     CLI::Option *schedules =
         app.add_option("--schedule", schedules_, "Time these schedules (default: those that launches use)")
             ->delimiter(',');
-    app.add_flag("--floor-only", floor_only_, "Time only the floor")->excludes(schedules);
+    add_report_option(app, report_file_);
+    app.add_flag("--floor-only", floor_only_, "Time only the floor")->excludes(schedules, app.get_option("--report"));
     add_json_flag(app, json_);
   }
 
   void run() const {
     const RouterSpec spec = spec_.spec();
-    std::map<Schedule, std::optional<RouterPlan>> plans;
-    for (const std::int64_t rows : rows_)
-      for (const Schedule &schedule : schedules_at(spec, rows))
-        plans[schedule];
+    std::vector<Schedule> named;
+    named.reserve(schedules_.size());
+    for (const std::string &name : schedules_)
+      named.push_back(parse_legal_schedule(spec, name));
     const Gpu gpu(0);
-    parallel_for(plans.size(), [&](std::size_t i) {
-      auto &[schedule, plan] = *std::next(plans.begin(), static_cast<std::ptrdiff_t>(i));
-      plan.emplace(spec, gpu, schedule);
-    });
+    GpuTrials trials(spec, gpu);
 
-    Json results = Json::array();
+    std::vector<Outcome> outcomes;
     for (const std::int64_t rows : rows_) {
-      Workbench bench(spec, gpu, rows);
-      const double floor = bench.time_floor();
-      if (floor_only_)
-        results.push_back({{"rows", rows}, {"floor_us", floor}});
-      for (const Schedule &schedule : schedules_at(spec, rows)) {
-        const RouterPlan &plan = plans.at(schedule).value();
-        if (const auto fault = bench.find_fault(plan))
-          throw CheckFailed(cat(schedule.name(), " is wrong at ", rows, " rows: ", *fault));
-        results.push_back(
-            {{"rows", rows}, {"floor_us", floor}, {"schedule", schedule.name()}, {"us", bench.time(plan)}});
-      }
+      trials.set_rows(rows);
+      Outcome &outcome = outcomes.emplace_back(Outcome{rows, trials.time_floor(), {}});
+      if (!floor_only_)
+        outcome.candidates = time_schedules(
+            trials, named.empty() ? std::vector{schedule_for(spec, gpu.model(), std::nullopt, rows)} : named);
     }
-    const std::string device = gpu.context().name();
+    const std::string &device = gpu.model().name;
+    const Json results = to_json(outcomes);
     print(json_ ? to_text({{"device", device}, {"results", results}}) : device + '\n' + as_table(results));
+    if (report_file_)
+      write_file(*report_file_, html_report({device, {{spec, outcomes}}}));
   }
 
 private:
-  [[nodiscard]] std::vector<Schedule> schedules_at(const RouterSpec &spec, std::int64_t rows) const {
-    std::vector<Schedule> schedules;
-    schedules.reserve(schedules_.size());
-    for (const std::string &name : schedules_)
-      schedules.push_back(parse_legal_schedule(spec, name));
-    if (schedules.empty() && !floor_only_)
-      schedules.push_back(schedule_for(spec, std::nullopt, rows));
-    return schedules;
+  static Json to_json(const std::vector<Outcome> &outcomes) {
+    Json results = Json::array();
+    for (const Outcome &outcome : outcomes) {
+      Json result = {{"rows", outcome.rows}, {"floor_us", outcome.floor_microseconds}};
+      if (outcome.candidates.empty())
+        results.push_back(result);
+      for (const Candidate &candidate : outcome.candidates) {
+        result.update({{"schedule", candidate.schedule.name()}, {"us", median(candidate.samples)}});
+        results.push_back(result);
+      }
+    }
+    return results;
   }
 
   [[nodiscard]] std::string as_table(const Json &results) const {
@@ -77,7 +90,8 @@ private:
   }
 
   SpecOptions spec_;
-  std::vector<std::int64_t> rows_;
+  std::vector<std::int64_t> rows_ = typical_rows();
+  std::optional<std::string> report_file_;
   std::vector<std::string> schedules_;
   bool floor_only_ = false;
   bool json_ = false;

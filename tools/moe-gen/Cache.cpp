@@ -1,8 +1,10 @@
 #include "Command.h"
 #include "Cuda/Nvrtc.h"
 #include "Options.h"
-#include "Runtime/CubinCache.h"
+#include "Runtime/Export.h"
+#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
+#include "Support/Files.h"
 #include "Support/Json.h"
 
 namespace moegen::tool {
@@ -37,17 +39,84 @@ public:
       lines.push_back(
           {cubin.key, cubin.kernel, cubin.arch.name(), nvrtc, cat(cubin.registers), cat(cubin.image.size())});
     }
-    print(json_ ? to_text({{"cubins", cubins}}) : table(lines));
+    const std::vector<Record> records = RecordStore().all();
+    std::vector<std::vector<std::string>> record_lines = {{"gpu", "rows", "schedule", "us", "spec"}};
+    for (const Record &record : records)
+      record_lines.push_back({quote(record.gpu.name), cat(record.rows), quote(record.schedule),
+                              decimals(record.microseconds, 2), changed_fields(record.spec).dump()});
+    print(json_ ? to_text({{"cubins", cubins}, {"records", records_to_json(records)}})
+                : table(lines) + (records.empty() ? "" : '\n' + table(record_lines)));
   }
 
 private:
   bool json_ = false;
 };
 
-struct Clear {
-  explicit Clear(CLI::App & /*app*/) {}
+class Clear {
+public:
+  explicit Clear(CLI::App &app) { app.add_flag("--records", records_, "Remove the tuning records too"); }
 
-  static void run() { note(cat("removed ", CubinCache().clear(), " compiled kernels")); }
+  void run() const {
+    note(cat("removed ", CubinCache().clear(), " compiled kernels"));
+    if (records_)
+      note(cat("removed ", RecordStore().clear(), " tuning records"));
+  }
+
+private:
+  bool records_ = false;
+};
+
+class ExportCache {
+public:
+  explicit ExportCache(CLI::App &app) { app.add_option("file", file_, "The file to write")->required(); }
+
+  void run() const {
+    const Export contents = {RecordStore().all(), CubinCache().entries()};
+    write_file(file_, encode_export(contents));
+    note(
+        cat("exported ", contents.records.size(), " tuning records and ", contents.cubins.size(), " compiled kernels"));
+  }
+
+private:
+  std::string file_;
+};
+
+class ImportCache {
+public:
+  explicit ImportCache(CLI::App &app) {
+    app.add_option("file", file_, "From `cache export`, or a file of tuning records")->required();
+    app.add_flag("--replace", replace_, "Let its records replace yours for the same GPU, spec and rows");
+  }
+
+  void run() const {
+    const Export contents = read();
+    const RecordStore store;
+    store.require_writable();
+    for (const Cubin &cubin : contents.cubins)
+      CubinCache().save(cubin);
+    std::size_t saved = 0;
+    for (const Record &record : contents.records) {
+      if (replace_ || !store.on_subject_of(record)) {
+        store.save(record);
+        ++saved;
+      }
+    }
+    note(cat("imported ", saved, " tuning records and ", contents.cubins.size(), " compiled kernels"));
+    if (saved < contents.records.size())
+      note(cat("kept your own in place of ", contents.records.size() - saved, " more; see --replace"));
+  }
+
+private:
+  [[nodiscard]] Export read() const {
+    const std::string bytes = read_file(file_, std::size_t{4} << 30);
+    if (is_export(bytes))
+      return blaming(file_, [&] { return decode_export(bytes); });
+    const Json json = blaming("neither an export nor tuning records", [&] { return read_json_file(file_); });
+    return {.records = blaming(file_, [&] { return records_from_json(json); })};
+  }
+
+  std::string file_;
+  bool replace_ = false;
 };
 
 } // namespace
@@ -58,6 +127,10 @@ void add_cache(CLI::App &app) {
   add_command<Path>(*cache, "path", "Print the cache's folder", "du -sh \"$(moe-gen cache path)\"");
   add_command<List>(*cache, "list", "List what the cache holds", "moe-gen cache list --json");
   add_command<Clear>(*cache, "clear", "Remove the compiled kernels", "moe-gen cache clear");
+  add_command<ExportCache>(*cache, "export", "Pack the tuning records and compiled kernels into one file",
+                           "moe-gen cache export h200.moegen");
+  add_command<ImportCache>(*cache, "import", "Add such a file to the cache; it holds code, so trust its source",
+                           "moe-gen cache import h200.moegen");
 }
 
 } // namespace moegen::tool

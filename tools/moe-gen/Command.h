@@ -36,6 +36,8 @@ void add_schedules(CLI::App &app);
 void add_run(CLI::App &app);
 void add_verify(CLI::App &app);
 void add_bench(CLI::App &app);
+void add_tune(CLI::App &app);
+void add_compile(CLI::App &app);
 void add_cache(CLI::App &app);
 void add_models(CLI::App &app);
 

@@ -18,7 +18,7 @@ public:
   explicit Emit(CLI::App &app) : spec_(app) {
     app.add_option("--stage", stage_, "What to print (default cuda)")
         ->check(CLI::IsMember({"mlir", "cuda", "ptx", "cubin", "sass"}));
-    app.add_option("--arch", arch_, "The target, sm_80 or later (default sm_90)");
+    add_arch_option(app, arch_);
     CLI::Option *rows = add_row_count(app, rows_, "Print the kernel that this many rows would launch");
     app.add_option("--schedule", schedule_, "Print the kernel of this schedule")->excludes(rows);
     app.add_option("--name", name_, "The kernel's name");
@@ -39,8 +39,8 @@ public:
 private:
   [[nodiscard]] std::string generate() const {
     const RouterSpec spec = spec_.spec();
-    const auto arch = cuda::Arch::parse(arch_);
-    const Schedule schedule = schedule_for(spec, schedule_, rows_);
+    const cuda::GpuModel gpu = target_gpu(arch_);
+    const Schedule schedule = schedule_for(spec, gpu, schedule_, rows_);
     const std::string name = name_.value_or(default_kernel_name(spec));
     if (stage_ == "mlir")
       return router_mlir(spec, name);
@@ -48,7 +48,7 @@ private:
     if (stage_ == "cuda")
       return cat("// This router's scale is ", std::setprecision(9), spec.scale, ". Pass it at launch.\n",
                  kernel.source, launcher_ ? host_launcher(kernel) : "");
-    const cuda::Compiled compiled = cuda::compile(kernel.source, arch);
+    const cuda::Compiled compiled = cuda::compile(kernel.source, gpu.arch);
     if (stage_ == "sass")
       return cuda::disassemble(compiled.cubin);
     return stage_ == "ptx" ? compiled.ptx : compiled.cubin;
@@ -56,7 +56,7 @@ private:
 
   SpecOptions spec_;
   std::string stage_ = "cuda";
-  std::string arch_ = "sm_90";
+  std::optional<std::string> arch_;
   std::int64_t rows_ = 1;
   std::optional<std::string> schedule_;
   std::optional<std::string> name_;

@@ -1,7 +1,7 @@
 #include "Command.h"
 #include "Options.h"
+#include "Runtime/Choice.h"
 #include "Spec/Arguments.h"
-#include "Spec/Heuristic.h"
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
 #include "Spec/SpecJson.h"
@@ -52,34 +52,50 @@ std::string tensors(const RouterSpec &spec) {
   return table(lines);
 }
 
-std::string schedules(const RouterSpec &spec) {
-  const PerBucket<Schedule> chosen = heuristic_schedules(spec);
+Json to_json(const PerBucket<Choice> &chosen) {
+  Json list = Json::array();
+  for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
+    list.push_back({{"min_rows", fewest_rows(bucket)},
+                    {"max_rows", kBuckets[bucket].most_rows},
+                    {"schedule", chosen[bucket].schedule.name()},
+                    {"source", origin_name(chosen[bucket].origin)}});
+  return list;
+}
+
+std::string schedules(const PerBucket<Choice> &chosen) {
   std::vector<std::vector<std::string>> lines;
   lines.reserve(chosen.size());
   for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
     lines.push_back({cat("  ", fewest_rows(bucket),
                          bucket + 1 < chosen.size() ? cat(" to ", kBuckets[bucket].most_rows) : " or more", " rows"),
-                     chosen[bucket].name()});
+                     chosen[bucket].schedule.name(), chosen[bucket].reason});
   return table(lines);
 }
 
 class Explain {
 public:
-  explicit Explain(CLI::App &app) : spec_(app) { add_json_flag(app, json_); }
+  explicit Explain(CLI::App &app) : spec_(app) {
+    add_arch_option(app, arch_);
+    add_json_flag(app, json_);
+  }
 
   void run() const {
+    const cuda::GpuModel gpu = target_gpu(arch_);
     Json list = Json::array();
     std::vector<std::string> pages;
     for (const auto &[layers, spec] : spec_.routers()) {
-      list.push_back({{"layers", layers}, {"spec", spec_to_json(spec)}});
+      const PerBucket<Choice> chosen = Chooser(spec).choices(gpu);
+      list.push_back({{"layers", layers}, {"spec", spec_to_json(spec)}, {"schedules", to_json(chosen)}});
       pages.push_back(cat(layers.empty() ? "Router" : "Router of layers " + ranges(layers), '\n', steps(spec),
-                          "Arguments\n", tensors(spec), "Schedules\n", schedules(spec)));
+                          "Arguments\n", tensors(spec), "Schedules on ", gpu.name.empty() ? gpu.arch.name() : gpu.name,
+                          '\n', schedules(chosen)));
     }
     print(json_ ? to_text(list) : join(pages, "\n"));
   }
 
 private:
   SpecOptions spec_;
+  std::optional<std::string> arch_;
   bool json_ = false;
 };
 

@@ -1,37 +1,35 @@
 #include "Options.h"
 
 #include "Emulator/Emulator.h"
+#include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
-#include "Spec/Heuristic.h"
+#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
-#include "Support/Json.h"
 
 namespace moegen::tool {
-namespace {
-
-std::int64_t parse_rows(const std::string &word) {
-  const std::int64_t rows = as_integer(word, "--rows");
-  if (rows < 1 || rows > kMostRows)
-    refuse("--rows must be from 1 to ", kMostRows, ", not ", rows);
-  return rows;
-}
-
-} // namespace
 
 void add_json_flag(CLI::App &app, bool &json) { app.add_flag("--json", json, "Print JSON"); }
+
+void add_report_option(CLI::App &app, std::optional<std::string> &file) {
+  app.add_option("--report", file, "Also write a page of HTML")->type_name("FILE");
+}
+
+void add_arch_option(CLI::App &app, std::optional<std::string> &arch) {
+  app.add_option("--arch", arch, "The target, sm_80 or later (default: this machine's GPU, or else sm_90)");
+}
 
 CLI::Option *add_row_counts(CLI::App &app, std::vector<std::int64_t> &rows, const std::string &help) {
   const auto read = [&rows](const std::string &list) {
     rows.clear();
     for (const std::string &word : split(list, ','))
-      rows.push_back(parse_rows(word));
+      rows.push_back(as_rows(word, "--rows"));
   };
   return app.add_option_function<std::string>("--rows", read, cat(help, " (default ", join(rows, ","), ')'))
       ->type_name("N,...");
 }
 
 CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string &help) {
-  const auto read = [&rows](const std::string &word) { rows = parse_rows(word); };
+  const auto read = [&rows](const std::string &word) { rows = as_rows(word, "--rows"); };
   return app.add_option_function<std::string>("--rows", read, cat(help, " (default ", rows, ')'))->type_name("N");
 }
 
@@ -45,8 +43,20 @@ std::unique_ptr<Device> open_device(const std::string &name) {
   }
 }
 
-Schedule schedule_for(const RouterSpec &spec, const std::optional<std::string> &name, std::int64_t rows) {
-  return name ? parse_legal_schedule(spec, *name) : heuristic_schedules(spec)[bucket_of(rows)];
+cuda::GpuModel target_gpu(const std::optional<std::string> &arch) {
+  const auto named = cuda::Arch::parse(arch.value_or("sm_90"));
+  try {
+    cuda::GpuModel present = cuda::model_of(0);
+    if (!arch || present.arch == named)
+      return present;
+  } catch (const Error &) { // NOLINT(bugprone-empty-catch): with no GPU, the architecture is the target
+  }
+  return {.name = {}, .arch = named};
+}
+
+Schedule schedule_for(const RouterSpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
+                      std::int64_t rows) {
+  return name ? parse_legal_schedule(spec, *name) : Chooser(spec).schedules(gpu)[bucket_of(rows)];
 }
 
 } // namespace moegen::tool

@@ -8,12 +8,15 @@
 
 #include <CLI/App.hpp>
 
+#include "Cuda/GpuModel.h"
 #include "Runtime/Device.h"
 #include "Spec/Schedule.h"
 
 namespace moegen::tool {
 
 void add_json_flag(CLI::App &app, bool &json);
+void add_report_option(CLI::App &app, std::optional<std::string> &file);
+void add_arch_option(CLI::App &app, std::optional<std::string> &arch);
 
 // Row counts, given with commas between them.
 CLI::Option *add_row_counts(CLI::App &app, std::vector<std::int64_t> &rows, const std::string &help);
@@ -22,7 +25,11 @@ CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string 
 // "gpu" or "emulator".
 std::unique_ptr<Device> open_device(const std::string &name);
 
+// The first GPU, if it has this architecture or none is named. Otherwise only an architecture: sm_90 by default.
+cuda::GpuModel target_gpu(const std::optional<std::string> &arch = std::nullopt);
+
 // The named schedule, or else the one that a launch of `rows` rows would use.
-Schedule schedule_for(const RouterSpec &spec, const std::optional<std::string> &name, std::int64_t rows);
+Schedule schedule_for(const RouterSpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
+                      std::int64_t rows);
 
 } // namespace moegen::tool

@@ -48,7 +48,7 @@ private:
   }
 
   [[nodiscard]] Tensors route(const RouterSpec &spec, const Tensors &inputs) const {
-    const Schedule schedule = schedule_for(spec, schedule_, rows_of(inputs));
+    const Schedule schedule = schedule_for(spec, target_gpu(), schedule_, rows_of(inputs));
     if (device_ == "cpu")
       return route_in_float64(spec, inputs);
     const std::unique_ptr<Device> device = open_device(device_);

@@ -16,6 +16,7 @@ public:
   SpecOptions(const SpecOptions &) = delete;
   SpecOptions &operator=(const SpecOptions &) = delete;
 
+  [[nodiscard]] bool is_given() const { return spec_file_ || config_file_ || model_ || !overrides_.empty(); }
   // Valid specs, the main top-k router first.
   [[nodiscard]] std::vector<LayerRouter> routers() const;
   [[nodiscard]] RouterSpec spec() const { return routers().front().spec; }

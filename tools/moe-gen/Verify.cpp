@@ -2,8 +2,8 @@
 
 #include "Command.h"
 #include "Options.h"
+#include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
-#include "Spec/Heuristic.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 
@@ -12,7 +12,7 @@ namespace {
 
 std::string usable_device() {
   try {
-    const Gpu probe(0);
+    cuda::model_of(0);
     return "gpu";
   } catch (const Error &error) {
     note(cat("using the emulator, since ", error.what()));
@@ -65,7 +65,7 @@ private:
     for (const std::string &name : schedules_)
       schedules.push_back(parse_legal_schedule(spec, name));
     if (schedules_.empty())
-      for (const Schedule &schedule : heuristic_schedules(spec))
+      for (const Schedule &schedule : Chooser(spec).schedules(target_gpu()))
         if (std::ranges::count(schedules, schedule) == 0)
           schedules.push_back(schedule);
     return schedules;

@@ -1,0 +1,26 @@
+#ifndef MOEGEN_TUNE_H
+#define MOEGEN_TUNE_H
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "moegen/spec.h"
+
+namespace moegen {
+
+struct TuneOptions {
+  std::vector<std::int64_t> rows = {};                 // at most one for each bucket; default: every bucket
+  std::optional<double> budget_seconds = std::nullopt; // after which no more candidates are tried
+  std::function<void(const std::string &)> progress = nullptr;
+};
+
+// Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
+// Routers that are prepared afterwards use them. It takes seconds, and synchronises the device.
+MOEGEN_EXPORT void tune(const RouterSpec &spec, int device, const TuneOptions &options = {});
+
+} // namespace moegen
+
+#endif

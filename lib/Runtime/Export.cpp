@@ -1,0 +1,52 @@
+#include "Runtime/Export.h"
+
+#include "Support/Errors.h"
+#include "Support/Hash.h"
+
+namespace moegen {
+namespace {
+
+// The first line is this, the version and the checksum of all that follows. Then come a line of JSON, which holds the
+// records and the sizes of the cache entries, and those entries.
+constexpr std::string_view kMagic = "moe-gen export ";
+constexpr int kExportVersion = 1;
+
+} // namespace
+
+std::string encode_export(const Export &contents) {
+  std::string entries;
+  Json sizes = Json::array();
+  for (const Cubin &cubin : contents.cubins) {
+    const std::string entry = encode_entry(cubin);
+    sizes.push_back(entry.size());
+    entries += entry;
+  }
+  const std::string body =
+      Json{{"records", records_to_json(contents.records)}, {"entry_bytes", sizes}}.dump() + '\n' + entries;
+  return cat(kMagic, kExportVersion, ' ', hash_hex(body), '\n', body);
+}
+
+bool is_export(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
+Export decode_export(std::string_view bytes) {
+  if (!is_export(bytes))
+    refuse("not a file from `moe-gen cache export`");
+  const std::vector<std::string> words = split(take_line(bytes).substr(kMagic.size(), 100), ' ');
+  check_version(words.front(), kExportVersion);
+  if (words.back() != hash_hex(bytes))
+    refuse("the checksum does not match; the file was cut short or changed");
+
+  const Json index = parse_json(take_line(bytes));
+  Export contents = {.records = records_from_json(member(index, "records"))};
+  for (const Json &size : as_list(member(index, "entry_bytes"), "entry_bytes")) {
+    const std::string_view entry = bytes.substr(0, as_integer(size, "entry_bytes"));
+    const std::optional<Cubin> cubin = decode_entry(entry);
+    if (!cubin)
+      refuse("cubin ", contents.cubins.size() + 1, " is damaged");
+    contents.cubins.push_back(*cubin);
+    bytes.remove_prefix(entry.size());
+  }
+  return contents;
+}
+
+} // namespace moegen

@@ -1,0 +1,22 @@
+// One file that carries a cache's records and cubins to another machine.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "Runtime/Records.h"
+
+namespace moegen {
+
+struct Export {
+  std::vector<Record> records;
+  std::vector<Cubin> cubins;
+};
+
+std::string encode_export(const Export &contents);
+// Refuses the whole if any part is damaged.
+Export decode_export(std::string_view bytes);
+bool is_export(std::string_view bytes);
+
+} // namespace moegen

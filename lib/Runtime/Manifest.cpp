@@ -1,0 +1,54 @@
+#include "Runtime/Manifest.h"
+
+#include "Spec/SpecJson.h"
+#include "Support/Environment.h"
+#include "Support/Errors.h"
+#include "Support/Files.h"
+
+namespace moegen {
+namespace {
+
+constexpr int kManifestVersion = 1;
+
+ManifestEntry parse_entry(std::string_view line) {
+  const Json json = parse_json(line);
+  check_version(member(json, "version"), kManifestVersion);
+  ManifestEntry entry;
+  apply_fields(entry.spec, member(json, "spec"));
+  check_complete(entry.spec);
+  if (json.contains("schedule"))
+    entry.schedule = parse_legal_schedule(entry.spec, as_string(json["schedule"], "schedule"));
+  return entry;
+}
+
+} // namespace
+
+void note_in_manifest(const ManifestEntry &entry) {
+  const auto path = environment("MOEGEN_MANIFEST");
+  if (!path)
+    return;
+  Json json = {{"version", kManifestVersion}, {"spec", changed_fields(kernel_spec(entry.spec))}};
+  if (entry.schedule)
+    json["schedule"] = entry.schedule->name();
+  try {
+    std::error_code missing;
+    const std::string text = std::filesystem::is_regular_file(*path, missing) ? read_text_file(*path) : "";
+    if (text.find(json.dump()) == std::string::npos)
+      append_to_file(*path, cat(text.empty() || text.ends_with('\n') ? "" : "\n", json.dump(), '\n'));
+  } catch (const Error &error) {
+    warn_once("manifest", cat("MOEGEN_MANIFEST is not being written: ", error.what()));
+  }
+}
+
+std::vector<ManifestEntry> read_manifest(const std::filesystem::path &path) {
+  std::vector<ManifestEntry> entries;
+  int number = 0;
+  for (const std::string &line : split(read_text_file(path), '\n'))
+    if (++number; !trim(line).empty())
+      entries.push_back(blaming(cat(path.string(), ", line ", number), [&] { return parse_entry(line); }));
+  if (entries.empty())
+    refuse(path.string(), " lists no router");
+  return entries;
+}
+
+} // namespace moegen

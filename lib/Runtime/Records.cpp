@@ -1,0 +1,150 @@
+#include "Runtime/Records.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unistd.h>
+
+#include "Spec/Buckets.h"
+#include "Spec/SpecJson.h"
+#include "Support/Embedded.h"
+#include "Support/Environment.h"
+#include "Support/Errors.h"
+#include "Support/Files.h"
+#include "Support/Hash.h"
+
+namespace fs = std::filesystem;
+
+namespace moegen {
+
+EmbeddedFiles embedded_records();
+
+namespace {
+
+constexpr int kRecordsVersion = 1;
+
+void read_router(const Json &router, std::vector<Record> &records) {
+  const Json &gpu = member(router, "gpu");
+  Record record = {.gpu = {as_string(member(gpu, "name"), "name"),
+                           cuda::Arch::parse(as_string(member(gpu, "arch"), "arch")),
+                           as_int(member(gpu, "multiprocessors"), "multiprocessors")}};
+  apply_fields(record.spec, member(router, "spec"));
+  check_complete(record.spec);
+  record.spec = kernel_spec(record.spec);
+  for (const Json &winner : as_list(member(router, "winners"), "winners")) {
+    record.rows = as_rows(member(winner, "rows"), "rows");
+    record.schedule = as_string(member(winner, "schedule"), "schedule");
+    record.microseconds = as_number(winner.value("us", Json(0)), "us");
+    records.push_back(record);
+  }
+}
+
+void read_folder(const fs::path &folder, std::vector<Record> &records) {
+  for (const fs::path &path : list_folder(folder)) {
+    if (path.extension() != ".json")
+      continue;
+    try {
+      const Json json = read_json_file(path);
+      std::ranges::move(blaming(path.string(), [&] { return records_from_json(json); }), std::back_inserter(records));
+    } catch (const Error &error) {
+      warn_once(path, cat("skipping a tuning record: ", error.what()));
+    }
+  }
+}
+
+} // namespace
+
+bool Record::same_subject(const Record &other) const {
+  return gpu == other.gpu && spec == other.spec && bucket_of(rows) == bucket_of(other.rows);
+}
+
+Json records_to_json(std::span<const Record> records) {
+  Json routers = Json::array();
+  const Record *previous = nullptr;
+  for (const Record &record : records) {
+    if (previous == nullptr || previous->gpu != record.gpu || previous->spec != record.spec)
+      routers.push_back({{"gpu",
+                          {{"name", record.gpu.name},
+                           {"arch", record.gpu.arch.name()},
+                           {"multiprocessors", record.gpu.multiprocessors}}},
+                         {"spec", changed_fields(record.spec)},
+                         {"winners", Json::array()}});
+    routers.back()["winners"].push_back(
+        {{"rows", record.rows}, {"schedule", record.schedule}, {"us", std::round(record.microseconds * 100) / 100}});
+    previous = &record;
+  }
+  return {{"version", kRecordsVersion}, {"routers", routers}};
+}
+
+std::vector<Record> records_from_json(const Json &json) {
+  check_version(member(json, "version"), kRecordsVersion);
+  std::vector<Record> records;
+  for (const Json &router : as_list(member(json, "routers"), "routers"))
+    read_router(router, records);
+  return records;
+}
+
+const std::vector<Record> &shipped_records() {
+  static const std::vector<Record> records = [] {
+    std::vector<Record> all;
+    for (const EmbeddedFile &file : embedded_records())
+      std::ranges::move(records_from_json(parse_json(file.text)), std::back_inserter(all));
+    return all;
+  }();
+  return records;
+}
+
+RecordStore::RecordStore(const std::optional<fs::path> &root) : folder_(root ? *root / "tuning" : "") {}
+
+fs::path RecordStore::folder_of(const RouterSpec &spec) const {
+  return folder_.empty() ? folder_ : folder_ / cat('e', spec.experts, "-k", spec.top_k);
+}
+
+std::vector<Record> RecordStore::with_shape_of(const RouterSpec &spec) const {
+  std::vector<Record> records;
+  read_folder(folder_of(spec), records);
+  return records;
+}
+
+std::vector<Record> RecordStore::all() const {
+  std::vector<Record> records;
+  for (const fs::path &folder : list_folder(folder_))
+    read_folder(folder, records);
+  return records;
+}
+
+std::optional<Record> RecordStore::on_subject_of(const Record &record) const {
+  for (const Record &stored : with_shape_of(record.spec))
+    if (stored.same_subject(record))
+      return stored;
+  return std::nullopt;
+}
+
+void RecordStore::require_writable() const {
+  blaming("tuning records cannot be saved (set MOEGEN_CACHE_DIR to a writable folder)", [&] {
+    if (folder_.empty())
+      refuse("HOME is not set");
+    make_folders(folder_);
+    if (::access(folder_.c_str(), W_OK) != 0)
+      refuse(folder_.string(), " is read-only");
+  });
+}
+
+void RecordStore::save(const Record &record) const {
+  require_writable();
+  const Json json = records_to_json({&record, 1});
+  const Json &router = json["routers"][0];
+  // The version in the name keeps this release from replacing a later one's record.
+  const std::string name = cat(hash_hex(to_text({router["gpu"], router["spec"]})).substr(0, 16), "-rows",
+                               kBuckets[bucket_of(record.rows)].typical_rows, "-v", kRecordsVersion, ".json");
+  make_folders(folder_of(record.spec));
+  write_file(folder_of(record.spec) / name, to_text(json));
+}
+
+int RecordStore::clear() const {
+  int count = 0;
+  for (const fs::path &folder : list_folder(folder_))
+    count += remove_files(folder, ".json");
+  return count;
+}
+
+} // namespace moegen

@@ -1,0 +1,57 @@
+// Tuning records: which schedule was fastest for a spec, on a GPU, at a row count.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "Cuda/GpuModel.h"
+#include "Runtime/CubinCache.h"
+#include "Support/Json.h"
+#include "moegen/spec.h"
+
+namespace moegen {
+
+struct Record {
+  cuda::GpuModel gpu;
+  RouterSpec spec;       // as kernel_spec() gives it
+  std::int64_t rows = 1; // that were timed; the record serves their bucket
+  std::string schedule;  // by name, which a later release may not know
+  double microseconds = 0;
+
+  // Whether both are about the same GPU, spec and bucket.
+  [[nodiscard]] bool same_subject(const Record &other) const;
+};
+
+Json records_to_json(std::span<const Record> records);
+std::vector<Record> records_from_json(const Json &json);
+
+// Those of tuning/, which are embedded in the library.
+const std::vector<Record> &shipped_records();
+
+// The user's records. Each has a file of its own, so writers need no lock and cannot lose each other's.
+class RecordStore {
+public:
+  explicit RecordStore(const std::optional<std::filesystem::path> &root = cache_folder());
+
+  // These warn of a file that they cannot read, and leave it as it is.
+  [[nodiscard]] std::vector<Record> with_shape_of(const RouterSpec &spec) const;
+  [[nodiscard]] std::vector<Record> all() const;
+  [[nodiscard]] std::optional<Record> on_subject_of(const Record &record) const;
+
+  // Throws, saying what to do, if records cannot be saved.
+  void require_writable() const;
+  // Replaces the one on the same subject.
+  void save(const Record &record) const;
+  // Returns how many there were.
+  [[nodiscard]] int clear() const;
+
+private:
+  [[nodiscard]] std::filesystem::path folder_of(const RouterSpec &spec) const;
+
+  std::filesystem::path folder_; // empty if there is none
+};
+
+} // namespace moegen

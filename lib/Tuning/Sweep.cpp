@@ -1,0 +1,66 @@
+#include "Tuning/Sweep.h"
+
+#include <algorithm>
+
+#include "Spec/SpecJson.h"
+#include "Support/Errors.h"
+#include "Tuning/Tuner.h"
+
+namespace moegen {
+namespace {
+
+constexpr int kSweepVersion = 1;
+
+// A model's name, {"config": PATH}, or a spec.
+RouterSpec read_model(const Json &model, const std::filesystem::path &folder) {
+  if (model.is_string())
+    return RouterSpec::from_model(model.get<std::string>());
+  RouterSpec spec;
+  Json fields = model;
+  if (model.contains("config")) {
+    spec = RouterSpec::from_config(folder / as_string(model["config"], "config"));
+    fields.erase("config");
+  }
+  apply_fields(spec, fields);
+  return spec;
+}
+
+void add_variants(Sweep &sweep, RouterSpec spec, const Json &json) {
+  apply_fields(spec, json.value("fields", Json::object()));
+  const Json dtypes = json.value("dtypes", Json::array({spec_to_json(spec)["logits_dtype"]}));
+  for (const Json &dtype : as_list(dtypes, "dtypes")) {
+    apply_fields(spec, {{"logits_dtype", dtype}});
+    check_complete(spec);
+    if (std::ranges::count(sweep.specs, kernel_spec(spec)) == 0)
+      sweep.specs.push_back(kernel_spec(spec));
+  }
+}
+
+Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {
+  check_version(member(json, "version"), kSweepVersion);
+  const std::vector<std::string> known = {"version", "models", "dtypes", "rows", "fields"};
+  for (const auto &entry : json.items())
+    if (std::ranges::count(known, entry.key()) == 0)
+      refuse("unknown field ", quote(entry.key()), "; did you mean '", nearest(entry.key(), known), "'?");
+
+  Sweep sweep;
+  const Json rows = json.value("rows", Json::array());
+  for (const Json &count : as_list(rows, "rows"))
+    sweep.rows.push_back(as_rows(count, "rows"));
+  sweep.rows = rows_to_tune(sweep.rows);
+  int number = 0;
+  for (const Json &model : as_list(member(json, "models"), "models"))
+    blaming(cat("model ", ++number), [&] { add_variants(sweep, read_model(model, folder), json); });
+  if (sweep.specs.empty())
+    refuse("models or dtypes is empty, so there is nothing to tune");
+  return sweep;
+}
+
+} // namespace
+
+Sweep read_sweep(const std::filesystem::path &path) {
+  const Json json = read_json_file(path);
+  return blaming(path.string(), [&] { return parse_sweep(json, path.parent_path()); });
+}
+
+} // namespace moegen

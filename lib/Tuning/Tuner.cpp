@@ -1,0 +1,87 @@
+#include "Tuning/Tuner.h"
+
+#include <algorithm>
+#include <iomanip>
+
+#include "Runtime/BindArguments.h"
+#include "Spec/SpecJson.h"
+#include "Support/Environment.h"
+#include "Support/Errors.h"
+#include "Tuning/GpuTrials.h"
+#include "Tuning/SearchSpace.h"
+
+namespace moegen {
+namespace {
+
+std::string summary(const Outcome &outcome) {
+  const Candidate &winner = outcome.winner();
+  const auto timed = std::ranges::count_if(outcome.candidates, [](const Candidate &c) { return !c.samples.empty(); });
+  return cat(outcome.rows, " rows: ", winner.schedule.name(), ", ", std::fixed, std::setprecision(2),
+             winner.microseconds().value(), " us (", winner.why, "; ", timed, " of ", outcome.candidates.size(),
+             " timed)");
+}
+
+void warn_of_wrong_candidates(const Outcome &outcome) {
+  for (const Candidate &candidate : outcome.candidates)
+    if (candidate.fate == Fate::Wrong)
+      warn_once("wrong " + candidate.schedule.name(),
+                cat(candidate.schedule.name(), " was rejected, and is a bug in moe-gen: ", candidate.why));
+}
+
+} // namespace
+
+std::vector<std::int64_t> rows_to_tune(std::vector<std::int64_t> given) {
+  if (given.empty())
+    return typical_rows();
+  std::ranges::sort(given);
+  if (given.front() < 1)
+    refuse("rows must be at least 1, not ", given.front());
+  check_rows(given.back());
+  given.erase(std::unique(given.begin(), given.end()), given.end());
+  if (const auto twin = std::ranges::adjacent_find(given, {}, bucket_of); twin != given.end())
+    refuse("rows ", twin[0], " and ", twin[1], " share one schedule, which serves ", fewest_rows(bucket_of(*twin)),
+           " to ", kBuckets[bucket_of(*twin)].most_rows, " rows; give the one that matters more");
+  return given;
+}
+
+void check_tune_options(const TuneOptions &options) {
+  rows_to_tune(options.rows);
+  if (const double budget = options.budget_seconds.value_or(1); std::isnan(budget) || budget <= 0)
+    refuse("the budget must be above 0 seconds, not ", budget);
+}
+
+Record record_of(const RouterSpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome) {
+  return {gpu, kernel_spec(spec), outcome.rows, outcome.winner().schedule.name(),
+          outcome.winner().microseconds().value()};
+}
+
+std::vector<Outcome> tune_router(const RouterSpec &spec, const Gpu &gpu, const TuneOptions &options) {
+  const std::vector<std::int64_t> row_counts = rows_to_tune(options.rows);
+  const RecordStore records;
+  records.require_writable();
+  GpuTrials trials(spec, gpu);
+  const double end = trials.seconds() + options.budget_seconds.value_or(HUGE_VAL);
+
+  std::vector<Outcome> outcomes;
+  for (const std::int64_t rows : row_counts) {
+    const double now = trials.seconds();
+    if (now >= end && !outcomes.empty()) {
+      if (options.progress)
+        options.progress(cat("the budget is spent; ", rows, " rows and more were not tuned"));
+      break;
+    }
+    trials.set_rows(rows);
+    const double deadline = now + (end - now) / static_cast<double>(row_counts.size() - outcomes.size());
+    outcomes.push_back({rows, trials.time_floor(), hold_contest(trials, search_space(spec, rows), deadline)});
+
+    const Outcome &outcome = outcomes.back();
+    records.save(record_of(spec, gpu.model(), outcome));
+    CubinCache().store(trials.cubin_of(outcome.winner().schedule));
+    warn_of_wrong_candidates(outcome);
+    if (options.progress)
+      options.progress(summary(outcome));
+  }
+  return outcomes;
+}
+
+} // namespace moegen

@@ -1,0 +1,80 @@
+#include <atomic>
+
+#include "Command.h"
+#include "Compiler/Compiler.h"
+#include "Options.h"
+#include "Runtime/Choice.h"
+#include "Runtime/Manifest.h"
+#include "SpecOptions.h"
+#include "Support/Errors.h"
+#include "Support/Parallel.h"
+
+namespace moegen::tool {
+namespace {
+
+struct Job {
+  Kernel kernel;
+  cuda::Arch arch;
+};
+
+class Compile {
+public:
+  explicit Compile(CLI::App &app) : spec_(app) {
+    app.add_option("--arch", archs_, "Targets, with commas between them")->delimiter(',')->required();
+    app.add_option("--manifest", manifest_, "Compile the routers of a file that MOEGEN_MANIFEST recorded")
+        ->type_name("FILE");
+    add_json_flag(app, json_);
+  }
+
+  void run() const {
+    const std::vector<Job> all = jobs();
+    const CubinCache cache;
+    std::atomic<std::size_t> compiled = 0;
+    parallel_for(all.size(), [&](std::size_t i) {
+      if (cache.find(cubin_key(all[i].kernel, all[i].arch)))
+        return;
+      cache.save(compile_cubin(all[i].kernel, all[i].arch));
+      ++compiled;
+    });
+    const std::size_t cached = all.size() - compiled;
+    print(json_ ? to_text({{"compiled", compiled.load()}, {"cached", cached}})
+                : cat("compiled ", compiled.load(), " kernels; ", cached, " were in the cache already\n"));
+  }
+
+private:
+  [[nodiscard]] std::vector<ManifestEntry> entries() const {
+    std::vector<ManifestEntry> entries = manifest_ ? read_manifest(*manifest_) : std::vector<ManifestEntry>();
+    if (!manifest_ || spec_.is_given())
+      for (const LayerRouter &router : spec_.routers())
+        entries.push_back({router.spec});
+    return entries;
+  }
+
+  [[nodiscard]] std::vector<Job> jobs() const {
+    std::vector<Job> jobs;
+    std::set<std::string> keys;
+    for (const auto &[spec, named] : entries()) {
+      for (const std::string &name : archs_) {
+        const auto arch = cuda::Arch::parse(name);
+        for (const Schedule &schedule : named ? std::set{*named} : Chooser(spec).possible(arch))
+          if (Job job = {generate_router(spec, schedule), arch}; keys.insert(cubin_key(job.kernel, arch)).second)
+            jobs.push_back(std::move(job));
+      }
+    }
+    return jobs;
+  }
+
+  SpecOptions spec_;
+  std::vector<std::string> archs_;
+  std::optional<std::string> manifest_;
+  bool json_ = false;
+};
+
+} // namespace
+
+void add_compile(CLI::App &app) {
+  add_command<Compile>(app, "compile", "Fill the cache ahead of time, as in a container build; needs no GPU",
+                       "MOEGEN_CACHE_DIR=/opt/moe-gen moe-gen compile --model deepseek-v3 --arch sm_90,sm_100");
+}
+
+} // namespace moegen::tool
