@@ -1,0 +1,29 @@
+// The distributions that `select: sample` draws experts from.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace moegen {
+
+// NOLINTNEXTLINE(performance-enum-size): kernels read it as an i32.
+enum class SampleMode : std::int32_t { TopK = 0, Draw = 1, RoundRobin = 2 };
+
+struct LayerDistribution {
+  SampleMode mode;
+  std::vector<float> probabilities; // one for each expert; they sum to about 1
+};
+
+// One for each of `layers` layers. A source with a single distribution serves them all. `source` is `real`, `uniform`,
+// `balanced`, `zipf:S`, `hot:N:SHARE`, or the path of a JSON or CSV file.
+std::vector<LayerDistribution> read_distributions(std::string_view source, int experts, int layers);
+
+// How many distributions the source holds: 1 for the named ones.
+int count_distributions(std::string_view source, int experts);
+
+// Rescales counts. Refuses negative, NaN, infinite and all-zero values and a wrong length, naming the place.
+std::vector<float> normalized(std::span<const double> weights, int experts);
+
+} // namespace moegen
