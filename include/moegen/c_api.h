@@ -74,6 +74,8 @@ MOEGEN_EXPORT const char *moegen_last_error(void);
 MOEGEN_EXPORT moegen_status moegen_spec_from_json(const char *json, moegen_spec **spec);
 /* The main top-k router of a model's config.json. */
 MOEGEN_EXPORT moegen_status moegen_spec_from_config(const char *path, moegen_spec **spec);
+/* The router of one layer, counted from 0. A layer without one is refused. */
+MOEGEN_EXPORT moegen_status moegen_spec_from_config_layer(const char *path, int layer, moegen_spec **spec);
 MOEGEN_EXPORT moegen_status moegen_spec_from_model(const char *name, moegen_spec **spec);
 /* Overrides the fields that a JSON object names. On failure the spec stays as it was. */
 MOEGEN_EXPORT moegen_status moegen_spec_update(moegen_spec *spec, const char *json);

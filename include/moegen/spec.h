@@ -52,10 +52,10 @@ struct MOEGEN_EXPORT RouterSpec {
   bool constant_tables = false;
 
   static RouterSpec from_json(std::string_view json);
-  // The main top-k router of a model's config.json.
-  static RouterSpec from_config(const std::filesystem::path &path);
+  // The router of one layer, or else the main top-k router, from a model's config.json or its folder.
+  static RouterSpec from_config(const std::filesystem::path &path, std::optional<int> layer = std::nullopt);
   // The same for a model that `moe-gen models` lists.
-  static RouterSpec from_model(std::string_view name);
+  static RouterSpec from_model(std::string_view name, std::optional<int> layer = std::nullopt);
 
   // Every field, with the defaults filled in.
   [[nodiscard]] std::string to_json() const;

@@ -84,6 +84,10 @@ moegen_status moegen_spec_from_config(const char *path, moegen_spec **spec) {
   return create(spec, "spec", [&] { return RouterSpec::from_config(required(path, "path")); });
 }
 
+moegen_status moegen_spec_from_config_layer(const char *path, int layer, moegen_spec **spec) {
+  return create(spec, "spec", [&] { return RouterSpec::from_config(required(path, "path"), layer); });
+}
+
 moegen_status moegen_spec_from_model(const char *name, moegen_spec **spec) {
   return create(spec, "spec", [&] { return RouterSpec::from_model(required(name, "name")); });
 }

@@ -1,130 +1,103 @@
 #include "Spec/ModelConfig.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
-#include <set>
 
-#include "Spec/Meaning.h"
+#include "Spec/Families.h"
 #include "Support/Errors.h"
 
 namespace moegen {
 namespace {
 
-constexpr int kMostLayers = 4096;
+using Reader = decltype(Family::read);
 
-// A null counts as absent.
-class Config {
-public:
-  explicit Config(const Json &json) : json_(json) {}
+constexpr std::string_view kFlagsInstead = "Describe the router with flags instead: --experts, --top-k, --score, "
+                                           "--bias, --groups, --groups-kept, --renormalize, --epsilon and --scale";
 
-  [[nodiscard]] bool has(const char *key) const { return json_.contains(key) && !json_[key].is_null(); }
-  [[nodiscard]] const Json &at(const char *key) const {
-    if (!has(key))
-      refuse(key, " is missing");
-    return json_[key];
-  }
-  [[nodiscard]] int integer(const char *key) const { return as_int(at(key), key); }
-  [[nodiscard]] int integer(const char *key, int usual) const { return has(key) ? integer(key) : usual; }
-  [[nodiscard]] double number(const char *key, double usual) const {
-    return has(key) ? as_number(at(key), key) : usual;
-  }
-  [[nodiscard]] bool flag(const char *key, bool usual) const { return has(key) ? as_bool(at(key), key) : usual; }
-  [[nodiscard]] std::string word(const char *key, std::string_view usual) const {
-    return lower_case(has(key) ? trim(as_string(at(key), key)) : usual);
-  }
-  [[nodiscard]] Json list(const char *key) const {
-    if (has(key) && !at(key).is_array())
-      refuse(key, " must be a list");
-    return has(key) ? at(key) : Json::array();
-  }
-
-  template <class Predicate> [[nodiscard]] std::vector<int> layers_where(const Predicate &wanted) const {
-    const int count = integer("num_hidden_layers");
-    if (count < 1 || count > kMostLayers)
-      refuse("num_hidden_layers must be from 1 to ", kMostLayers, ", not ", count);
-    std::vector<int> layers;
-    for (int layer = 0; layer < count; ++layer)
-      if (wanted(layer))
-        layers.push_back(layer);
-    return layers;
-  }
-  [[nodiscard]] std::vector<int> layers_from(int first) const {
-    return layers_where([&](int layer) { return layer >= first; });
-  }
-
-private:
-  const Json &json_;
+struct Unsupported {
+  std::string_view model_type;
+  std::string_view reason;
 };
 
-ModelRouters only(std::vector<int> layers, RouterSpec spec) { return {{{std::move(layers), std::move(spec)}}, {}}; }
+constexpr std::string_view kInkling = "its shared experts are columns of the gate that are always chosen, and their "
+                                      "scores join the sum of the weights";
+constexpr std::string_view kEveryGroup = "it picks the same number of experts from every group";
+constexpr std::string_view kCapacity = "it drops tokens when an expert is full, so a row depends on the others";
+constexpr auto kUnsupported = std::to_array<Unsupported>({
+    {"arctic", "neither transformers nor the engines define its router"},
+    {"doge", "it finds its experts by product keys, and has no logit for each"},
+    {"inkling", kInkling},
+    {"inkling_mm_model", kInkling},
+    {"inkling_text", kInkling},
+    {"interns1_pro", kEveryGroup},
+    {"interns1_pro_text", kEveryGroup},
+    {"nllb-moe", kCapacity},
+    {"phimoe", "its sparsemixer takes each weight from a softmax of its own, over the logits near that winner's"},
+    {"switch_transformers", kCapacity},
+});
 
-RouterSpec shape(const Config &config, const char *experts_key) {
-  return {.experts = config.integer(experts_key), .top_k = config.integer("num_experts_per_tok")};
-}
+// The engines know these by their class, since their configs have no model_type, or no settled one.
+struct Architecture {
+  std::string_view name;
+  std::string_view model_type;
+  bool whatever_the_type = false;
+};
 
-RouterSpec biased(RouterSpec spec, std::string_view score, double scale) {
-  spec.score = score;
-  spec.bias = Bias::Score;
-  spec.epsilon = 1e-20;
-  spec.scale = scale;
-  return spec;
-}
+constexpr auto kArchitectures = std::to_array<Architecture>({
+    {"Grok1ForCausalLM", "grok", true},
+    {"Grok1ModelForCausalLM", "grok", true},
+    {"LongcatFlashForCausalLM", "longcat_flash"},
+    {"LongcatFlashNgramForCausalLM", "longcat_flash"},
+    {"MiniCPMForCausalLM", "minicpm"},
+    {"PanguProMoEV2ForCausalLM", "openpangu", true},
+    {"PanguUltraMoEForCausalLM", "openpangu", true},
+});
 
-void read_groups(RouterSpec &spec, const Config &config, int groups, int kept) {
-  spec.groups = config.integer("n_group", groups);
-  if (spec.groups != 1)
-    spec.groups_kept = config.integer("topk_group", kept);
-}
+ModelRouters read_as(const std::string &type, const Config &config);
 
-ModelRouters mixtral(const Config &config) { return only(config.layers_from(0), shape(config, "num_local_experts")); }
-
-ModelRouters qwen3_moe(const Config &config) {
-  RouterSpec spec = shape(config, config.has("num_local_experts") ? "num_local_experts" : "num_experts");
-  spec.renormalize = config.flag("norm_topk_prob", false);
-  const int step = std::max(config.integer("decoder_sparse_step", 1), 1);
-  std::set<int> dense;
-  for (const Json &layer : config.list("mlp_only_layers"))
-    dense.insert(as_int(layer, "mlp_only_layers"));
-  return only(config.layers_where([&](int layer) { return (layer + 1) % step == 0 && !dense.contains(layer); }), spec);
-}
-
-ModelRouters deepseek_v3(const Config &config) {
-  RouterSpec spec = biased(shape(config, "n_routed_experts"), kSigmoid, config.number("routed_scaling_factor", 2.5));
-  spec.renormalize = config.flag("norm_topk_prob", true);
-  read_groups(spec, config, 8, 4);
-  return only(config.layers_from(config.integer("first_k_dense_replace", 3)), spec);
-}
-
-ModelRouters deepseek_v4(const Config &config) {
-  const RouterSpec spec = biased(shape(config, "n_routed_experts"), config.word("scoring_func", kSqrtSoftplus),
-                                 config.number("routed_scaling_factor", 1.5));
-  const Json types = config.list("mlp_layer_types");
-  const int leading = config.integer("num_hash_layers", 3);
-  const auto is_hash = [&](int layer) {
-    return types.empty() ? layer < leading : std::cmp_less(layer, types.size()) && types[layer] == "hash_moe";
+// A multimodal model that can hold a language model of any family.
+Reader holder(std::string_view usual_type) {
+  return [usual_type](const Config &text) {
+    const std::string type = text.word("model_type", usual_type);
+    if (!text.whole().has("text_config") || type == "kimi_k25" || type == "mistral3")
+      refuse("text_config must give the language model, with its own model_type");
+    return read_as(type, text);
   };
-  ModelRouters model = only(config.layers_where([&](int layer) { return !is_hash(layer); }), spec);
-  if (const std::vector<int> hashed = config.layers_where(is_hash); !hashed.empty())
-    model.notes.push_back(cat("the hash layers (", join(hashed, ", "), ") are not covered yet"));
-  return model;
 }
 
-// As vLLM reads it. transformers ignores score_func, route_norm and the groups.
-ModelRouters afmoe(const Config &config) {
-  RouterSpec spec =
-      biased(shape(config, "num_experts"), config.word("score_func", kSigmoid), config.number("route_scale", 1));
-  spec.renormalize = spec.score == kSigmoid && config.flag("route_norm", true);
-  read_groups(spec, config, 1, 1);
-  return only(config.layers_from(config.integer("num_dense_layers", 1)), spec);
-}
-
-// The keys of a config do not determine its maths, so a family is known by name or not at all.
-const std::map<std::string, ModelRouters (*)(const Config &)> &families() {
-  static const std::map<std::string, ModelRouters (*)(const Config &)> table = {
-      {"afmoe", afmoe},     {"deepseek_v3", deepseek_v3}, {"deepseek_v4", deepseek_v4},
-      {"mixtral", mixtral}, {"qwen3_moe", qwen3_moe},
-  };
+const std::map<std::string, Reader> &readers() {
+  static const std::map<std::string, Reader> table = [] {
+    std::map<std::string, Reader> all = {{"kimi_k25", holder("deepseek_v3")}, {"mistral3", holder("")}};
+    for (const std::vector<Family> &kind : {softmax_families(), sigmoid_families(), deepseek_families()})
+      for (const Family &family : kind)
+        for (const std::string &type : family.model_types)
+          all.emplace(type, family.read);
+    return all;
+  }();
   return table;
+}
+
+std::string model_type(const Config &config) {
+  std::string stated = config.word("model_type", "");
+  if (!readers().contains(stated))
+    for (const Architecture &known : kArchitectures)
+      if ((stated.empty() || known.whatever_the_type) && config.has_architecture(known.name))
+        return std::string(known.model_type);
+  return stated;
+}
+
+ModelRouters read_as(const std::string &type, const Config &config) {
+  const std::string key = config.path("model_type");
+  if (type.empty())
+    refuse(key, " is missing. ", kFlagsInstead);
+  for (const Unsupported &family : kUnsupported)
+    if (family.model_type == type)
+      refuse(key, ' ', quote(type), " is not supported: ", family.reason);
+  const auto reader = readers().find(type);
+  if (reader == readers().end())
+    refuse(key, ' ', quote(type), " is not known (`moe-gen models` lists those that are). ", kFlagsInstead);
+  return reader->second(config.text());
 }
 
 } // namespace
@@ -132,35 +105,56 @@ const std::map<std::string, ModelRouters (*)(const Config &)> &families() {
 ModelRouters routers_of_config(const Json &config) {
   if (!config.is_object())
     refuse("a config must be a JSON object");
-  const std::string type = Config(config).word("model_type", "");
-  const auto family = families().find(type);
-  if (family == families().end())
-    refuse(type.empty() ? "model_type is missing" : cat("model_type ", quote(type), " is not known"),
-           " (known: ", join(known_model_types(), ", "),
-           "). Describe the router with flags instead: --experts, --top-k, --score, ",
-           "--bias, --groups, --groups-kept, --renormalize, --epsilon and --scale");
-  ModelRouters model = family->second(Config(config));
-  if (model.routers.front().layers.empty())
-    refuse("no layer of this model has a top-k router");
+  const Config whole(config);
+  ModelRouters model = read_as(model_type(whole), whole);
+  std::erase_if(model.routers, [](const LayerRouter &router) { return router.layers.empty(); });
+  if (model.routers.empty())
+    refuse("no layer of this model has a router");
   for (const LayerRouter &router : model.routers)
     router.spec.validate();
   return model;
 }
 
 ModelRouters routers_of_config_file(const std::filesystem::path &path) {
-  const Json config = read_json_file(path);
-  return blaming(path.string(), [&] { return routers_of_config(config); });
+  std::error_code reported_by_reading;
+  const std::filesystem::path file = is_directory(path, reported_by_reading) ? path / "config.json" : path;
+  const Json config = read_json_file(file);
+  return blaming(file.string(), [&] { return routers_of_config(config); });
 }
 
 std::vector<std::string> known_model_types() {
   std::vector<std::string> types;
-  for (const auto &family : families())
-    types.push_back(family.first);
+  for (const auto &reader : readers())
+    types.push_back(reader.first);
   return types;
 }
 
-RouterSpec RouterSpec::from_config(const std::filesystem::path &path) {
-  return routers_of_config_file(path).routers.front().spec;
+const LayerRouter &ModelRouters::of_layer(std::optional<int> layer) const {
+  if (!layer)
+    return routers.front();
+  Layers routed;
+  for (const LayerRouter &router : routers) {
+    if (std::ranges::binary_search(router.layers, *layer))
+      return router;
+    routed.insert(routed.end(), router.layers.begin(), router.layers.end());
+  }
+  std::ranges::sort(routed);
+  routed.erase(std::ranges::unique(routed).begin(), routed.end());
+  refuse("layer ", *layer, " has no router. The layers that have one, counted from 0, are ", ranges(routed));
+}
+
+std::string ranges(const std::vector<int> &layers) {
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < layers.size(); first = ++last) {
+    while (last + 1 < layers.size() && layers[last + 1] == layers[last] + 1)
+      ++last;
+    runs.push_back(first == last ? cat(layers[first]) : cat(layers[first], '-', layers[last]));
+  }
+  return join(runs, ", ");
+}
+
+RouterSpec RouterSpec::from_config(const std::filesystem::path &path, std::optional<int> layer) {
+  return routers_of_config_file(path).of_layer(layer).spec;
 }
 
 } // namespace moegen

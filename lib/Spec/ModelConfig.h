@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,16 +13,23 @@
 namespace moegen {
 
 struct LayerRouter {
-  std::vector<int> layers; // counted from 0, dense layers included
+  std::vector<int> layers; // in rising order; dense layers are counted, but not listed
   RouterSpec spec;
 };
 
 struct ModelRouters {
   std::vector<LayerRouter> routers; // the main top-k router first
   std::vector<std::string> notes;   // what the user should know, such as layers that are left out
+
+  // With no layer, the main router. A layer that has no router is refused.
+  [[nodiscard]] const LayerRouter &of_layer(std::optional<int> layer) const;
 };
 
+// Such as "0-2, 5".
+std::string ranges(const std::vector<int> &layers);
+
 ModelRouters routers_of_config(const Json &config);
+// `path` is the file, or the model's folder.
 ModelRouters routers_of_config_file(const std::filesystem::path &path);
 std::vector<std::string> known_model_types();
 

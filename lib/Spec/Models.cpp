@@ -31,6 +31,8 @@ std::vector<std::string> known_models() {
   return names;
 }
 
-RouterSpec RouterSpec::from_model(std::string_view name) { return routers_of_model(name).routers.front().spec; }
+RouterSpec RouterSpec::from_model(std::string_view name, std::optional<int> layer) {
+  return routers_of_model(name).of_layer(layer).spec;
+}
 
 } // namespace moegen

@@ -43,6 +43,7 @@ TEST_F(CApi, SpecsComeFromJsonAndConfigs) {
     EXPECT_STREQ(moegen_spec_json(other), moegen_spec_json(spec));
     moegen_spec_destroy(other);
   }
+  EXPECT_TRUE(is_refused(moegen_spec_from_config_layer(folder.path().c_str(), 1, others.data()), "layer 1 has no"));
 }
 
 TEST_F(CApi, AnUpdateIsWholeOrNothing) {

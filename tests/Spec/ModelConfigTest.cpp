@@ -1,6 +1,8 @@
 #include "Spec/ModelConfig.h"
 
 #include "Common/Assertions.h"
+#include "Support/Files.h"
+#include "Support/Text.h"
 
 namespace moegen::test {
 namespace {
@@ -8,61 +10,115 @@ namespace {
 // Of a model with four layers and two experts a token.
 ModelRouters routers_of(std::string_view keys) {
   Json config = {{"num_hidden_layers", 4}, {"num_experts_per_tok", 2}};
-  config.update(parse_json(keys));
+  config.update(parse_json(cat('{', keys, '}')));
   return routers_of_config(config);
 }
 
-void expect_router(std::string_view keys, const std::vector<int> &layers, std::string_view spec) {
-  const LayerRouter router = routers_of(keys).routers.at(0);
-  EXPECT_EQ(router.layers, layers);
-  EXPECT_EQ(router.spec.to_json(), RouterSpec::from_json(spec).to_json());
+ModelRouters routers_of(std::string_view type, std::string_view keys) {
+  return routers_of(cat(R"("num_experts": 16, "model_type": ")", type, R"(", )", keys));
 }
 
-TEST(ModelConfig, Mixtral) {
-  expect_router(R"({"model_type": "mixtral", "num_local_experts": 8})", {0, 1, 2, 3}, R"({"experts": 8, "top_k": 2})");
+struct Case {
+  std::string_view model_type;
+  std::string_view keys;
+  std::string_view message;
+};
+
+TEST(ModelConfig, ListsByLayerGiveARouterForEachShape) {
+  const ModelRouters model = routers_of("hunyuan_v1_moe", R"("num_experts_per_tok": [1, 4, 4, 2])");
+  std::vector<std::string> found;
+  found.reserve(model.routers.size());
+  for (const auto &[layers, spec] : model.routers)
+    found.push_back(cat(spec.top_k, " in ", ranges(layers)));
+  EXPECT_EQ(join(found, "; "), "4 in 1-2; 1 in 0; 2 in 3");
 }
 
-TEST(ModelConfig, Qwen3Moe) {
-  expect_router(R"({"model_type": "qwen3_moe", "num_experts": 16, "decoder_sparse_step": 2, "mlp_only_layers": [1]})",
-                {3}, R"({"experts": 16, "top_k": 2, "renormalize": false})");
-  expect_router(R"({"model_type": "qwen3_moe", "num_local_experts": 16, "norm_topk_prob": true})", {0, 1, 2, 3},
-                R"({"experts": 16, "top_k": 2})");
+TEST(ModelConfig, TheTalkerFollowsTheThinker) {
+  const ModelRouters model = routers_of("qwen3_omni_moe", R"(
+      "thinker_config": {"text_config": {"num_hidden_layers": 3, "num_experts": 32, "num_experts_per_tok": 8}},
+      "talker_config": {"text_config": {"num_hidden_layers": 2, "num_experts": 8, "num_experts_per_tok": 6}})");
+  ASSERT_EQ(model.routers.size(), 2U);
+  EXPECT_EQ(model.of_layer(1).spec, (RouterSpec{.experts = 32, .top_k = 8}));
+  EXPECT_EQ(model.routers[1].spec, (RouterSpec{.experts = 8, .top_k = 6, .renormalize = false}));
+  EXPECT_EQ(ranges(model.routers[1].layers), "0-1");
 }
 
-TEST(ModelConfig, DeepSeekV3) {
-  expect_router(R"({"model_type": "deepseek_v3", "n_routed_experts": 32, "n_group": 4, "topk_group": 3,
-                    "first_k_dense_replace": 2, "routed_scaling_factor": 2.0, "norm_topk_prob": null})",
-                {2, 3}, R"({"experts": 32, "top_k": 2, "score": "sigmoid", "bias": "score", "groups": 4,
-                            "groups_kept": 3, "group_top": 2, "epsilon": 1e-20, "scale": 2})");
+TEST(ModelConfig, TheLanguagePartWinsOverTheTop) {
+  const ModelRouters model = routers_of("minimax_m3_vl", R"(
+      "text_config": {"num_hidden_layers": 2, "num_local_experts": 32, "num_experts_per_tok": 4})");
+  EXPECT_EQ(model.routers.at(0).spec.experts, 32);
+  EXPECT_EQ(ranges(model.routers.at(0).layers), "0-1");
 }
 
-TEST(ModelConfig, DeepSeekV4LeavesOutItsHashLayersAndSaysSo) {
-  for (const char *keys : {R"({"model_type": "deepseek_v4", "n_routed_experts": 32, "num_hash_layers": 1})",
-                           R"({"model_type": "deepseek_v4", "n_routed_experts": 32,
-                               "mlp_layer_types": ["hash_moe", "moe", "moe", "moe"]})"}) {
-    expect_router(keys, {1, 2, 3}, R"({"experts": 32, "top_k": 2, "score": "sqrtsoftplus", "bias": "score",
-                                       "epsilon": 1e-20, "scale": 1.5})");
-    EXPECT_TRUE(contains(routers_of(keys).notes.at(0), "hash layers (0)"));
-  }
+TEST(ModelConfig, OnlyListedArchitecturesStandInForTheType) {
+  const std::string longcat = R"("architectures": ["LongcatFlashNgramForCausalLM"], "num_layers": 2,
+                                 "n_routed_experts": 8)";
+  EXPECT_EQ(routers_of(longcat).routers.at(0).spec.experts, 8 + 256);
+  EXPECT_TRUE(refuses("'other' is not known", [&] { routers_of("other", longcat); }));
+  EXPECT_TRUE(refuses("model_type is missing", [] { routers_of(R"("architectures": ["MixtralForCausalLM"])"); }));
 }
 
-TEST(ModelConfig, AfMoe) {
-  expect_router(R"({"model_type": "afmoe", "num_experts": 16, "num_dense_layers": 3, "route_scale": 2.826})", {3},
-                R"({"experts": 16, "top_k": 2, "score": "sigmoid", "bias": "score", "epsilon": 1e-20,
-                    "scale": 2.826})");
+TEST(ModelConfig, NotesSayWhatTheSpecCannot) {
+  for (const Case &one : std::vector<Case>{
+           {"deepseek_v2", R"("norm_topk_prob": true)", "pass --renormalize"},
+           {"qwen3_5_moe", R"("norm_topk_prob": false)", "pass --no-renormalize"},
+           {"glm4_moe", R"("scoring_func": "softmax")", "always sigmoid"},
+           {"deepseek_v4", "", "hash layers (0-2)"},
+           {"deepseek_v41", R"("dspark_n_routed_experts": 8)", "--experts 8 --top-k 2"},
+           {"longcat_flash", R"("n_routed_experts": 8, "num_layers": 1)", "ids from 8 on"},
+           {"zaya", "", "id 16"},
+       })
+    EXPECT_TRUE(contains(join(routers_of(one.model_type, one.keys).notes, "\n"), one.message));
+  EXPECT_TRUE(routers_of("deepseek_v2", R"("norm_topk_prob": false)").notes.empty());
 }
 
-TEST(ModelConfig, AnUnknownTypeIsRefusedWithTheFlagsToGive) {
-  for (const char *part : {"'olmoe' is not known", "deepseek_v3", "--experts"})
-    EXPECT_TRUE(refuses(part, [] { routers_of(R"({"model_type": "olmoe", "num_experts": 8})"); }));
+TEST(ModelConfig, RefusalsNameTheCause) {
+  for (const Case &one : std::vector<Case>{
+           {"llama", "", "'llama' is not known"},
+           {"llama", "", "--experts"},
+           {"phimoe", "", "sparsemixer"},
+           {"switch_transformers", "", "drops tokens"},
+           {"kimi_k25", R"("text_config": {"model_type": "llama"})", "text_config.model_type 'llama' is not known"},
+           {"kimi_k25", R"("text_config": {"model_type": "kimi_k25"})", "text_config must give"},
+           {"aria", "", "moe_num_experts is missing"},
+           {"qwen3_5_moe", R"("text_config": {})", "text_config.num_"},
+           {"qwen3_5_moe", R"("text_config": 3)", "text_config must be an object"},
+           {"mixtral", R"("num_local_experts": 8)", "num_local_experts and num_experts mean the same"},
+           {"mixtral", R"("num_hidden_layers": 0)", "num_hidden_layers must be from 1"},
+           {"afmoe", R"("route_scale": "large")", "route_scale must be a finite number"},
+           {"afmoe", R"("score_func": "tanh")", "score_func must be sigmoid or softmax"},
+           {"afmoe", R"("num_dense_layers": 4)", "no layer"},
+           {"gemma4", "", "enable_moe_block"},
+           {"qwen3_moe", R"("decoder_sparse_step": 0)", "decoder_sparse_step must be from 1"},
+           {"deepseek_v2", R"("topk_method": "noaux_tc")", "topk_method must be"},
+           {"deepseek_v2", R"("topk_method": "group_limited_greedy")", "n_group is missing"},
+           {"deepseek_v3", R"("scoring_func": "softmax")", "scoring_func must be sigmoid"},
+           {"deepseek_v4", R"("mlp_layer_types": ["moe", "dense", "moe", "moe"])", "mlp_layer_types[1] must be"},
+           {"deepseek_v41", R"("gate_temp": 0)", "gate_temp must be positive"},
+           {"deepseek_ref", "", "routed_scaling_factor is missing"},
+           {"hy_v3", R"("mlp_layer_types": ["sparse"])", "has 1 entries, for 4 layers"},
+           {"nemotron_h", R"("hybrid_override_pattern": "MEX")", "layer 2"},
+           {"ernie4_5_moe", R"("moe_norm_min": 0.1)", "moe_norm_min"},
+           {"bailing_moe", R"("score_function": "sigmoid")", "moe_router_enable_expert_bias must be true"},
+           {"dbrx", R"("ffn_config": {"moe_num_experts": 8, "moe_top_k": 2, "moe_normalize_expert_weights": 2})",
+            "no other norm"},
+       })
+    EXPECT_TRUE(refuses(one.message, [&] { routers_of(one.model_type, one.keys); })) << one.model_type;
 }
 
-TEST(ModelConfig, RefusalsNameTheKey) {
-  EXPECT_TRUE(refuses("model_type is missing", [] { routers_of("{}"); }));
-  EXPECT_TRUE(refuses("num_local_experts is missing", [] { routers_of(R"({"model_type": "mixtral"})"); }));
-  EXPECT_TRUE(refuses("num_experts must be", [] { routers_of(R"({"model_type": "afmoe", "num_experts": "many"})"); }));
-  EXPECT_TRUE(
-      refuses("no layer", [] { routers_of(R"({"model_type": "afmoe", "num_experts": 8, "num_dense_layers": 4})"); }));
+TEST(ModelConfig, AFolderStandsForItsConfig) {
+  const TemporaryFolder folder;
+  EXPECT_TRUE(refuses("config.json", [&] { RouterSpec::from_config(folder.path()); }));
+  write_file(folder / "config.json", R"({"model_type": "hunyuan_v1_moe", "num_hidden_layers": 3, "num_experts": 8,
+                                         "moe_topk": [1, 2, 2], "time_step_limit": [0.0, Infinity]})");
+  EXPECT_EQ(RouterSpec::from_config(folder.path()).top_k, 2);
+  EXPECT_EQ(RouterSpec::from_config(folder.path(), 0).top_k, 1);
+}
+
+TEST(Models, ALayerPicksItsRouter) {
+  EXPECT_EQ(RouterSpec::from_model("deepseek-v4-flash", 3), RouterSpec::from_model("deepseek-v4-flash"));
+  for (const int layer : {-1, 2, 61})
+    EXPECT_TRUE(refuses("are 3-60", [&] { RouterSpec::from_model("deepseek-v3", layer); })) << layer;
 }
 
 TEST(Models, EachHasAValidRouter) {

@@ -43,6 +43,7 @@ class FailuresTest(ToolCase):
         self.assert_fails("emit -o out --spec cut.json", "cut.json: not valid JSON")
         self.assert_fails("emit -o out --spec typo.json", "typo.json: unknown field 'topk'")
         self.assert_fails("emit -o out --config config.json", "config.json: model_type 'unheard_of'")
+        self.assert_fails("emit -o out --experts 8 --top-k 2 --layer 0", "--layer needs --config or --model")
         self.assert_fails("emit -o missing/out --model mixtral", "missing/out")
 
     def test_bad_tensors(self):

@@ -11,17 +11,6 @@
 namespace moegen::tool {
 namespace {
 
-// Such as "0-2, 5".
-std::string ranges(const std::vector<int> &layers) {
-  std::vector<std::string> runs;
-  for (std::size_t first = 0, last = 0; first < layers.size(); first = ++last) {
-    while (last + 1 < layers.size() && layers[last + 1] == layers[last] + 1)
-      ++last;
-    runs.push_back(first == last ? cat(layers[first]) : cat(layers[first], '-', layers[last]));
-  }
-  return join(runs, ", ");
-}
-
 std::string steps(const RouterSpec &spec) {
   std::vector<std::vector<std::string>> lines;
   const auto add = [&](bool used, const std::string &name, const std::string &text) {

@@ -9,6 +9,17 @@
 namespace moegen::tool {
 namespace {
 
+std::string indented_list(const std::vector<std::string> &words) {
+  constexpr std::size_t kWidth = 100;
+  std::vector<std::string> lines;
+  for (const std::string &word : words) {
+    if (lines.empty() || lines.back().size() + word.size() >= kWidth)
+      lines.emplace_back(" ");
+    lines.back() += ' ' + word;
+  }
+  return join(lines, "\n");
+}
+
 class Models {
 public:
   explicit Models(CLI::App &app) { add_json_flag(app, json_); }
@@ -23,7 +34,7 @@ public:
                        drops_groups(spec) ? cat(groups_kept(spec), " of ", spec.groups) : "-", cat(spec.scale)});
     }
     print(json_ ? to_text({{"models", models}, {"model_types", known_model_types()}})
-                : cat(table(lines), "\n--config knows these model types: ", join(known_model_types(), ", "), '\n'));
+                : cat(table(lines), "\n--config knows these model types:\n", indented_list(known_model_types()), '\n'));
   }
 
 private:

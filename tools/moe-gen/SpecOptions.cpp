@@ -9,13 +9,17 @@ namespace moegen::tool {
 SpecOptions::SpecOptions(CLI::App &app) {
   const std::string sources = "The router";
   CLI::Option *spec = app.add_option("--spec", spec_file_, "A spec, as JSON")->type_name("FILE")->group(sources);
-  CLI::Option *config =
-      app.add_option("--config", config_file_, "A model's config.json")->type_name("FILE")->group(sources);
+  CLI::Option *config = app.add_option("--config", config_file_, "A model's config.json, or its folder")
+                            ->type_name("PATH")
+                            ->group(sources);
   app.add_option("--model", model_, "A model that `moe-gen models` lists")
       ->type_name("NAME")
       ->group(sources)
       ->excludes(spec, config);
   spec->excludes(config);
+  app.add_option("--layer", layer_, "The layer of that model, from 0 (default: its main top-k router)")
+      ->type_name("N")
+      ->group(sources);
 
   const std::string fields = "Its fields, which override (a switch also takes --no-NAME)";
   for (const SpecField &field : spec_fields()) {
@@ -51,7 +55,11 @@ ModelRouters SpecOptions::source() const {
 }
 
 std::vector<LayerRouter> SpecOptions::routers() const {
+  if (layer_ && !config_file_ && !model_)
+    refuse("--layer needs --config or --model");
   ModelRouters model = source();
+  if (layer_)
+    model.routers = {model.of_layer(as_int(*layer_, "--layer"))};
   for (LayerRouter &router : model.routers) {
     apply_fields(router.spec, overrides_);
     if (spec_file_ && overrides_.empty())

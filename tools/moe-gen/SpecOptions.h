@@ -27,6 +27,7 @@ private:
   std::optional<std::string> spec_file_;
   std::optional<std::string> config_file_;
   std::optional<std::string> model_;
+  std::optional<std::string> layer_;
   Json overrides_ = Json::object();
 };
 

@@ -1,0 +1,65 @@
+// Reading the keys of a model's config.json.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "Support/Json.h"
+
+namespace moegen {
+
+// The names under which a family accepts one value, the usual one first.
+using Spellings = std::initializer_list<std::string_view>;
+
+// One object of a config, which it does not own. Refusals name a key by its whole path. A null counts as absent,
+// except where it says otherwise.
+class Config {
+public:
+  explicit Config(const Json &whole) : Config(whole, whole, "") {}
+
+  [[nodiscard]] Config whole() const { return Config(*whole_); }
+  [[nodiscard]] Config section(std::string_view key) const;
+  // A multimodal model's language part. Older ones have its keys at the top.
+  [[nodiscard]] Config text() const { return has("text_config") ? section("text_config") : *this; }
+
+  [[nodiscard]] std::string path(std::string_view key) const { return prefix_ + std::string(key); }
+  [[nodiscard]] bool has(std::string_view key) const { return json_->contains(key) && !is_null(key); }
+  [[nodiscard]] bool is_null(std::string_view key) const { return json_->contains(key) && json_->at(key).is_null(); }
+  [[nodiscard]] bool is_list(std::string_view key) const { return has(key) && at(key).is_array(); }
+  [[nodiscard]] const Json &at(std::string_view key) const;
+  // The spelling that is present, or else the first. Two with different values are refused.
+  [[nodiscard]] std::string_view spelling(Spellings keys) const;
+
+  [[nodiscard]] int integer(std::string_view key, int lowest, int highest,
+                            std::optional<int> usual = std::nullopt) const;
+  [[nodiscard]] double number(std::string_view key, double usual) const;
+  // A null is 1.
+  [[nodiscard]] double factor(std::string_view key, double usual) const;
+  // A null is false, as it is in Python.
+  [[nodiscard]] bool flag(std::string_view key, bool usual) const;
+  // In lower case.
+  [[nodiscard]] std::string word(std::string_view key, std::string_view usual) const;
+  // One of `known`; the first, if the key is absent.
+  [[nodiscard]] std::string choice(std::string_view key, Spellings known) const;
+  // For a key whose other values would mean arithmetic that the family's rules do not describe.
+  void expect(std::string_view key, std::string_view value) const;
+  // Empty if the key is absent.
+  [[nodiscard]] Json list(std::string_view key) const;
+  [[nodiscard]] bool has_architecture(std::string_view name) const;
+
+private:
+  Config(const Json &whole, const Json &json, std::string prefix)
+      : whole_(&whole), json_(&json), prefix_(std::move(prefix)) {}
+
+  const Json *whole_;
+  const Json *json_;
+  std::string prefix_;
+};
+
+int as_int_within(const Json &value, std::string_view field, int lowest, int highest);
+std::string as_choice(const Json &value, std::string_view field, Spellings known);
+
+} // namespace moegen

@@ -1,0 +1,37 @@
+// The rules by which each family's config is read. The keys of a config do not determine its maths, so a family is
+// known by name or not at all. The rules and defaults are those of transformers, unless a comment names an engine.
+#pragma once
+
+#include <functional>
+
+#include "Spec/ConfigLayers.h"
+#include "Spec/Meaning.h"
+#include "Spec/ModelConfig.h"
+
+namespace moegen {
+
+struct Family {
+  std::vector<std::string> model_types;
+  // It is given the config's language part.
+  std::function<ModelRouters(const Config &)> read;
+};
+
+std::vector<Family> softmax_families();
+std::vector<Family> sigmoid_families();
+std::vector<Family> deepseek_families();
+
+// What most of DeepSeek's followers add to the sum of the weights.
+inline constexpr double kTinyEpsilon = 1e-20;
+
+// A softmax router that renormalises, with the config's E and K.
+RouterSpec shape(const Config &config, Spellings experts, Spellings top_k = {"num_experts_per_tok"});
+RouterSpec biased_sigmoid(RouterSpec spec, double epsilon, double scale);
+// A null count means no groups.
+void read_groups(RouterSpec &spec, const Config &config, std::optional<int> usual_groups, std::optional<int> usual_kept,
+                 Spellings groups = {"n_group"});
+
+ModelRouters one_router(Layers layers, RouterSpec spec, std::vector<std::string> notes = {});
+// Tells the user if a key asks for other renormalising than the family's fixed one, since some engines follow it.
+ModelRouters noting_ignored(ModelRouters model, const Config &config, std::string_view renormalize_key);
+
+} // namespace moegen
