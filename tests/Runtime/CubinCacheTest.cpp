@@ -8,6 +8,7 @@
 #include "Common/ScopedVariable.h"
 #include "Compiler/Compiler.h"
 #include "Support/Files.h"
+#include "Support/Hash.h"
 
 namespace moegen::test {
 namespace {
@@ -23,7 +24,7 @@ protected:
 
   const TemporaryFolder folder;
   const CubinCache cache{folder.path()};
-  const Cubin cubin = {"key", "kernel", {9, 0}, 13000, 40, 8, std::string("two\nlines\0", 10)};
+  const Cubin cubin = {hash_hex("key"), "kernel", {9, 0}, 13000, 40, 8, std::string("two\nlines\0", 10)};
   std::filesystem::path entry;
 };
 
@@ -55,7 +56,7 @@ TEST_F(Cache, AnyFlippedByteIsAMiss) {
 
 TEST_F(Cache, AnotherKeysEntryIsAMiss) {
   Cubin other = cubin;
-  other.key = "other";
+  other.key = hash_hex("other");
   write_file(entry, encode_entry(other));
   EXPECT_FALSE(hits());
 }

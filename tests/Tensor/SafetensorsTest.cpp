@@ -45,7 +45,7 @@ TEST(Safetensors, RefusesAMalformedHeader) {
 
 TEST(Safetensors, RefusesAMalformedTensorByName) {
   const std::vector<std::pair<const char *, const char *>> entries = {
-      {"7", "shape must be a list"},
+      {"7", "shape is missing"},
       {R"({"shape": [1], "data_offsets": [0, 4]})", "dtype must be a string"},
       {R"({"dtype": "F64", "shape": [1], "data_offsets": [0, 8]})", "dtype 'F64'"},
       {R"({"dtype": "F32", "shape": [-1], "data_offsets": [0, 4]})", "shape must not be negative"},

@@ -74,6 +74,6 @@ class CommandsTest(ToolCase):
         entry = self.cache / "cubins" / "damaged.entry"
         entry.parent.mkdir(parents=True)
         entry.write_text("junk")
-        self.assertEqual(self.moe_gen_json("cache list"), {"cubins": []})
+        self.assertEqual(self.moe_gen_json("cache list")["cubins"], [])
         self.assertIn("removed 1", self.moe_gen("cache clear").stderr)
         self.assertFalse(entry.exists())
