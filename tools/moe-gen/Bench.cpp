@@ -1,11 +1,11 @@
 #include "Command.h"
 #include "Options.h"
-#include "Report.h"
 #include "Spec/Buckets.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 #include "Tuning/GpuTrials.h"
+#include "Tuning/Report.h"
 
 namespace moegen::tool {
 namespace {

@@ -1,11 +1,11 @@
 #include "Command.h"
 #include "Options.h"
-#include "Report.h"
 #include "Spec/Buckets.h"
 #include "Spec/SpecJson.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
+#include "Tuning/Report.h"
 #include "Tuning/Sweep.h"
 #include "Tuning/Tuner.h"
 

@@ -1,13 +1,14 @@
-#include "Report.h"
+#include "Tuning/Report.h"
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 
-#include "Command.h"
+#include "Spec/Names.h"
 #include "Spec/SpecJson.h"
 #include "Support/Text.h"
 
-namespace moegen::tool {
+namespace moegen {
 namespace {
 
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
@@ -17,8 +18,10 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <title>moe-gen report</title>
 <style>
 :root { color-scheme: light dark; --ours: #2f7de1; --usual: #d9822b; --faint: #8885; }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; }
-h2 { margin-top: 2.5rem; } code { overflow-wrap: anywhere; }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem;
+  background: Canvas; }
+h2 { margin-top: 2.5rem; } p code { overflow-wrap: anywhere; } td code, th { white-space: nowrap; }
+figure { margin: 0; overflow-x: auto; } figure > * { min-width: 42rem; }
 table { border-collapse: collapse; margin: .5rem 0 1rem; width: 100%; font-variant-numeric: tabular-nums; }
 th, td { padding: .2rem .6rem; text-align: left; border-bottom: 1px solid var(--faint); }
 .number { text-align: right; } .won { font-weight: 600; } .wrong { color: #d33; }
@@ -33,6 +36,22 @@ std::string escaped(std::string text) {
   for (const auto &[letter, entity] : {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}})
     text = replace_all(text, letter, entity);
   return text;
+}
+
+std::string hundredths(double value) { return cat(std::fixed, std::setprecision(2), value); }
+
+std::string counted(std::size_t count, std::string_view noun) { return cat(count, ' ', noun, count == 1 ? "" : "s"); }
+
+// On a narrow screen it scrolls sideways, and is not squeezed.
+std::string figure(const std::string &html) { return "<figure>" + html + "</figure>\n"; }
+
+std::string heading(const RouterSpec &spec) {
+  const Json changed = changed_fields(spec);
+  std::vector<std::string> fields;
+  for (const auto &[name, value] : changed.items())
+    fields.push_back(cat(name, '=', value.dump()));
+  return cat("<h2>", spec.top_k, " of ", spec.experts, " experts, ", name_of(spec.logits_dtype),
+             " logits</h2>\n<p><code>", escaped(join(fields, " ")), "</code></p>\n");
 }
 
 // Maps values onto pixels by their logarithm.
@@ -73,14 +92,14 @@ std::string grid(const Axis &x, const Axis &y, const Series &floor) {
   }
   for (const auto &point : floor.points)
     svg += cat("<text x='", x.at(point.first), "' y='", y.from + 18, "' text-anchor='middle'>",
-               decimals(point.first, 0), "</text>\n");
+               std::llround(point.first), "</text>\n");
   return cat(svg, "<text x='", (x.from + x.to) / 2, "' y='", y.from + 38, "' text-anchor='middle'>rows</text>\n");
 }
 
 std::string plot(const std::vector<Outcome> &outcomes) {
   const std::vector<Series> all = series_of(outcomes);
   const Axis x = {all[0].points.front().first / 1.5, all[0].points.back().first * 1.5, 70, 860};
-  Axis y = {HUGE_VAL, 0, 300, 10};
+  Axis y = {HUGE_VAL, 0, 300, 35};
   for (const Series &series : all) {
     for (const auto &point : series.points) {
       y.lowest = std::min(y.lowest, point.second / 1.5);
@@ -91,10 +110,10 @@ std::string plot(const std::vector<Outcome> &outcomes) {
   double legend = x.from + 15;
   for (const Series &series : all) {
     std::string line;
-    svg += cat("<g class='", series.style, "'><text x='", legend, "' y='24'>● ", series.label, "</text>");
+    svg += cat("<g class='", series.style, "'><text x='", legend, "' y='16'>● ", series.label, "</text>");
     for (const auto &[rows, time] : series.points) {
       line += cat(x.at(rows), ',', y.at(time), ' ');
-      svg += cat("<circle r='3.5' cx='", x.at(rows), "' cy='", y.at(time), "'><title>", decimals(time, 2),
+      svg += cat("<circle r='3.5' cx='", x.at(rows), "' cy='", y.at(time), "'><title>", hundredths(time),
                  " µs</title></circle>");
     }
     svg += cat("<polyline points='", line, "'/></g>\n");
@@ -111,8 +130,8 @@ std::string winners(const std::vector<Outcome> &outcomes) {
   for (const Outcome &outcome : outcomes) {
     const double time = median(outcome.winner().samples);
     html += cat("<tr>", number(cat(outcome.rows)), "<td><code>", outcome.winner().schedule.name(), "</code></td>",
-                number(decimals(time, 2)), number(decimals(outcome.floor_microseconds, 2)),
-                number(decimals(time / outcome.floor_microseconds, 2)), "</tr>\n");
+                number(hundredths(time)), number(hundredths(outcome.floor_microseconds)),
+                number(hundredths(time / outcome.floor_microseconds)), "</tr>\n");
   }
   return html + "</table>\n";
 }
@@ -122,17 +141,19 @@ std::string candidates(const Outcome &outcome) {
   std::ranges::sort(sorted, {}, [](const Candidate &candidate) {
     return std::tuple(candidate.fate != Fate::Won, candidate.microseconds().value_or(HUGE_VAL), candidate.schedule);
   });
-  std::string html = cat("<details><summary>", outcome.rows, " rows: ", sorted.size(), " candidates</summary>\n<table>",
-                         "<tr><th>schedule<th class='number'>registers<th class='number'>µs",
-                         "<th class='number'>samples<th>outcome</tr>\n");
+  std::string html = "<table><tr><th>schedule<th class='number'>registers<th class='number'>µs"
+                     "<th class='number'>samples<th>outcome</tr>\n";
   for (const Candidate &candidate : sorted) {
     const std::optional<double> time = candidate.microseconds();
     html += cat("<tr class='", fate_name(candidate.fate), "'><td><code>", candidate.schedule.name(), "</code></td>",
                 number(candidate.build.registers > 0 ? cat(candidate.build.registers) : ""),
-                number(time ? decimals(*time, 2) : ""), number(cat(candidate.samples.size())), "<td>",
+                number(time ? hundredths(*time) : ""), number(cat(candidate.samples.size())), "<td>",
                 candidate.fate == Fate::Won ? "won: " : "", escaped(candidate.why), "</td></tr>\n");
   }
-  return html + "</table></details>\n";
+  const auto wrong = std::ranges::count(sorted, Fate::Wrong, &Candidate::fate);
+  return cat("<details><summary>", counted(outcome.rows, "row"), ": ", counted(sorted.size(), "candidate"),
+             wrong > 0 ? cat(", <span class='wrong'>", wrong, " wrong</span>") : "", "</summary>\n",
+             figure(html + "</table>"), "</details>\n");
 }
 
 } // namespace
@@ -145,12 +166,11 @@ std::string html_report(const Measurements &measured) {
   if (measured.routers.empty())
     html += "<p>Nothing was left to time.</p>\n";
   for (const auto &[spec, outcomes] : measured.routers) {
-    html += cat("<h2>", spec.top_k, " of ", spec.experts, " experts</h2>\n<p><code>",
-                escaped(changed_fields(spec).dump()), "</code></p>\n", plot(outcomes), winners(outcomes));
+    html += heading(spec) + figure(plot(outcomes)) + figure(winners(outcomes));
     for (const Outcome &outcome : outcomes)
       html += candidates(outcome);
   }
   return html + "</html>\n";
 }
 
-} // namespace moegen::tool
+} // namespace moegen

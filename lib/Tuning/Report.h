@@ -5,7 +5,7 @@
 
 #include "Tuning/Contest.h"
 
-namespace moegen::tool {
+namespace moegen {
 
 struct Measurements {
   struct Router {
@@ -20,4 +20,4 @@ struct Measurements {
 // One page that needs no other file.
 std::string html_report(const Measurements &measured);
 
-} // namespace moegen::tool
+} // namespace moegen
