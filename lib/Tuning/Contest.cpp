@@ -91,11 +91,10 @@ Candidate *fastest(Trials &trials, Field field) {
   for (const Heat &heat : kHeats) {
     add_samples(trials, field, heat.rounds);
     const double limit = time_of(std::ranges::min(field, {}, time_of)) * (1 + heat.margin);
-    std::erase_if(field, [&](const Candidate *candidate) { return time_of(candidate) > limit; });
-    if (field.size() == 1)
-      break;
+    // By its best sample, since one interruption would move the median of so few.
+    std::erase_if(field, [&](const Candidate *candidate) { return std::ranges::min(candidate->samples) > limit; });
   }
-  return field.front();
+  return std::ranges::min(field, {}, time_of);
 }
 
 // The fastest of many is partly the luckiest, so the final is decided on fresh samples alone.
