@@ -26,11 +26,14 @@ bool is_plausible(const RouterSpec &spec, const Schedule &schedule, std::int64_t
 
 } // namespace
 
-std::vector<Schedule> search_space(const RouterSpec &spec, std::int64_t rows) {
+std::vector<Schedule> search_space(const RouterSpec &spec, std::int64_t rows, const Schedule &in_use) {
   std::vector<Schedule> schedules = by_promise(spec, rows);
-  const auto dropped = std::remove_if(schedules.begin() + 1, schedules.end(),
-                                      [&](const Schedule &schedule) { return !is_plausible(spec, schedule, rows); });
+  const auto dropped = std::remove_if(schedules.begin() + 1, schedules.end(), [&](const Schedule &schedule) {
+    return schedule == in_use || !is_plausible(spec, schedule, rows);
+  });
   schedules.erase(dropped, schedules.end());
+  if (schedules.front() != in_use)
+    schedules.insert(schedules.begin() + 1, in_use);
   return schedules;
 }
 

@@ -4,6 +4,7 @@
 #include <iomanip>
 
 #include "Runtime/BindArguments.h"
+#include "Runtime/Choice.h"
 #include "Spec/SpecJson.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
@@ -59,6 +60,7 @@ std::vector<Outcome> tune_router(const RouterSpec &spec, const Gpu &gpu, const T
   const std::vector<std::int64_t> row_counts = rows_to_tune(options.rows);
   const RecordStore records;
   records.require_writable();
+  const PerBucket<Schedule> in_use = Chooser(spec).schedules(gpu.model());
   GpuTrials trials(spec, gpu);
   const double end = trials.seconds() + options.budget_seconds.value_or(HUGE_VAL);
 
@@ -72,7 +74,8 @@ std::vector<Outcome> tune_router(const RouterSpec &spec, const Gpu &gpu, const T
     }
     trials.set_rows(rows);
     const double deadline = now + (end - now) / static_cast<double>(row_counts.size() - outcomes.size());
-    outcomes.push_back({rows, trials.time_floor(), hold_contest(trials, search_space(spec, rows), deadline)});
+    const std::vector<Schedule> schedules = search_space(spec, rows, in_use[bucket_of(rows)]);
+    outcomes.push_back({rows, trials.time_floor(), hold_contest(trials, schedules, deadline)});
 
     const Outcome &outcome = outcomes.back();
     records.save(record_of(spec, gpu.model(), outcome));
