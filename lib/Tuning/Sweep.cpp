@@ -28,12 +28,21 @@ RouterSpec read_model(const Json &model, const std::filesystem::path &folder) {
 void add_variants(Sweep &sweep, RouterSpec spec, const Json &json) {
   apply_fields(spec, json.value("fields", Json::object()));
   const Json dtypes = json.value("dtypes", Json::array({spec_to_json(spec)["logits_dtype"]}));
-  for (const Json &dtype : as_list(dtypes, "dtypes")) {
+  for (const Json &dtype : dtypes) {
     apply_fields(spec, {{"logits_dtype", dtype}});
     check_complete(spec);
     if (std::ranges::count(sweep.specs, kernel_spec(spec)) == 0)
       sweep.specs.push_back(kernel_spec(spec));
   }
+}
+
+// Here, a mistake that every model would meet is not blamed on the first.
+void check_shared_fields(const Json &json) {
+  RouterSpec unused;
+  blaming("fields", [&] { apply_fields(unused, json.value("fields", Json::object())); });
+  const Json dtypes = json.value("dtypes", Json::array());
+  for (const Json &dtype : as_list(dtypes, "dtypes"))
+    blaming("dtypes", [&] { apply_fields(unused, {{"logits_dtype", dtype}}); });
 }
 
 Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {
@@ -42,6 +51,7 @@ Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {
   for (const auto &entry : json.items())
     if (std::ranges::count(known, entry.key()) == 0)
       refuse("unknown field ", quote(entry.key()), "; did you mean '", nearest(entry.key(), known), "'?");
+  check_shared_fields(json);
 
   Sweep sweep;
   const Json rows = json.value("rows", Json::array());
