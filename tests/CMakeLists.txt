@@ -21,7 +21,10 @@ endfunction()
 # It holds the API's own objects, so that it can be copied alone to a machine with a GPU.
 moegen_tests(moegen-gpu-tests FOLDERS Gpu LIBRARIES moegen_api)
 
-moegen_tests(moegen-unit-tests FOLDERS Api Compiler Reference Runtime Spec Support Tensor LIBRARIES moegen_api)
+moegen_tests(moegen-unit-tests FOLDERS Api Compiler Reference Runtime Spec Support Tensor Tuning
+             LIBRARIES moegen_api moegen_emulator)
+set_source_files_properties(Tuning/StoredFormatsTest.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                                    MOEGEN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # The kernels are compiled with the same sanitizers, whose runtime they find in this program.
 moegen_tests(moegen-emulator-tests FOLDERS Emulator LIBRARIES moegen_emulator)

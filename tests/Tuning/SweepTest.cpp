@@ -1,0 +1,50 @@
+#include "Tuning/Sweep.h"
+
+#include "Common/Assertions.h"
+#include "Spec/Buckets.h"
+#include "Support/Files.h"
+
+namespace moegen::test {
+namespace {
+
+class SweepFile : public testing::Test {
+protected:
+  [[nodiscard]] Sweep read(const std::string &fields) const {
+    write_file(folder / "sweep.json", "{" + fields + "}");
+    return read_sweep(folder / "sweep.json");
+  }
+
+  const TemporaryFolder folder;
+};
+
+TEST_F(SweepFile, RoutersThatShareTheirKernelsAreTunedOnce) {
+  write_file(folder / "config.json",
+             R"({"model_type": "mixtral", "num_hidden_layers": 1, "num_local_experts": 8, "num_experts_per_tok": 2})");
+  const Sweep sweep = read(R"("version": 1, "models": ["mixtral", {"experts": 8, "top_k": 2, "scale": 3},
+                              {"config": "config.json"}, {"config": "config.json", "top_k": 3}])");
+  ASSERT_EQ(sweep.specs.size(), 2U);
+  EXPECT_EQ(sweep.specs[1].experts, 8);
+  EXPECT_EQ(sweep.specs[1].top_k, 3);
+  EXPECT_EQ(sweep.rows, typical_rows());
+}
+
+TEST_F(SweepFile, BadFieldsAreRefusedByPlace) {
+  for (const auto &[fields, message] : {
+           std::pair(R"("models": ["mixtral"])", "version is missing"),
+           {R"("version": 2, "routers": [])", "version 2 is newer"},
+           {R"("version": 1)", "models is missing"},
+           {R"("version": 1, "models": "mixtral")", "models must be a list"},
+           {R"("version": 1, "models": [])", "models or dtypes is empty"},
+           {R"("version": 1, "models": ["mixtral"], "dtype": [])", "unknown field 'dtype'; did you mean 'dtypes'?"},
+           {R"("version": 1, "models": ["mixtral"], "dtypes": ["f8"])", "dtypes: logits_dtype must be"},
+           {R"("version": 1, "models": ["mixtral"], "fields": {"pld": 0})", "fields: unknown field 'pld'"},
+           {R"("version": 1, "models": ["mixtral"], "rows": [0])", "rows must be from 1"},
+           {R"("version": 1, "models": ["mixtral"], "rows": [1, 2])", "rows 1 and 2 share"},
+           {R"("version": 1, "models": ["mixtral", {"experts": 8}])", "model 2: top_k is required"},
+           {R"("version": 1, "models": [{"config": "absent.json"}])", "model 1: cannot read"},
+       })
+    EXPECT_TRUE(refuses(std::string("sweep.json: ") + message, [&] { static_cast<void>(read(fields)); }));
+}
+
+} // namespace
+} // namespace moegen::test
