@@ -74,6 +74,28 @@ MOE_FN float fast_sqrt(float x) {
   asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
 }
+MOE_FN float fast_log2(float x) {
+  float result;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+// This one takes denormals too.
+MOE_FN float fast_log2_of_any(float x) {
+  float result;
+  asm("lg2.approx.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+// For any argument, to a few units in the last place.
+MOE_FN float div(float a, float b) { return __fdiv_rn(a, b); }
+MOE_FN float exp(float x) { return expf(x); }
+MOE_FN float log(float x) { return logf(x); }
+MOE_FN float log1p(float x) { return log1pf(x); }
+MOE_FN float tanh(float x) { return tanhf(x); }
+MOE_FN float erf(float x) { return erff(x); }
+MOE_FN float pow(float a, float b) { return powf(a, b); }
+
+MOE_FN void atomic_add(int *target, int amount) { atomicAdd(target, amount); }
 
 MOE_FN float widen_f16(unsigned short bits) {
   float result;

@@ -84,15 +84,21 @@ template <class L> MOE_FN PerExpert<L> load_table(const f32 *table) {
   return load_row<L>(table, reinterpret_cast<u64>(table));
 }
 
-// Reads the chosen experts' logits again. They are usually still in L1.
+// A row's values at the chosen experts.
 template <class L, class T, int Count>
-MOE_FN Columns<L, float, Count> reload_logits(Row row, const T *logits, i64 row_stride,
-                                              const Columns<L, i32, Count> &ids) {
+MOE_FN Columns<L, float, Count> look_up(const T *row, const Columns<L, i32, Count> &ids) {
   Columns<L, float, Count> values;
 #pragma unroll
   for (int slot = 0; slot < ids.kSlots; ++slot)
-    values.at[slot] = widen((logits + row.index * row_stride)[static_cast<u32>(ids.at[slot])]);
+    values.at[slot] = widen(row[static_cast<u32>(ids.at[slot])]);
   return values;
+}
+
+// If the row was loaded before, it is usually still in L1.
+template <class L, class T, int Count>
+MOE_FN Columns<L, float, Count> reload_logits(Row row, const T *logits, i64 row_stride,
+                                              const Columns<L, i32, Count> &ids) {
+  return look_up(logits + row.index * row_stride, ids);
 }
 
 } // namespace moe

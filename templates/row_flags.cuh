@@ -15,6 +15,21 @@ template <int Length> MOE_FN bool token_in_range(Row row, Indices token_ids, i64
   return first > 0 && token >= first && token - first < Length;
 }
 
-template <class T> MOE_FN T choose(bool condition, T if_true, T if_false) { return condition ? if_true : if_false; }
+// True if it is not given.
+MOE_FN bool load_switch(const u8 *flag) { return flag == nullptr || *flag != 0; }
+
+MOE_FN bool either(bool a, bool b) { return a || b; }
+
+template <class T> MOE_FN const T *choose(bool condition, const T *if_true, const T *if_false) {
+  return condition ? if_true : if_false;
+}
+
+// Slot by slot, since a choice between whole arrays would put them in local memory.
+template <class Values> MOE_FN Values choose(bool condition, const Values &if_true, Values if_false) {
+#pragma unroll
+  for (int slot = 0; slot < Values::kSlots; ++slot)
+    if_false.at[slot] = condition ? if_true.at[slot] : if_false.at[slot];
+  return if_false;
+}
 
 } // namespace moe

@@ -36,9 +36,9 @@ template <float (*Function)(float), class Values> MOE_FN Values score(const Valu
   return map<Function>(map<nan_to_lowest>(logits));
 }
 
-template <class L> MOE_FN PerExpert<L> add_bias(PerExpert<L> x, const PerExpert<L> &bias) {
+template <class Values> MOE_FN Values add_bias(Values x, const Values &bias) {
 #pragma unroll
-  for (int slot = 0; slot < L::kSlots; ++slot)
+  for (int slot = 0; slot < Values::kSlots; ++slot)
     x.at[slot] = add(x.at[slot], bias.at[slot]);
   return x;
 }

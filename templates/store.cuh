@@ -30,4 +30,32 @@ MOE_FN void store(Row row, const Columns<L, T, Count> &x, Element *output) {
       put(first + slot * L::kLanes, x.at[slot]);
 }
 
+// The id above a bf16 weight. An id that does not fit becomes -1.
+template <class L, int Count>
+MOE_FN Columns<L, i32, Count> pack(Columns<L, i32, Count> ids, const Columns<L, float, Count> &weights) {
+#pragma unroll
+  for (int slot = 0; slot < ids.kSlots; ++slot) {
+    bf16 weight;
+    put(&weight, weights.at[slot]);
+    const u32 id = ids.at[slot] < 0x8000 ? static_cast<u32>(ids.at[slot]) : ~0U;
+    ids.at[slot] = static_cast<i32>(id << 16 | weight.bits);
+  }
+  return ids;
+}
+
+// An element for every expert: `fill`, but at the distinct ids that are not -1, their values or else `lowest`.
+template <class L, int Count, class Element>
+MOE_FN void store_dense(Row row, const Columns<L, float, Count> &x, const Columns<L, i32, Count> &ids, Element *output,
+                        float fill, float lowest) {
+  Element *first = output + u64{row.index} * L::kExperts;
+#pragma unroll 8
+  for (u32 expert = L::lane(); row.exists && expert < L::kExperts; expert += L::kLanes)
+    put(first + expert, fill);
+  sync_warp(); // orders the fill before another lane's value
+#pragma unroll
+  for (int slot = 0; slot < x.kSlots; ++slot)
+    if (row.exists && x.holds(slot) && ids.at[slot] >= 0)
+      put(first + ids.at[slot], max(x.at[slot], lowest));
+}
+
 } // namespace moe

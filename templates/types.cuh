@@ -43,6 +43,8 @@ MOE_FN float infinity() { return float_of(0x7f800000U); }
 MOE_FN float not_a_number() { return float_of(0x7fffffffU); }
 MOE_FN bool is_nan(float x) { return x != x; }
 MOE_FN float nan_to_lowest(float x) { return max(x, -infinity()); }
+MOE_FN float nan_to_zero(float x) { return is_nan(x) ? 0.0F : x; }
+MOE_FN float negate(float x) { return -x; }
 MOE_FN u32 max(u32 a, u32 b) { return a > b ? a : b; }
 MOE_FN u32 min(u32 a, u32 b) { return a < b ? a : b; }
 

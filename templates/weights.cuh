@@ -5,11 +5,11 @@
 
 namespace moe {
 
-// For scores that cannot be negative: NaN becomes 0, and infinity a number above every finite score.
+// NaN becomes 0. With the clamp, the sum of 64 scores still has a reciprocal.
 template <class L, int K> MOE_FN Columns<L, float, K> make_finite(Columns<L, float, K> x) {
 #pragma unroll
   for (int slot = 0; slot < x.kSlots; ++slot)
-    x.at[slot] = min(max(x.at[slot], 0.0F), 0x1p100F);
+    x.at[slot] = is_nan(x.at[slot]) ? 0.0F : min(max(x.at[slot], -0x1p119F), 0x1p119F);
   return x;
 }
 
@@ -17,6 +17,14 @@ template <class L, int K> MOE_FN Columns<L, float, K> scale(Columns<L, float, K>
 #pragma unroll
   for (int slot = 0; slot < x.kSlots; ++slot)
     x.at[slot] = mul(x.at[slot], factor);
+  return x;
+}
+
+// NaN becomes 0.
+template <class L, int K> MOE_FN Columns<L, float, K> multiply(Columns<L, float, K> x, const Columns<L, float, K> &by) {
+#pragma unroll
+  for (int slot = 0; slot < x.kSlots; ++slot)
+    x.at[slot] = nan_to_zero(mul(x.at[slot], by.at[slot]));
   return x;
 }
 

@@ -25,6 +25,7 @@ typedef enum moegen_status {
 
 typedef struct moegen_spec moegen_spec;
 typedef struct moegen_router moegen_router;
+typedef struct moegen_distributions moegen_distributions;
 
 /* Integers on the device that are read in place, whichever width they have. */
 typedef struct moegen_indices {
@@ -46,14 +47,14 @@ typedef struct moegen_tune_options {
   void *progress_context;
 } moegen_tune_options;
 
-/* Pointers are device memory, except for `scale`. Those that the spec does not use are ignored. */
+/* Pointers are device memory, except for `scale` and `shared_weight`. Those that the spec does not use are ignored. */
 typedef struct moegen_route_args {
   size_t struct_size;
   int64_t rows;
   const void *logits; /* [rows, experts] */
   int64_t row_stride; /* of logits, in elements; 0 means `experts` */
-  void *weights;      /* out: [rows, top_k] */
-  void *ids;          /* out: [rows, top_k] */
+  void *weights;      /* out: [rows, top_k + shared_experts] */
+  void *ids;          /* out: [rows, top_k + shared_experts] */
   const float *scale; /* on the host; NULL means the spec's */
   void *workspace;    /* at least moegen_router_workspace_bytes() */
   size_t workspace_bytes;
@@ -63,6 +64,27 @@ typedef struct moegen_route_args {
   int64_t image_token_lo;    /* 0 means that there are no image rows */
   const int32_t *valid_rows; /* [1] */
   const uint8_t *is_padding; /* [rows] */
+  const uint8_t *image_mask; /* [rows] */
+  const float *logit_bias;   /* [experts] */
+  const float *expert_scale; /* [experts] */
+  moegen_indices table;      /* [table_rows, top_k] */
+  int64_t table_rows;
+  moegen_indices given_ids;   /* [rows, top_k] */
+  const float *distribution;  /* [experts] */
+  const int64_t *seed;        /* [2]: the seed and the offset */
+  const int32_t *sample_mode; /* [1]; NULL means 1, to draw */
+  moegen_indices expert_map;  /* [experts] */
+  moegen_indices replica_map; /* [experts, replica_width] */
+  int64_t replica_width;
+  moegen_indices replica_count; /* [experts] */
+  int32_t *load;                /* added to: [load_size] */
+  int64_t load_size;            /* needed with a remap; without one it is `experts` */
+  const uint8_t *record_load;   /* [1]; NULL means true */
+  const float *shared_weight;   /* on the host; NULL means the spec's */
+  int32_t *packed;              /* out: [rows, top_k + shared_experts] */
+  void *logical_ids;            /* out: [rows, top_k] */
+  void *dense_weights;          /* out: [rows, experts] */
+  void *dense_logits;           /* out: [rows, experts] */
 } moegen_route_args;
 
 /* "major.minor.patch". */
@@ -97,6 +119,23 @@ MOEGEN_EXPORT void moegen_router_destroy(moegen_router *router);
 /* Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
  * Routers that are prepared afterwards use them. `options` may be NULL. */
 MOEGEN_EXPORT moegen_status moegen_tune(const moegen_spec *spec, int device, const moegen_tune_options *options);
+
+/* What the routers of a model draw from, with `select: sample`: a distribution, a mode and a seed for each layer, all
+ * on the device. Every layer starts as "uniform". It must outlive every graph that uses it. */
+MOEGEN_EXPORT moegen_status moegen_distributions_create(int experts, int layers, uint64_t seed, int device,
+                                                        moegen_distributions **distributions);
+/* "real", "uniform", "balanced", "zipf:S", "hot:N:SHARE", or the path of a JSON or CSV file. It waits for the device.
+ */
+MOEGEN_EXPORT moegen_status moegen_distributions_set(moegen_distributions *distributions, const char *source);
+/* Probabilities or counts, one for each expert. It waits for the device. */
+MOEGEN_EXPORT moegen_status moegen_distributions_set_layer(moegen_distributions *distributions, int layer,
+                                                           const double *weights, size_t count);
+/* Sets `distribution`, `seed` and `sample_mode`. */
+MOEGEN_EXPORT moegen_status moegen_distributions_bind(const moegen_distributions *distributions, int layer,
+                                                      moegen_route_args *args);
+/* Launches one kernel that moves every layer's offset on. Capture it once a step, and each replay draws afresh. */
+MOEGEN_EXPORT moegen_status moegen_distributions_advance(const moegen_distributions *distributions, void *stream);
+MOEGEN_EXPORT void moegen_distributions_destroy(moegen_distributions *distributions);
 
 #ifdef __cplusplus
 }

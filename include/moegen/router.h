@@ -28,8 +28,8 @@ struct RouteArgs {
   std::int64_t rows = 0;
   const void *logits = nullptr;              // [rows, experts]
   std::int64_t row_stride = 0;               // of logits, in elements; 0 means `experts`
-  void *weights = nullptr;                   // out: [rows, top_k]
-  void *ids = nullptr;                       // out: [rows, top_k]
+  void *weights = nullptr;                   // out: [rows, top_k + shared_experts]
+  void *ids = nullptr;                       // out: [rows, top_k + shared_experts]
   std::optional<float> scale = std::nullopt; // default: the spec's
   void *workspace = nullptr;                 // at least Router::workspace_bytes()
   std::size_t workspace_bytes = 0;
@@ -39,6 +39,27 @@ struct RouteArgs {
   std::int64_t image_token_lo = 0;          // 0 means that there are no image rows
   const std::int32_t *valid_rows = nullptr; // [1]
   const std::uint8_t *is_padding = nullptr; // [rows]
+  const std::uint8_t *image_mask = nullptr; // [rows]
+  const float *logit_bias = nullptr;        // [experts]
+  const float *expert_scale = nullptr;      // [experts]
+  Indices table = {};                       // [table_rows, top_k]
+  std::int64_t table_rows = 0;
+  Indices given_ids = {};                    // [rows, top_k]
+  const float *distribution = nullptr;       // [experts]
+  const std::int64_t *seed = nullptr;        // [2]: the seed and the offset
+  const std::int32_t *sample_mode = nullptr; // [1]; null means 1, to draw
+  Indices expert_map = {};                   // [experts]
+  Indices replica_map = {};                  // [experts, replica_width]
+  std::int64_t replica_width = 0;
+  Indices replica_count = {};                        // [experts]
+  std::int32_t *load = nullptr;                      // added to: [load_size]
+  std::int64_t load_size = 0;                        // needed with a remap; without one it is `experts`
+  const std::uint8_t *record_load = nullptr;         // [1]; null means true
+  std::optional<float> shared_weight = std::nullopt; // default: the spec's
+  std::int32_t *packed = nullptr;                    // out: [rows, top_k + shared_experts]
+  void *logical_ids = nullptr;                       // out: [rows, top_k]
+  void *dense_weights = nullptr;                     // out: [rows, experts]
+  void *dense_logits = nullptr;                      // out: [rows, experts]
 };
 
 struct PrepareOptions {

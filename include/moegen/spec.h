@@ -50,6 +50,9 @@ struct MOEGEN_EXPORT RouterSpec {
   bool packed = false;
   bool pdl = true;
   bool constant_tables = false;
+  bool logical_ids = false;
+  bool dense_weights = false;
+  bool dense_logits = false;
 
   static RouterSpec from_json(std::string_view json);
   // The router of one layer, or else the main top-k router, from a model's config.json or its folder.

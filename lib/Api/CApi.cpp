@@ -25,13 +25,15 @@ Indices from_c(moegen_indices given) {
   return indices;
 }
 
+std::optional<float> from_c(const float *given) { return given == nullptr ? std::nullopt : std::optional(*given); }
+
 RouteArgs from_c(const moegen_route_args &given) {
   return {.rows = given.rows,
           .logits = given.logits,
           .row_stride = given.row_stride,
           .weights = given.weights,
           .ids = given.ids,
-          .scale = given.scale == nullptr ? std::nullopt : std::optional(*given.scale),
+          .scale = from_c(given.scale),
           .workspace = given.workspace,
           .workspace_bytes = given.workspace_bytes,
           .bias = given.bias,
@@ -39,7 +41,28 @@ RouteArgs from_c(const moegen_route_args &given) {
           .token_ids = from_c(given.token_ids),
           .image_token_lo = given.image_token_lo,
           .valid_rows = given.valid_rows,
-          .is_padding = given.is_padding};
+          .is_padding = given.is_padding,
+          .image_mask = given.image_mask,
+          .logit_bias = given.logit_bias,
+          .expert_scale = given.expert_scale,
+          .table = from_c(given.table),
+          .table_rows = given.table_rows,
+          .given_ids = from_c(given.given_ids),
+          .distribution = given.distribution,
+          .seed = given.seed,
+          .sample_mode = given.sample_mode,
+          .expert_map = from_c(given.expert_map),
+          .replica_map = from_c(given.replica_map),
+          .replica_width = given.replica_width,
+          .replica_count = from_c(given.replica_count),
+          .load = given.load,
+          .load_size = given.load_size,
+          .record_load = given.record_load,
+          .shared_weight = from_c(given.shared_weight),
+          .packed = given.packed,
+          .logical_ids = given.logical_ids,
+          .dense_weights = given.dense_weights,
+          .dense_logits = given.dense_logits};
 }
 
 TuneOptions from_c(const moegen_tune_options &given) {
@@ -51,14 +74,6 @@ TuneOptions from_c(const moegen_tune_options &given) {
   if (given.progress != nullptr)
     options.progress = [given](const std::string &message) { given.progress(message.c_str(), given.progress_context); };
   return options;
-}
-
-// The handle is null unless `make` succeeds.
-template <class Handle, class Make> moegen_status create(Handle **handle, const char *name, const Make &make) {
-  return guarded([&] {
-    *required(handle, name) = nullptr;
-    *handle = new Handle{make()};
-  });
 }
 
 } // namespace

@@ -31,6 +31,14 @@ template <class T> T *required(T *pointer, const char *name) {
   return pointer;
 }
 
+// The handle is null unless `make` succeeds.
+template <class Handle, class Make> moegen_status create(Handle **handle, const char *name, const Make &make) {
+  return guarded([&] {
+    *required(handle, name) = nullptr;
+    *handle = new Handle{make()};
+  });
+}
+
 // A caller's struct, of an older or a newer release, as this one has it. Fields that the caller lacks are zero, and
 // those that this release lacks must be.
 template <class Struct> Struct read_struct(const Struct *given, const char *name) {

@@ -20,6 +20,15 @@ LogicalResult reload_winners(GatherOp gather, PatternRewriter &rewriter) {
   return success();
 }
 
+// gather(load_table(p), ids) => look_up(p, ids)
+LogicalResult look_up_winners(GatherOp gather, PatternRewriter &rewriter) {
+  auto load = gather.getValues().getDefiningOp<LoadTableOp>();
+  if (!load)
+    return failure();
+  rewriter.replaceOpWithNewOp<LookUpOp>(gather, load.getTable(), gather.getIds());
+  return success();
+}
+
 // choose(c, load_table(a), load_table(b)) => load_table(choose(c, a, b))
 LogicalResult load_chosen_table(ChooseOp choose, PatternRewriter &rewriter) {
   auto if_true = choose.getIfTrue().getDefiningOp<LoadTableOp>();
@@ -79,10 +88,11 @@ protected:
       signalPassFailure();
       return;
     }
-    // With many keys a lane, registers and shared memory limit the speed, and the latency of a load does not.
     mlir::RewritePatternSet patterns(&getContext());
+    patterns.add(reload_winners).add(look_up_winners);
+    // With many keys a lane, registers and shared memory limit the speed, and the latency of a load does not.
     if (schedule->family == Family::Lanes)
-      patterns.add(gather_earlier).add(reload_winners).add(load_chosen_table);
+      patterns.add(gather_earlier).add(load_chosen_table);
     if (rewrite(getOperation(), std::move(patterns)).failed())
       signalPassFailure();
 

@@ -1,9 +1,10 @@
 #include "Compiler/BuildRouter.h"
 
-#include "Compiler/Dialect.h"
+#include <cfloat>
+
+#include "Compiler/ScalarFunctions.h"
 #include "Spec/Arguments.h"
 #include "Spec/Meaning.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace moegen::moe {
@@ -20,24 +21,30 @@ public:
 
   void build() {
     for (const Argument &argument : arguments_of(spec_))
-      arguments_[argument.name] = add<ArgumentOp>(type_of(argument), argument.name);
+      arguments_[argument.name] = add<ArgumentOp>(type_of(argument), argument.name, default_of(argument));
     if (spec_.pdl) {
       add<PdlTriggerOp>();
       add<PdlWaitOp>();
     }
-    // Every load comes before any arithmetic, so that they are all in flight together.
-    const Value padding = guard();
-    const Value bias = selection_bias();
-    const Value logits = add<LoadLogitsOp>(per_expert_, argument("logits"), argument("row_stride"));
-
-    const Value scores = score(logits);
-    const Value ids = top_k(keys(logits, scores, bias), scores, padding);
+    const Loaded loaded = load();
+    const Value z =
+        add<TransformOp>(loaded.logit_bias ? add<AddBiasOp>(loaded.logits, loaded.logit_bias) : loaded.logits,
+                         f32(spec_.logit_scale), f32(spec_.softcap));
+    const Value scores = score(z);
+    const Value ids = select(loaded, z, scores);
     const Value weights = weigh(scores, ids);
-    store(weights, "weights", padding, 0);
-    store(ids, "ids", padding, spec_.padding_id);
+    store_extras(loaded, ids, weights);
+    store_routes(loaded, physical(ids), weights);
   }
 
 private:
+  // Null where the spec has no such thing.
+  struct Loaded {
+    Value padding, image, recording, sampler, looked_up_ids, distribution, bias, logit_bias, logits;
+  };
+
+  static llvm::APFloat f32(double value) { return llvm::APFloat(static_cast<float>(value)); }
+
   template <class Op, class... Operands> Op add(Operands &&...operands) {
     return Op::create(builder_, std::forward<Operands>(operands)...);
   }
@@ -71,60 +78,158 @@ private:
     return argument.role == Role::Scalar ? element : builder_.getType<BufferType>(element);
   }
 
-  Value guard() {
+  mlir::FloatAttr default_of(const Argument &argument) {
+    if (argument.role != Role::Scalar || argument.dtype != DType::F32)
+      return nullptr;
+    return builder_.getF32FloatAttr(static_cast<float>(argument.name == "scale" ? spec_.scale : spec_.shared_weight));
+  }
+
+  Type id_columns(int count) { return builder_.getType<ColumnsType>(count, builder_.getI32Type()); }
+
+  // Every load comes before any arithmetic, so that they are all in flight together.
+  Loaded load() {
+    Loaded loaded;
+    if (argument("image_token_lo"))
+      loaded.image = add<TokenInRangeOp>(argument("token_ids"), argument("image_token_lo"), kImageTokens);
+    if (argument("image_mask"))
+      loaded.image = add<RowFlagOp>(argument("image_mask"));
+    loaded.padding = padding(loaded.image);
+    if (spec_.count_load)
+      loaded.recording = add<LoadSwitchOp>(argument("record_load"));
+    if (spec_.select == Select::Given)
+      loaded.looked_up_ids = add<GivenIdsOp>(id_columns(spec_.top_k), argument("given_ids"));
+    if (spec_.select == Select::Table)
+      loaded.looked_up_ids =
+          add<TableIdsOp>(id_columns(spec_.top_k), argument("table"), argument("table_rows"), argument("token_ids"));
+    if (spec_.select == Select::Sample) {
+      loaded.sampler = add<LoadSamplerOp>(argument("seed"), argument("sample_mode"));
+      loaded.distribution = add<LoadTableOp>(per_expert_, argument("distribution"));
+    }
+    loaded.bias = selection_bias(loaded.image);
+    loaded.logit_bias = parameters("logit_bias");
+    loaded.logits = add<LoadLogitsOp>(per_expert_, argument("logits"), argument("row_stride"));
+    return loaded;
+  }
+
+  Value padding(Value image) {
+    Value guarded;
     if (spec_.guard == Guard::Count)
-      return add<PastCountOp>(argument("valid_rows"));
-    return spec_.guard == Guard::Mask ? add<RowFlagOp>(argument("is_padding")) : Value();
+      guarded = add<PastCountOp>(argument("valid_rows"));
+    if (spec_.guard == Guard::Mask)
+      guarded = add<RowFlagOp>(argument("is_padding"));
+    if (spec_.select != Select::Table)
+      return guarded;
+    const Value unknown = add<TokenOutsideOp>(argument("token_ids"), argument("table_rows"), image);
+    return guarded ? add<EitherOp>(guarded, unknown) : unknown;
   }
 
-  Value table(llvm::StringRef name) { return add<LoadTableOp>(per_expert_, argument(name), spec_.constant_tables); }
-
-  Value selection_bias() {
-    if (spec_.vl_bias == VlBias::None)
-      return spec_.bias == Bias::None ? Value() : table("bias");
-    const Value image = add<TokenInRangeOp>(argument("token_ids"), argument("image_token_lo"), kImageTokens);
-    const Value image_bias = table("bias_vl");
-    return add<ChooseOp>(image, image_bias, table("bias"));
+  // A table of the model's, if the spec has it.
+  Value parameters(llvm::StringRef name) {
+    return argument(name) ? add<LoadTableOp>(per_expert_, argument(name), spec_.constant_tables) : Value();
   }
 
-  Value score(Value logits) {
+  Value selection_bias(Value image) {
+    const Value image_bias = parameters("bias_vl");
+    const Value text_bias = parameters("bias");
+    if (image_bias && text_bias)
+      return add<ChooseOp>(image, image_bias, text_bias);
+    return image_bias ? image_bias : text_bias;
+  }
+
+  Value score(Value z) {
     if (spec_.score == kSoftmax)
-      return add<SoftmaxOp>(logits, logits);
-    auto scores = add<ScoreOp>(logits);
-    const mlir::OpBuilder::InsertionGuard outside(builder_);
-    const Value x =
-        builder_.createBlock(&scores.getFunction(), {}, builder_.getF32Type(), builder_.getLoc())->getArgument(0);
-    add<YieldOp>(spec_.score == kSigmoid ? Value(add<SigmoidOp>(x)) : add<mlir::math::SqrtOp>(add<SoftplusOp>(x)));
+      return add<SoftmaxOp>(z, z);
+    auto scores = add<ScoreOp>(z);
+    build_function(scores, function_);
     return scores;
   }
 
-  Value keys(Value logits, Value scores, Value bias) {
-    return ranks_on_logit(spec_) ? logits : add<SinkNanOp>(add<AddBiasOp>(scores, bias), logits);
+  Value keys(Value z, Value scores, Value bias) {
+    Value keys = ranks_on_logit(spec_) ? z : scores;
+    if (bias)
+      keys = add<AddBiasOp>(keys, bias);
+    return ranks_on_logit(spec_) ? keys : add<SinkNanOp>(keys, z);
   }
 
-  Value top_k(Value keys, Value scores, Value padding) {
+  Value select(const Loaded &loaded, Value z, Value scores) {
+    if (!runs_top_k(spec_))
+      return loaded.looked_up_ids;
+    Value ranked = keys(z, scores, loaded.bias);
     Value kept;
     if (spec_.groups > 1)
-      kept = add<KeepGroupsOp>(like<MaskType>(per_expert_), groups_sum_scores(spec_) ? scores : keys,
+      kept = add<KeepGroupsOp>(like<MaskType>(per_expert_), groups_sum_scores(spec_) ? scores : ranked,
                                groups_kept(spec_), spec_.groups, group_top(spec_));
-    const Type ids = builder_.getType<ColumnsType>(spec_.top_k, builder_.getI32Type());
-    return add<TopKOp>(ids, weights_like(ids), keys, kept, padding, /*shared_keys=*/Value()).getIds();
+    if (loaded.sampler) {
+      kept = kept ? add<OpenToDrawsOp>(kept, loaded.sampler) : kept;
+      ranked = add<DrawKeysOp>(ranked, loaded.sampler, loaded.distribution);
+    }
+    const Type type = id_columns(spec_.top_k);
+    const Value best =
+        add<TopKOp>(type, weights_like(type), ranked, kept, loaded.padding, /*shared_keys=*/Value()).getIds();
+    if (loaded.sampler)
+      return add<DealIdsOp>(best, loaded.sampler);
+    return loaded.looked_up_ids ? add<ChooseOp>(loaded.image, best, loaded.looked_up_ids) : best;
   }
 
   Value weigh(Value scores, Value ids) {
-    Value weights = add<GatherOp>(scores, ids);
+    const bool may_miss = spec_.select == Select::Table || spec_.select == Select::Given;
+    const Value safe_ids = may_miss ? add<InRangeOp>(ids) : ids;
+    Value weights = add<GatherOp>(scores, safe_ids);
     if (spec_.score != kSoftmax)
       weights = add<MakeFiniteOp>(weights);
+    if (may_miss)
+      weights = add<DropMissingOp>(weights, ids);
     if (spec_.renormalize)
-      weights = add<RenormalizeOp>(weights, llvm::APFloat(static_cast<float>(spec_.epsilon)));
-    return add<ScaleOp>(weights, argument("scale"));
+      weights = add<RenormalizeOp>(weights, f32(spec_.epsilon));
+    weights = add<ScaleOp>(weights, argument("scale"));
+    return spec_.expert_scale ? add<MultiplyOp>(weights, add<LookUpOp>(argument("expert_scale"), safe_ids)) : weights;
   }
 
-  void store(Value columns, llvm::StringRef output, Value padding, int padding_value) {
-    add<StoreOp>(padding ? add<PadOp>(columns, padding, padding_value) : columns, argument(output));
+  Value physical(Value ids) {
+    if (spec_.remap == Remap::Replicas)
+      return add<PickReplicasOp>(ids, argument("replica_map"), argument("replica_width"), argument("replica_count"));
+    return spec_.remap == Remap::Static ? add<RemapOp>(ids, argument("expert_map")) : ids;
+  }
+
+  Value pad(const Loaded &loaded, Value columns, int value) {
+    return loaded.padding ? add<PadOp>(columns, loaded.padding, value) : columns;
+  }
+
+  // The outputs that go by logical id.
+  void store_extras(const Loaded &loaded, Value ids, Value weights) {
+    if (spec_.logical_ids)
+      add<StoreOp>(pad(loaded, ids, spec_.padding_id), argument("logical_ids"));
+    if (!spec_.dense_weights && !spec_.dense_logits)
+      return;
+    const Value targets = pad(loaded, ids, -1);
+    if (spec_.dense_weights)
+      add<StoreDenseOp>(weights, targets, argument("dense_weights"), f32(0), f32(-FLT_MAX));
+    if (spec_.dense_logits)
+      add<StoreDenseOp>(add<GatherOp>(loaded.logits, ids), targets, argument("dense_logits"), f32(kUnchosenLogit),
+                        f32(kLowestChosenLogit));
+  }
+
+  void store_routes(const Loaded &loaded, Value routed_ids, Value weights) {
+    Value ids = routed_ids;
+    if (spec_.shared_experts > 0) {
+      const Type type = id_columns(output_columns(spec_));
+      weights = add<AppendWeightsOp>(weights_like(type), weights, argument("shared_weight"), spec_.shared_relative);
+      ids = add<AppendIdsOp>(type, ids, shared_id(spec_));
+    }
+    weights = pad(loaded, weights, 0);
+    ids = pad(loaded, ids, spec_.padding_id);
+    if (spec_.packed) {
+      add<StoreOp>(add<PackOp>(ids, weights), argument("packed"));
+    } else {
+      add<StoreOp>(weights, argument("weights"));
+      add<StoreOp>(ids, argument("ids"));
+    }
+    if (spec_.count_load)
+      add<CountLoadOp>(pad(loaded, routed_ids, -1), argument("load"), argument("load_size"), loaded.recording);
   }
 
   const RouterSpec &spec_;
+  const Expression function_ = spec_.score == kSoftmax ? Expression() : score_function(spec_.score);
   mlir::ImplicitLocOpBuilder builder_;
   Type per_expert_;
   llvm::StringMap<Value> arguments_;

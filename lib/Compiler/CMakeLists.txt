@@ -9,7 +9,7 @@ moegen_tablegen(MoeOps.cpp.inc -gen-op-defs MoeOps.td)
 add_library(moegen_mlir INTERFACE)
 target_include_directories(moegen_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/lib)
 target_link_libraries(moegen_mlir INTERFACE MLIRArithDialect MLIRMathDialect MLIREmitCDialect MLIRTargetCpp
-                                            MLIRTransformUtils MLIRPass)
+                                            MLIRParser MLIRTransformUtils MLIRPass)
 
 moegen_library(compiler moegen_spec)
 target_link_libraries(moegen_compiler PRIVATE moegen_mlir)

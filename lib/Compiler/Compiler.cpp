@@ -1,11 +1,16 @@
 #include "Compiler/Compiler.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "Compiler/BuildRouter.h"
 #include "Compiler/CudaSource.h"
 #include "Compiler/KernelWriter.h"
+#include "Compiler/LiftRouter.h"
 #include "Compiler/Passes.h"
 #include "Support/Errors.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/Cpp/CppEmitter.h"
 
@@ -17,7 +22,9 @@ class Session {
 public:
   Session() : context_(moe::dialects(), mlir::MLIRContext::Threading::DISABLED) {
     context_.loadAllAvailableDialects();
-    context_.getDiagEngine().registerHandler([this](mlir::Diagnostic &message) { messages_ += message.str() + '\n'; });
+    context_.getDiagEngine().registerHandler([this](mlir::Diagnostic &message) {
+      messages_ += moe::place_of(message.getLocation()) + message.str() + '\n';
+    });
   }
 
   mlir::MLIRContext &context() { return context_; }
@@ -31,6 +38,19 @@ public:
     check_kernel_name(kernel_name);
     auto module = moe::build_router(context_, spec, kernel_name);
     require(mlir::verify(*module));
+    return module;
+  }
+
+  mlir::OwningOpRef<mlir::ModuleOp> parse(const std::string &text, const std::string &file_name) {
+    // The parser recurses, with no limit of its own.
+    constexpr std::size_t kLongest = std::size_t{64} << 10;
+    constexpr int kMostBrackets = 2000;
+    if (text.size() > kLongest ||
+        std::ranges::count_if(text, [](char c) { return std::strchr("([{<", c); }) > kMostBrackets)
+      refuse(file_name, " is past the limit of 64 KiB and ", kMostBrackets, " brackets for a router");
+    auto module = mlir::parseSourceString<mlir::ModuleOp>(text, mlir::ParserConfig(&context_), file_name);
+    if (!module)
+      refuse(trim(messages_));
     return module;
   }
 
@@ -49,6 +69,11 @@ std::string router_mlir(const RouterSpec &spec, const std::string &kernel_name) 
   llvm::raw_string_ostream stream(text);
   session.build(spec, kernel_name)->print(stream);
   return text;
+}
+
+RouterSpec spec_of_mlir(const std::string &text, const std::string &file_name) {
+  Session session;
+  return moe::lift_router(*session.parse(text, file_name));
 }
 
 Kernel generate_router(const RouterSpec &spec, const Schedule &schedule, const std::string &kernel_name) {

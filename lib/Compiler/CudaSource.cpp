@@ -5,6 +5,8 @@
 #include <set>
 
 #include "Spec/Arguments.h"
+#include "Spec/Expression.h"
+#include "Spec/Meaning.h"
 #include "Spec/SpecJson.h"
 #include "Support/Embedded.h"
 #include "Support/Errors.h"
@@ -41,7 +43,9 @@ std::string wrapped_list(const std::string &head, std::string_view list) {
 
 // The flags that give this spec, less the launch arguments, which must not change the source or its cache key.
 std::vector<std::string> flags_of(const RouterSpec &spec) {
-  const Json fields = changed_fields(kernel_spec(spec));
+  Json fields = changed_fields(kernel_spec(spec));
+  if (!is_built_in(spec.score)) // printed from its terms, so that none of the user's text reaches the source
+    fields["score"] = '"' + expression_text(parse_expression(spec.score)) + '"';
   std::vector<std::string> flags;
   for (const auto &[name, value] : fields.items())
     flags.push_back(
@@ -87,8 +91,8 @@ std::string banner(const RouterSpec &spec, const Schedule &schedule, const Kerne
                          "Compile as C++17, for sm_80 or later.\n// Launch ceil(rows / ", kernel.rows_per_block,
                          ") blocks of ", kernel.threads, " threads, for 1 to 2^31 - 1 rows, with:\n");
   for (const Argument &argument : arguments_of(spec))
-    text += cat("//   ", argument.name, std::string(18 - argument.name.size(), ' '),
-                argument.role == Role::Output ? "out: " : "", describe(argument, spec), '\n');
+    text += cat("//   ", argument.name, std::string(18 - argument.name.size(), ' '), describe_with_role(argument, spec),
+                '\n');
   if (kernel.waits)
     text += "// Compiled for sm_90 or later, it may be launched with programmatic stream serialization (PDL).\n";
   return text + '\n';

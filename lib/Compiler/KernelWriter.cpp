@@ -1,8 +1,5 @@
 #include "Compiler/KernelWriter.h"
 
-#include <array>
-#include <charconv>
-
 #include "Compiler/ScalarFunctions.h"
 #include "Support/Text.h"
 #include "mlir/Dialect/EmitC/IR/EmitC.h"
@@ -119,8 +116,12 @@ std::string KernelWriter::device_function_of(ScoreOp score) {
   values_.map(score.getBody()->getArgument(0), function.getArgument(0));
   for (mlir::Operation &step : score.getBody()->without_terminator()) {
     const auto operands = llvm::map_to_vector(step.getOperands(), [&](mlir::Value v) { return values_.lookup(v); });
-    values_.map(step.getResult(0),
-                emitc::CallOpaqueOp::create(builder_, f32, device_function(step), operands).getResult(0));
+    const Term term = term_of(step).value_or(Term{Operation::X});
+    const mlir::Value result =
+        term.operation == Operation::Number
+            ? emitc::LiteralOp::create(builder_, f32, float_literal(term.number)).getResult()
+            : emitc::CallOpaqueOp::create(builder_, f32, device_function(term.operation), operands).getResult(0);
+    values_.map(step.getResult(0), result);
   }
   emitc::ReturnOp::create(builder_, values_.lookup(score.getBody()->getTerminator()->getOperand(0)));
   return name;
@@ -157,8 +158,7 @@ mlir::Operation *KernelWriter::emit(const Call &call, mlir::TypeRange results) {
 }
 
 std::string float_literal(float value) {
-  std::array<char, 32> digits{};
-  const std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+  const std::string text = shortest(value);
   return text + (text.find_first_of(".e") == std::string::npos ? ".0F" : "F");
 }
 

@@ -12,6 +12,20 @@ using std::to_string;
 
 constexpr const char *kLayout = "Layout";
 
+std::variant<mlir::Value, std::string> value_or(mlir::Value given, const char *usual) {
+  if (given)
+    return given;
+  return usual;
+}
+
+std::string literal(const llvm::APFloat &value) { return float_literal(value.convertToFloat()); }
+
+std::string count_of(mlir::Value columns) { return to_string(llvm::cast<ColumnsType>(columns.getType()).getCount()); }
+
+template <class Append> std::string added_by(Append op) {
+  return to_string(op.getType().getCount() - op.getInput().getType().getCount());
+}
+
 void lower(ArgumentOp /*op*/, KernelWriter & /*out*/) {}
 
 void lower(PdlTriggerOp op, KernelWriter &out) {
@@ -51,12 +65,31 @@ void lower(TokenInRangeOp op, KernelWriter &out) {
       {"row_flags.cuh", "token_in_range", {to_string(op.getLength())}, {out.row(), op.getTokenIds(), op.getFirst()}});
 }
 
+void lower(TokenOutsideOp op, KernelWriter &out) {
+  out.comment("A token that the table lacks makes the row padding.");
+  out.lower(op, {"given.cuh",
+                 "token_outside",
+                 {},
+                 {out.row(), op.getTokenIds(), op.getTableRows(), value_or(op.getUnless(), "false")}});
+}
+
+void lower(LoadSwitchOp op, KernelWriter &out) { out.lower(op, {"row_flags.cuh", "load_switch", {}, {op.getFlag()}}); }
+
+void lower(EitherOp op, KernelWriter &out) {
+  out.lower(op, {"row_flags.cuh", "either", {}, {op.getFirst(), op.getSecond()}});
+}
+
 void lower(ChooseOp op, KernelWriter &out) {
   out.lower(op, {"row_flags.cuh", "choose", {}, {op.getCondition(), op.getIfTrue(), op.getIfFalse()}});
 }
 
 const char *scope(mlir::Value values) {
   return llvm::isa<ColumnsType>(values.getType()) ? "the winners." : "every expert.";
+}
+
+void lower(TransformOp op, KernelWriter &out) {
+  out.comment(cat("Scale and cap the logits of ", scope(op)));
+  out.lower(op, {"transform.cuh", "transform", {}, {op.getInput(), literal(op.getScale()), literal(op.getCap())}});
 }
 
 void lower(ScoreOp op, KernelWriter &out) {
@@ -88,14 +121,9 @@ void lower(KeepGroupsOp op, KernelWriter &out) {
 }
 
 void lower(TopKOp op, KernelWriter &out) {
-  const std::string count = to_string(op.getIds().getType().getCount());
-  const auto either = [](mlir::Value given, const char *usual) -> std::variant<mlir::Value, std::string> {
-    if (given)
-      return given;
-    return usual;
-  };
-  const auto among = either(op.getAmong(), "moe::all_experts<Layout>()");
-  const auto ignored = either(op.getUnless(), "false");
+  const std::string count = count_of(op.getIds());
+  const auto among = value_or(op.getAmong(), "moe::all_experts<Layout>()");
+  const auto ignored = value_or(op.getUnless(), "false");
 
   Call call = {"top_k_scan.cuh", "top_k_scan", {count, op.getNarrow() ? "true" : "false"}, {op.getKeys(), among}};
   if (out.schedule().family == Family::Warp) {
@@ -113,6 +141,40 @@ void lower(TopKOp op, KernelWriter &out) {
   out.define(op.getBestKeys(), {"keys.cuh", "keys_of", {}, {winners}});
 }
 
+void lower(GivenIdsOp op, KernelWriter &out) {
+  out.comment("Take the ids that were given.");
+  out.lower(op, {"given.cuh", "given_ids", {kLayout, count_of(op)}, {out.row(), op.getMatrix()}});
+}
+
+void lower(TableIdsOp op, KernelWriter &out) {
+  out.comment("Look up the token's ids.");
+  out.lower(op, {"given.cuh",
+                 "table_ids",
+                 {kLayout, count_of(op)},
+                 {out.row(), op.getTable(), op.getTableRows(), op.getTokenIds()}});
+}
+
+void lower(InRangeOp op, KernelWriter &out) { out.lower(op, {"given.cuh", "in_range", {}, {op.getInput()}}); }
+
+void lower(LoadSamplerOp op, KernelWriter &out) {
+  out.comment("Read the seed, the offset and the mode.");
+  out.lower(op, {"sample.cuh", "load_sampler", {}, {op.getSeed(), op.getMode()}});
+}
+
+void lower(DrawKeysOp op, KernelWriter &out) {
+  out.comment("When drawing, rank on random keys.");
+  out.lower(op, {"sample.cuh", "draw_keys", {}, {out.row(), op.getSampler(), op.getDistribution(), op.getKeys()}});
+}
+
+void lower(OpenToDrawsOp op, KernelWriter &out) {
+  out.lower(op, {"sample.cuh", "open_to_draws", {}, {op.getSampler(), op.getMask()}});
+}
+
+void lower(DealIdsOp op, KernelWriter &out) {
+  out.comment("In round robin, take the experts in turn.");
+  out.lower(op, {"sample.cuh", "deal_ids", {}, {out.row(), op.getSampler(), op.getInput()}});
+}
+
 void lower(GatherOp op, KernelWriter &out) {
   out.comment("Fetch the winners' values.");
   out.lower(op, {"shared_row.cuh", "gather", {}, {op.getValues(), op.getIds()}});
@@ -127,11 +189,64 @@ void lower(MakeFiniteOp op, KernelWriter &out) { out.lower(op, {"weights.cuh", "
 
 void lower(RenormalizeOp op, KernelWriter &out) {
   out.comment("Renormalise.");
-  out.lower(op, {"weights.cuh", "renormalize", {}, {op.getInput(), float_literal(op.getEpsilon().convertToFloat())}});
+  out.lower(op, {"weights.cuh", "renormalize", {}, {op.getInput(), literal(op.getEpsilon())}});
 }
 
 void lower(ScaleOp op, KernelWriter &out) {
   out.lower(op, {"weights.cuh", "scale", {}, {op.getInput(), op.getFactor()}});
+}
+
+void lower(LookUpOp op, KernelWriter &out) {
+  out.comment("Fetch the winners' entries of a table.");
+  out.lower(op, {"load.cuh", "look_up", {}, {op.getTable(), op.getIds()}});
+}
+
+void lower(MultiplyOp op, KernelWriter &out) {
+  out.lower(op, {"weights.cuh", "multiply", {}, {op.getInput(), op.getFactors()}});
+}
+
+void lower(DropMissingOp op, KernelWriter &out) {
+  out.lower(op, {"given.cuh", "drop_missing", {}, {op.getInput(), op.getIds()}});
+}
+
+void lower(RemapOp op, KernelWriter &out) {
+  out.comment("Map to physical ids.");
+  out.lower(op, {"remap.cuh", "remap", {}, {op.getInput(), op.getMap()}});
+}
+
+void lower(PickReplicasOp op, KernelWriter &out) {
+  out.comment("Pick a replica of each expert.");
+  out.lower(op,
+            {"remap.cuh", "pick_replicas", {}, {out.row(), op.getInput(), op.getMap(), op.getWidth(), op.getCounts()}});
+}
+
+void lower(CountLoadOp op, KernelWriter &out) {
+  out.comment("Count the load.");
+  out.lower(op,
+            {"count.cuh", "count_load", {}, {out.row(), op.getIds(), op.getLoad(), op.getSize(), op.getRecording()}});
+}
+
+void lower(AppendIdsOp op, KernelWriter &out) {
+  out.lower(op, {"shared_experts.cuh", "append_ids", {added_by(op)}, {op.getInput(), to_string(op.getFirst())}});
+}
+
+void lower(AppendWeightsOp op, KernelWriter &out) {
+  out.comment("Add the shared experts.");
+  out.lower(op, {"shared_experts.cuh",
+                 "append_weights",
+                 {added_by(op), op.getRelative() ? "true" : "false"},
+                 {op.getInput(), op.getWeight()}});
+}
+
+void lower(PackOp op, KernelWriter &out) { out.lower(op, {"store.cuh", "pack", {}, {op.getIds(), op.getWeights()}}); }
+
+void lower(StoreDenseOp op, KernelWriter &out) {
+  out.comment("Write an element for every expert.");
+  out.lower(op,
+            {"store.cuh",
+             "store_dense",
+             {},
+             {out.row(), op.getValues(), op.getIds(), op.getOutput(), literal(op.getFill()), literal(op.getLowest())}});
 }
 
 void lower(PadOp op, KernelWriter &out) {

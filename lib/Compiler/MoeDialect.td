@@ -45,6 +45,10 @@ def Moe_Indices : Moe_Type<"Indices", "indices"> {
   let summary = "a tensor of i32 or of i64 in global memory";
 }
 
+def Moe_Sampler : Moe_Type<"Sampler", "sampler"> {
+  let summary = "a seed, an offset and a sampling mode";
+}
+
 class Moe_Holding<TypeDef container, Type element>
     : Type<And<[container.predicate,
                 SubstLeaves<"$_self", "::llvm::cast<" # container.cppType # ">($_self).getElement()",

@@ -40,10 +40,10 @@ def Moe_RouterOp : Moe_Op<"router", [IsolatedFromAbove, NoTerminator, SingleBloc
 }
 
 def Moe_ArgumentOp : Moe_Stage<"argument", ["getName()"]> {
-  let summary = "A parameter of the kernel";
-  let arguments = (ins StrAttr:$name);
+  let summary = "A parameter of the kernel; `default` is what a launch passes unless told otherwise";
+  let arguments = (ins StrAttr:$name, OptionalAttr<F32Attr>:$usual);
   let results = (outs AnyTypeOf<[Moe_Buffer, Moe_Indices, I64, F32]>:$value);
-  let assemblyFormat = "$name attr-dict `:` type($value)";
+  let assemblyFormat = "$name (`default` $usual^)? attr-dict `:` type($value)";
 }
 
 def Moe_PdlTriggerOp : Moe_Stage<"pdl_trigger", [], [Writes]> {
@@ -95,6 +95,27 @@ def Moe_TokenInRangeOp : Moe_Stage<"token_in_range", [Named<"image">.value], [Re
   let assemblyFormat = "$token_ids `from` $first `length` $length attr-dict";
 }
 
+def Moe_TokenOutsideOp : Moe_Stage<"token_outside", [Named<"unknown_token">.value], [Reads]> {
+  let summary = "Whether this row's token has no row in a table; never, where `unless` holds";
+  let arguments = (ins Moe_Indices:$token_ids, I64:$table_rows, Optional<I1>:$unless);
+  let results = (outs I1:$outside);
+  let assemblyFormat = "$token_ids `of` $table_rows (`unless` $unless^)? attr-dict";
+}
+
+def Moe_LoadSwitchOp : Moe_Stage<"load_switch", [Named<"switched_on">.value], [Reads]> {
+  let summary = "A bool for the whole launch; true if the pointer is null";
+  let arguments = (ins Moe_KnownBuffer<I1>:$flag);
+  let results = (outs I1:$on);
+  let assemblyFormat = "$flag attr-dict";
+}
+
+def Moe_EitherOp : Moe_Stage<"either", [Named<"padding">.value], [Pure]> {
+  let summary = "Whether one of two reasons for padding holds";
+  let arguments = (ins I1:$first, I1:$second);
+  let results = (outs I1:$any);
+  let assemblyFormat = "$first `,` $second attr-dict";
+}
+
 def Moe_ChooseOp : Moe_Stage<"choose", [Named<"chosen">.value],
                              [Pure, AllTypesMatch<["if_true", "if_false", "chosen"]>]> {
   let summary = "One of two values, for the whole row";
@@ -104,6 +125,13 @@ def Moe_ChooseOp : Moe_Stage<"choose", [Named<"chosen">.value],
 }
 
 //===-- Scores and keys ---------------------------------------------------===//
+
+def Moe_TransformOp : Moe_Stage<"transform", [Named<"transformed">.value], [Pure, AllTypesMatch<["input", "output"]>]> {
+  let summary = "Multiplies logits by `scale`, then caps them at cap * tanh(z / cap) unless `cap` is 0";
+  let arguments = (ins Moe_Floats:$input, F32Attr:$scale, F32Attr:$cap);
+  let results = (outs Moe_Floats:$output);
+  let assemblyFormat = "$input `scale` $scale `cap` $cap attr-dict `:` type($output)";
+}
 
 def Moe_ScoreOp : Moe_Stage<"score", [Named<"scores">.value],
                             [Pure, IsolatedFromAbove, SingleBlock, AllTypesMatch<["logits", "scores"]>]> {
@@ -139,9 +167,9 @@ def Moe_SoftmaxOp : Moe_Stage<"softmax", [Named<"scores">.value], [Pure, AllType
 
 def Moe_AddBiasOp : Moe_Stage<"add_bias", [Named<"biased">.value], [Pure, AllTypesMatch<["x", "bias", "sum"]>]> {
   let summary = "Adds a value to each expert's";
-  let arguments = (ins Moe_PerExpert:$x, Moe_PerExpert:$bias);
-  let results = (outs Moe_PerExpert:$sum);
-  let assemblyFormat = "$x `,` $bias attr-dict `:` qualified(type($sum))";
+  let arguments = (ins Moe_Floats:$x, Moe_Floats:$bias);
+  let results = (outs Moe_Floats:$sum);
+  let assemblyFormat = "$x `,` $bias attr-dict `:` type($sum)";
 }
 
 def Moe_SinkNanOp : Moe_Stage<"sink_nan", [Named<"keys">.value], [Pure, AllTypesMatch<["keys", "logits", "sunk"]>]> {
@@ -184,6 +212,59 @@ def Moe_TopKOp : Moe_Stage<"top_k", [Named<"best">.value, Named<"best_keys">.val
   let hasVerifier = 1;
 }
 
+def Moe_GivenIdsOp : Moe_Stage<"given_ids", [Named<"given">.value], [Reads]> {
+  let summary = "This row of a matrix of ids; one that is out of range becomes -1";
+  let arguments = (ins Moe_Indices:$matrix);
+  let results = (outs Moe_Ids:$ids);
+  let assemblyFormat = "$matrix attr-dict `:` qualified(type($ids))";
+}
+
+def Moe_TableIdsOp : Moe_Stage<"table_ids", [Named<"hashed">.value], [Reads]> {
+  let summary = "The row of a table of ids that this row's token picks; an id that is out of range becomes -1";
+  let arguments = (ins Moe_Indices:$table, I64:$table_rows, Moe_Indices:$token_ids);
+  let results = (outs Moe_Ids:$ids);
+  let assemblyFormat = "$table `of` $table_rows `at` $token_ids attr-dict `:` qualified(type($ids))";
+}
+
+class Moe_IdsStage<string mnemonic, string resultName, Trait effect, dag more = (ins), string format = "">
+    : Moe_Stage<mnemonic, [Named<resultName>.value], [effect, AllTypesMatch<["input", "output"]>]> {
+  let arguments = !con((ins Moe_Ids:$input), more);
+  let results = (outs Moe_Ids:$output);
+  let assemblyFormat = "$input " # format # " attr-dict `:` qualified(type($output))";
+}
+
+def Moe_InRangeOp : Moe_IdsStage<"in_range", "safe", Pure> {
+  let summary = "Replaces -1 by 0, so that the ids can be gathered at";
+}
+
+//===-- Sampling ----------------------------------------------------------===//
+
+def Moe_LoadSamplerOp : Moe_Stage<"load_sampler", [Named<"sampler">.value], [Reads]> {
+  let summary = "The seed, the offset and the mode: 0 for top-k, 2 for round robin, and otherwise to draw";
+  let arguments = (ins Moe_KnownBuffer<I64>:$seed, Moe_KnownBuffer<I32>:$mode);
+  let results = (outs Moe_Sampler:$sampler);
+  let assemblyFormat = "$seed `mode` $mode attr-dict";
+}
+
+def Moe_DrawKeysOp : Moe_Stage<"draw_keys", [Named<"drawn_keys">.value],
+                               [Pure, AllTypesMatch<["keys", "distribution", "drawn"]>]> {
+  let summary = "When drawing, keys whose best are a draw without replacement; otherwise `keys`";
+  let arguments = (ins Moe_PerExpert:$keys, Moe_Sampler:$sampler, Moe_PerExpert:$distribution);
+  let results = (outs Moe_PerExpert:$drawn);
+  let assemblyFormat = "$keys `or` $sampler `from` $distribution attr-dict `:` qualified(type($drawn))";
+}
+
+def Moe_OpenToDrawsOp : Moe_Stage<"open_to_draws", [Named<"open">.value], [Pure, AllTypesMatch<["mask", "open"]>]> {
+  let summary = "`mask` for top-k, and otherwise every expert";
+  let arguments = (ins Moe_Mask:$mask, Moe_Sampler:$sampler);
+  let results = (outs Moe_Mask:$open);
+  let assemblyFormat = "$mask `or` $sampler attr-dict `:` qualified(type($open))";
+}
+
+def Moe_DealIdsOp : Moe_IdsStage<"deal_ids", "dealt", Pure, (ins Moe_Sampler:$sampler), "`or` $sampler"> {
+  let summary = "In round robin, the experts whose turn it is; otherwise `input`";
+}
+
 //===-- Weights -----------------------------------------------------------===//
 
 def Moe_GatherOp : Moe_Stage<"gather", [Named<"gathered">.value], [Pure, WeightsLike<"ids", "gathered">]> {
@@ -205,7 +286,7 @@ def Moe_SoftmaxOfWinnersOp : Moe_WeightsStage<"softmax_of_winners", "normalized"
 }
 
 def Moe_MakeFiniteOp : Moe_WeightsStage<"make_finite", "finite"> {
-  let summary = "For scores that cannot be negative: NaN becomes 0, and infinity a very large number";
+  let summary = "NaN becomes 0, and the rest is clamped to 2^119 either way";
 }
 
 def Moe_RenormalizeOp : Moe_WeightsStage<"renormalize", "normalized", (ins F32Attr:$epsilon), "`epsilon` $epsilon"> {
@@ -215,6 +296,64 @@ def Moe_RenormalizeOp : Moe_WeightsStage<"renormalize", "normalized", (ins F32At
 
 def Moe_ScaleOp : Moe_WeightsStage<"scale", "scaled", (ins F32:$factor), "`by` $factor"> {
   let summary = "Multiplies every column";
+}
+
+def Moe_LookUpOp : Moe_Stage<"look_up", [Named<"looked_up">.value], [Reads, WeightsLike<"ids", "values">]> {
+  let summary = "A table's values at the chosen experts";
+  let arguments = (ins Moe_KnownBuffer<F32>:$table, Moe_Ids:$ids);
+  let results = (outs Moe_Weights:$values);
+  let assemblyFormat = "$table `at` $ids attr-dict `:` qualified(type($ids))";
+}
+
+def Moe_MultiplyOp : Moe_Stage<"multiply", [Named<"multiplied">.value],
+                               [Pure, AllTypesMatch<["input", "factors", "output"]>]> {
+  let summary = "Multiplies each column by its own factor; NaN becomes 0";
+  let arguments = (ins Moe_Weights:$input, Moe_Weights:$factors);
+  let results = (outs Moe_Weights:$output);
+  let assemblyFormat = "$input `by` $factors attr-dict `:` qualified(type($output))";
+}
+
+def Moe_DropMissingOp : Moe_Stage<"drop_missing", [Named<"present">.value],
+                                  [Pure, WeightsLike<"ids", "input">, WeightsLike<"ids", "output">]> {
+  let summary = "Gives weight 0 to the columns whose id is -1";
+  let arguments = (ins Moe_Weights:$input, Moe_Ids:$ids);
+  let results = (outs Moe_Weights:$output);
+  let assemblyFormat = "$input `of` $ids attr-dict `:` qualified(type($ids))";
+}
+
+//===-- Physical and shared experts ---------------------------------------===//
+
+def Moe_RemapOp : Moe_IdsStage<"remap", "physical", Reads, (ins Moe_Indices:$map), "`by` $map"> {
+  let summary = "Each id's entry in a map; -1 stays -1";
+}
+
+def Moe_PickReplicasOp : Moe_IdsStage<"pick_replicas", "physical", Reads,
+    (ins Moe_Indices:$map, I64:$width, Moe_Indices:$counts), "`from` $map `width` $width `counts` $counts"> {
+  let summary = "One of each expert's replicas, by a hash of the row; -1 stays -1";
+}
+
+def Moe_CountLoadOp : Moe_Stage<"count_load", [], [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Adds 1 to the counter of each id in 0..size-1";
+  let arguments = (ins Moe_Ids:$ids, Moe_KnownBuffer<I32>:$load, I64:$size, I1:$recording);
+  let assemblyFormat = "$ids `into` $load `of` $size `if` $recording attr-dict `:` qualified(type($ids))";
+}
+
+def Moe_AppendIdsOp : Moe_Stage<"append_ids", [Named<"all_ids">.value], [Pure]> {
+  let summary = "Adds columns for shared experts, with ids from `first` on";
+  let arguments = (ins Moe_Ids:$input, ConfinedAttr<I32Attr, [IntNonNegative]>:$first);
+  let results = (outs Moe_Ids:$output);
+  let assemblyFormat = "$input `from` $first attr-dict `:` qualified(type($input)) `->` qualified(type($output))";
+  let hasVerifier = 1;
+}
+
+def Moe_AppendWeightsOp : Moe_Stage<"append_weights", [Named<"all_weights">.value], [Pure]> {
+  let summary = "Adds columns for shared experts, with `weight`; if `relative`, times the sum of the others";
+  let arguments = (ins Moe_Weights:$input, F32:$weight, UnitAttr:$relative);
+  let results = (outs Moe_Weights:$output);
+  let assemblyFormat = [{
+    $input `with` (`relative` $relative^)? $weight attr-dict `:` qualified(type($input)) `->` qualified(type($output))
+  }];
+  let hasVerifier = 1;
 }
 
 //===-- Outputs -----------------------------------------------------------===//
@@ -231,6 +370,23 @@ def Moe_StoreOp : Moe_Stage<"store", [], [Writes]> {
   let arguments = (ins Moe_Columns:$columns, Moe_Buffer:$output);
   let assemblyFormat = "$columns `to` $output attr-dict `:` qualified(type($columns)) `to` qualified(type($output))";
   let hasVerifier = 1;
+}
+
+def Moe_PackOp : Moe_Stage<"pack", [Named<"pairs">.value],
+                           [Pure, WeightsLike<"ids", "weights">, AllTypesMatch<["ids", "packed"]>]> {
+  let summary = "The id in the high 16 bits, and the weight as bf16 in the low 16";
+  let arguments = (ins Moe_Ids:$ids, Moe_Weights:$weights);
+  let results = (outs Moe_Ids:$packed);
+  let assemblyFormat = "$ids `,` $weights attr-dict `:` qualified(type($ids))";
+}
+
+def Moe_StoreDenseOp : Moe_Stage<"store_dense", [], [Writes, WeightsLike<"ids", "values">]> {
+  let summary = "Writes an element for every expert: at the ids their values, but at least `lowest`, and else `fill`";
+  let arguments = (ins Moe_Weights:$values, Moe_Ids:$ids, Moe_Logits:$output, F32Attr:$fill, F32Attr:$lowest);
+  let assemblyFormat = [{
+    $values `at` $ids `to` $output `fill` $fill `lowest` $lowest attr-dict
+    `:` qualified(type($ids)) `to` qualified(type($output))
+  }];
 }
 
 //===-- Introduced by scheduling ------------------------------------------===//

@@ -13,12 +13,15 @@ mlir::LogicalResult rewrite(mlir::ModuleOp module, mlir::RewritePatternSet &&pat
 
 mlir::LogicalResult gather_earlier(GatherOp gather, mlir::PatternRewriter &rewriter) {
   mlir::Operation *stage = gather.getValues().getDefiningOp();
-  if (!llvm::isa<ScoreOp, SoftmaxOp>(stage))
+  if (!llvm::isa<TransformOp, AddBiasOp, ScoreOp, SoftmaxOp>(stage))
     return mlir::failure();
-  const mlir::Value inputs = GatherOp::create(rewriter, gather.getLoc(), stage->getOperand(0), gather.getIds());
+  // A softmax's second operand is the whole row that it is taken over.
+  llvm::SmallVector<mlir::Value> inputs(stage->getOperands());
+  for (mlir::Value &input : llvm::MutableArrayRef(inputs).take_front(llvm::isa<SoftmaxOp>(stage) ? 1 : inputs.size()))
+    input = GatherOp::create(rewriter, gather.getLoc(), input, gather.getIds());
   mlir::Operation *on_winners = rewriter.clone(*stage);
-  on_winners->setOperand(0, inputs);
-  on_winners->getResult(0).setType(inputs.getType());
+  on_winners->setOperands(inputs);
+  on_winners->getResult(0).setType(gather.getType());
   rewriter.replaceOp(gather, on_winners);
   return mlir::success();
 }

@@ -1,13 +1,20 @@
-// The ops that a score's function may hold.
+// A score's function, as an expression, as ops and as device functions.
 #pragma once
 
-#include "mlir/IR/Operation.h"
+#include <optional>
+
+#include "Compiler/Dialect.h"
+#include "Spec/Expression.h"
 
 namespace moegen::moe {
 
-// The device function that computes `op`, or an empty name.
-llvm::StringRef device_function(mlir::Operation &op);
+// What `op` computes, without its operands. Nothing if a score's function may not hold it.
+std::optional<Term> term_of(mlir::Operation &op);
 
-bool is_scalar_function(mlir::Operation &op);
+std::string device_function(Operation operation);
+
+void build_function(ScoreOp score, const Expression &expression);
+// `score` must be valid.
+Expression function_of(ScoreOp score);
 
 } // namespace moegen::moe

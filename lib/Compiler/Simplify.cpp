@@ -11,9 +11,20 @@ using mlir::LogicalResult;
 using mlir::PatternRewriter;
 using mlir::success;
 
+// transform(z, scale 1, cap 0) => z
+LogicalResult drop_idle_transform(TransformOp transform, PatternRewriter &rewriter) {
+  if (!transform.getScale().isExactlyValue(1) || !transform.getCap().isZero())
+    return failure();
+  rewriter.replaceOp(transform, transform.getInput());
+  return success();
+}
+
 // top_k(keys) among keep_groups(keep G of G) => top_k(keys)
 LogicalResult drop_idle_groups(TopKOp top_k, PatternRewriter &rewriter) {
-  auto groups = top_k.getAmong() ? top_k.getAmong().getDefiningOp<KeepGroupsOp>() : nullptr;
+  mlir::Value mask = top_k.getAmong();
+  if (auto opened = mask ? mask.getDefiningOp<OpenToDrawsOp>() : nullptr)
+    mask = opened.getMask();
+  auto groups = mask ? mask.getDefiningOp<KeepGroupsOp>() : nullptr;
   if (!groups || groups.getKept() != groups.getGroups())
     return failure();
   rewriter.modifyOpInPlace(top_k, [&] { top_k.getAmongMutable().clear(); });
@@ -102,7 +113,11 @@ struct SimplifyPass : mlir::PassWrapper<SimplifyPass, mlir::OperationPass<mlir::
 protected:
   void runOnOperation() override {
     mlir::RewritePatternSet patterns(&getContext());
-    patterns.add(drop_idle_groups).add(mark_narrow_keys).add(reuse_best_keys).add(score_winners_only);
+    patterns.add(drop_idle_transform)
+        .add(drop_idle_groups)
+        .add(mark_narrow_keys)
+        .add(reuse_best_keys)
+        .add(score_winners_only);
     patterns.add(softmax_over_winners).add(let_nan_flow);
     if (rewrite(getOperation(), std::move(patterns)).failed())
       signalPassFailure();

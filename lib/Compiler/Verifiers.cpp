@@ -48,6 +48,11 @@ LogicalResult verify_arguments(RouterOp router) {
   return names.contains("rows") ? success() : router.emitOpError("needs an argument named rows");
 }
 
+template <class Append> LogicalResult verify_appended(Append op) {
+  const bool grows = op.getType().getCount() > op.getInput().getType().getCount();
+  return grows ? success() : op.emitOpError("must add at least one column");
+}
+
 } // namespace
 
 LogicalResult RouterOp::verifyRegions() {
@@ -72,7 +77,7 @@ LogicalResult ScoreOp::verifyRegions() {
   if (!llvm::isa<YieldOp>(body.back()))
     return emitOpError("must end in moe.yield");
   for (mlir::Operation &step : body.without_terminator())
-    if (!is_scalar_function(step))
+    if (!term_of(step))
       return step.emitOpError("cannot be part of a score");
   return success();
 }
@@ -97,6 +102,10 @@ LogicalResult RenormalizeOp::verify() {
   const bool valid = epsilon.isZero() || (epsilon.isFinite() && !epsilon.isNegative());
   return valid ? success() : emitOpError("needs an epsilon that is finite and not negative");
 }
+
+LogicalResult AppendIdsOp::verify() { return verify_appended(*this); }
+
+LogicalResult AppendWeightsOp::verify() { return verify_appended(*this); }
 
 LogicalResult StoreOp::verify() {
   const bool matches = getColumns().getType().getElement().isFloat() == getOutput().getType().getElement().isFloat();

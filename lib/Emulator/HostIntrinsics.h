@@ -71,6 +71,18 @@ inline float one_if_greater(float a, float b) { return a > b ? 1 : 0; }
 inline float fast_exp2(float x) { return flushed(__builtin_exp2f(x)); }
 inline float fast_reciprocal(float x) { return flushed(1 / flushed(x)); }
 inline float fast_sqrt(float x) { return flushed(__builtin_sqrtf(flushed(x))); }
+inline float fast_log2(float x) { return canonical(__builtin_log2f(flushed(x))); }
+inline float fast_log2_of_any(float x) { return canonical(__builtin_log2f(x)); }
+
+inline float div(float a, float b) { return canonical(a / b); }
+inline float exp(float x) { return __builtin_expf(x); }
+inline float log(float x) { return __builtin_logf(x); }
+inline float log1p(float x) { return __builtin_log1pf(x); }
+inline float tanh(float x) { return __builtin_tanhf(x); }
+inline float erf(float x) { return __builtin_erff(x); }
+inline float pow(float a, float b) { return __builtin_powf(a, b); }
+
+inline void atomic_add(int *target, int amount) { __atomic_fetch_add(target, amount, __ATOMIC_RELAXED); }
 
 inline float widen_f16(unsigned short bits) {
   const unsigned sign = (bits & 0x8000U) << 16;

@@ -4,37 +4,43 @@
 #include <cmath>
 #include <iomanip>
 
-#include "Reference/ReferenceRow.h"
+#include "Reference/Outputs.h"
 #include "Spec/Meaning.h"
+#include "Spec/Names.h"
 #include "Support/Text.h"
 #include "Tensor/RouterTensors.h"
 
 namespace moegen {
 namespace {
 
+using Fault = std::optional<std::string>;
+
 struct Tolerance {
-  double relative;
-  double absolute;
+  double relative = 0;
+  double absolute = 0;
 };
 
-// The promise for f32, plus half a step of a narrower type.
-Tolerance tolerance_of(DType dtype) {
+// For weights: the promise for f32, plus half a step of a narrower type. Everything else is exact.
+Tolerance tolerance_of(const std::string &name, DType dtype) {
   constexpr Tolerance kF32 = {2e-5, 1e-30};
+  if (!name.ends_with("weights"))
+    return {};
   if (dtype == DType::F16)
     return {kF32.relative + 0x1p-11, 0x1p-25};
   return {kF32.relative + (dtype == DType::BF16 ? 0x1p-8 : 0), kF32.absolute};
 }
 
 // The groups that `ids` came from and all that surely rank above one of them, or above too many to be left out.
-std::vector<bool> groups_in_play(const RouterSpec &spec, const Ranking &groups, const std::vector<int> &ids) {
-  std::vector<bool> kept(spec.groups, !drops_groups(spec));
-  for (int group = 0; drops_groups(spec) && group < spec.groups; ++group) {
+std::vector<bool> groups_in_play(const ReferenceRow &reference, int size, const std::vector<int> &ids) {
+  const Ranking &groups = reference.groups();
+  const auto count = static_cast<int>(groups.values.size());
+  std::vector<bool> kept(count);
+  for (int group = 0; group < count; ++group) {
     int beaten = 0;
-    for (int other = 0; other < spec.groups; ++other)
+    for (int other = 0; other < count; ++other)
       beaten += groups.surely_precedes(group, other) ? 1 : 0;
-    kept[group] = beaten >= spec.groups - groups_kept(spec) || std::ranges::any_of(ids, [&](int id) {
-                    const int used = id / (spec.experts / spec.groups);
-                    return used == group || groups.surely_precedes(group, used);
+    kept[group] = beaten >= count - reference.groups_kept() || std::ranges::any_of(ids, [&](int id) {
+                    return id / size == group || groups.surely_precedes(group, id / size);
                   });
   }
   return kept;
@@ -42,10 +48,11 @@ std::vector<bool> groups_in_play(const RouterSpec &spec, const Ranking &groups, 
 
 // Whether f32 arithmetic within the promised margins could have chosen `ids`, in this order.
 bool is_near_tie(const RouterSpec &spec, const ReferenceRow &reference, const std::vector<int> &ids) {
-  if (std::ranges::any_of(ids, [&](int id) { return id < 0 || id >= spec.experts; }))
+  if (!reference.is_ranked() || std::ranges::any_of(ids, [&](int id) { return id < 0 || id >= spec.experts; }))
     return false;
-  const std::vector<bool> kept = groups_in_play(spec, reference.groups(), ids);
-  if (std::ranges::count(kept, true) > groups_kept(spec))
+  const int size = spec.experts / static_cast<int>(reference.groups().values.size());
+  const std::vector<bool> kept = groups_in_play(reference, size, ids);
+  if (std::ranges::count(kept, true) > reference.groups_kept())
     return false;
   std::vector<bool> taken(spec.experts);
   for (const int id : ids) {
@@ -53,63 +60,109 @@ bool is_near_tie(const RouterSpec &spec, const ReferenceRow &reference, const st
       return false;
     taken[id] = true;
     for (int rival = 0; rival < spec.experts; ++rival)
-      if (!taken[rival] && kept[rival / (spec.experts / spec.groups)] && reference.keys().surely_precedes(rival, id))
+      if (!taken[rival] && kept[rival / size] && reference.keys().surely_precedes(rival, id))
         return false;
   }
   return true;
 }
 
-std::optional<std::string> check_weights(const RouterSpec &spec, const ReferenceRow &reference,
-                                         const std::vector<int> &ids, const std::vector<double> &weights,
-                                         Verdict &verdict) {
-  const std::vector<double> wanted = reference.weigh(ids);
-  const Tolerance tolerance = tolerance_of(spec.weights_dtype);
-  const bool promised = reference.promises_weights(ids);
-  for (std::size_t column = 0; column < ids.size(); ++column) {
-    const double excess = std::max(std::abs(weights[column] - wanted[column]) - tolerance.absolute, 0.0);
-    const double error = promised && excess > 0 ? excess / std::abs(wanted[column]) : 0;
-    if (!std::isfinite(weights[column]) || error > tolerance.relative)
-      return cat(std::setprecision(9), "weight ", column, " is ", weights[column], ", expected ", wanted[column]);
-    verdict.weight_error = std::max(verdict.weight_error, error);
-  }
-  return std::nullopt;
+// Whether f32 is bound to find the same first `count` of `order`; and in the same order, if that matters.
+bool is_settled(const Ranking &ranking, const std::vector<int> &order, std::size_t count, bool in_order) {
+  for (std::size_t first = 0; first < count; ++first)
+    for (std::size_t later = in_order ? first + 1 : count; later < order.size(); ++later)
+      if (!ranking.surely_precedes(order[first], order[later]))
+        return false;
+  return true;
 }
 
-std::optional<std::string> check_row(const RouterSpec &spec, const Tensors &inputs, const Tensors &outputs,
-                                     std::int64_t row, Verdict &verdict) {
-  std::vector<int> ids;
-  std::vector<double> weights;
-  for (std::int64_t i = row * spec.top_k; i < (row + 1) * spec.top_k; ++i) {
-    ids.push_back(static_cast<int>(std::clamp<std::int64_t>(outputs.at("ids").integer(i), INT32_MIN, INT32_MAX)));
-    weights.push_back(outputs.at("weights").number(i));
+bool has_near_tie(const RouterSpec &spec, const ReferenceRow &reference) {
+  const Ranking &groups = reference.groups();
+  return reference.is_ranked() &&
+         (!is_settled(groups, groups.sorted(indices(0, static_cast<int>(groups.values.size()))),
+                      reference.groups_kept(), false) ||
+          !is_settled(reference.keys(), reference.candidates(), spec.top_k, true));
+}
+
+class Checker {
+public:
+  Checker(const RouterSpec &spec, const Tensors &inputs, const Tensors &outputs)
+      : spec_(spec), inputs_(inputs), outputs_(unpacked(outputs)) {}
+
+  Verdict run(std::int64_t most_rows) {
+    const std::int64_t rows = rows_of(inputs_);
+    const std::int64_t count = std::min(rows, most_rows);
+    for (; verdict_.rows < count && !verdict_.fault; ++verdict_.rows) {
+      const std::int64_t row = verdict_.rows * (rows - 1) / std::max<std::int64_t>(count - 1, 1);
+      if (const Fault fault = check_row(row))
+        verdict_.fault = cat("row ", row, is_padding(spec_, inputs_, row) ? ", which is padding: " : ": ", *fault);
+    }
+    if (!verdict_.fault && spec_.count_load && outputs_.at("load") != load_after(spec_, inputs_, outputs_.at("ids")))
+      verdict_.fault = "load does not match the ids";
+    return verdict_;
   }
 
-  const ReferenceRow reference(spec, inputs, row);
-  if (reference.is_padding()) {
-    if (ids == std::vector(spec.top_k, spec.padding_id) && weights == std::vector(spec.top_k, 0.0))
+private:
+  // Nothing, if a remap hides them.
+  [[nodiscard]] std::optional<std::vector<int>> logical_ids(std::int64_t row) const {
+    if (!spec_.logical_ids && spec_.remap != Remap::None)
       return std::nullopt;
-    return cat("a padding row has ids [", join(ids, ", "), "] and weights [", join(weights, ", "), ']');
+    const Tensor &tensor = outputs_.at(spec_.logical_ids ? "logical_ids" : "ids");
+    std::vector<int> ids(spec_.top_k);
+    for (int column = 0; column < spec_.top_k; ++column)
+      ids[column] = static_cast<int>(
+          std::clamp<std::int64_t>(tensor.integer(row * tensor.shape[1] + column), INT32_MIN, INT32_MAX));
+    return ids;
   }
-  if (const std::vector<int> wanted = reference.select(); ids != wanted) {
-    if (!is_near_tie(spec, reference, ids))
-      return cat("ids are [", join(ids, ", "), "], expected [", join(wanted, ", "), ']');
-    ++verdict.near_ties;
+
+  Fault check_row(std::int64_t row) {
+    const ReferenceRow reference(spec_, inputs_, row);
+    const std::vector<int> wanted = reference.select();
+    if (is_padding(spec_, inputs_, row))
+      return compare(row, reference, wanted);
+    const std::optional<std::vector<int>> ids = logical_ids(row);
+    if (!ids) {
+      const Fault fault = compare(row, reference, wanted);
+      const bool excused = fault && has_near_tie(spec_, reference);
+      verdict_.near_ties += excused ? 1 : 0;
+      return excused ? std::nullopt : fault;
+    }
+    if (*ids != wanted) {
+      if (!is_near_tie(spec_, reference, *ids))
+        return cat("ids are [", join(*ids, ", "), "], expected [", join(wanted, ", "), ']');
+      ++verdict_.near_ties;
+    }
+    return compare(row, reference, *ids);
   }
-  return check_weights(spec, reference, ids, weights, verdict);
-}
+
+  Fault compare(std::int64_t row, const ReferenceRow &reference, const std::vector<int> &ids) {
+    double worst = 0;
+    for (const auto &[name, values] : outputs_of_row(spec_, inputs_, row, reference, ids)) {
+      const Tensor &tensor = outputs_.at(name);
+      const Tolerance tolerance = tolerance_of(name, tensor.dtype);
+      for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+        const double got = tensor.number(row * std::ssize(values) + i);
+        const double wanted = saturated(values[i].value, tensor.dtype);
+        const double excess = std::abs(got - wanted) - tolerance.absolute - values[i].error;
+        const double error = excess > 0 ? excess / std::abs(wanted) : 0;
+        if (!std::isfinite(got) || error > tolerance.relative)
+          return cat(std::setprecision(9), name.substr(0, name.size() - 1), ' ', i, " is ", got, ", expected ", wanted);
+        worst = std::max(worst, error);
+      }
+    }
+    verdict_.weight_error = std::max(verdict_.weight_error, worst);
+    return std::nullopt;
+  }
+
+  const RouterSpec &spec_;
+  const Tensors &inputs_;
+  Tensors outputs_;
+  Verdict verdict_;
+};
 
 } // namespace
 
 Verdict check_outputs(const RouterSpec &spec, const Tensors &inputs, const Tensors &outputs, std::int64_t most_rows) {
-  const std::int64_t rows = rows_of(inputs);
-  const std::int64_t count = std::min(rows, most_rows);
-  Verdict verdict;
-  for (; verdict.rows < count && !verdict.fault; ++verdict.rows) {
-    const std::int64_t row = verdict.rows * (rows - 1) / std::max<std::int64_t>(count - 1, 1);
-    if (const auto fault = check_row(spec, inputs, outputs, row, verdict))
-      verdict.fault = cat("row ", row, ": ", *fault);
-  }
-  return verdict;
+  return Checker(spec, inputs, outputs).run(most_rows);
 }
 
 } // namespace moegen

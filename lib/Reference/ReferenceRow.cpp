@@ -1,30 +1,23 @@
 #include "Reference/ReferenceRow.h"
 
 #include <algorithm>
-#include <cmath>
+#include <cfloat>
 #include <numeric>
 
+#include "Reference/Philox.h"
+#include "Spec/Distribution.h"
 #include "Spec/Meaning.h"
-#include "Tensor/RouterTensors.h"
 
 namespace moegen {
 namespace {
 
-constexpr double kInfinity = HUGE_VAL;
 // Half of the margins within which two keys may change places.
 constexpr double kScoreSlack = 2e-6;
 constexpr double kKeySlack = 0x1p-23;
-
-double nan_to_lowest(double x) { return std::isnan(x) ? -kInfinity : x; }
+constexpr double kLargestScore = 0x1p119;
 
 double largest(const std::vector<double> &values) {
-  return std::accumulate(values.begin(), values.end(), -kInfinity, [](double a, double b) { return std::fmax(a, b); });
-}
-
-std::vector<int> indices(int first, int count) {
-  std::vector<int> all(count);
-  std::iota(all.begin(), all.end(), first);
-  return all;
+  return std::accumulate(values.begin(), values.end(), -HUGE_VAL, [](double a, double b) { return std::fmax(a, b); });
 }
 
 std::vector<double> row_of(const Tensor &tensor, std::int64_t row, int width) {
@@ -34,142 +27,203 @@ std::vector<double> row_of(const Tensor &tensor, std::int64_t row, int width) {
   return values;
 }
 
-bool is_guarded(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
-  if (spec.guard == Guard::Count)
-    return row >= inputs.at("valid_rows").integer(0);
-  return spec.guard == Guard::Mask && inputs.at("is_padding").integer(row) != 0;
-}
-
 bool is_image(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
-  if (spec.vl_bias == VlBias::None)
+  if (spec.vl_bias == VlBias::None || !runs_top_k(spec))
     return false;
+  if (spec.vl_bias == VlBias::Mask)
+    return inputs.at("image_mask").integer(row) != 0;
   const std::int64_t first = inputs.at("image_token_lo").integer(0);
   const std::int64_t token = inputs.at("token_ids").integer(row);
   return first > 0 && token >= first && token - first < kImageTokens;
 }
 
-std::vector<double> scores_of(const RouterSpec &spec, std::vector<double> values) {
-  const double top = largest(values);
-  for (double &value : values) {
-    const double z = nan_to_lowest(value);
-    if (spec.score == kSoftmax)
-      value = z == top ? 1 : std::exp(z - top);
-    else if (spec.score == kSigmoid)
-      value = 1 / (1 + std::exp(-z));
-    else
-      value = std::sqrt(std::max(z, 0.0) + std::log1p(std::exp(-std::abs(z))));
-  }
-  if (spec.score == kSoftmax) {
-    const double total = std::reduce(values.begin(), values.end());
-    for (double &value : values)
-      value /= total;
-  }
-  return values;
+SampleMode mode_of(const RouterSpec &spec, const Tensors &inputs) {
+  if (spec.select != Select::Sample)
+    return SampleMode::TopK;
+  const auto mode = static_cast<SampleMode>(inputs.contains("sample_mode") ? inputs.at("sample_mode").integer(0) : 1);
+  return mode == SampleMode::TopK || mode == SampleMode::RoundRobin ? mode : SampleMode::Draw;
 }
 
-// `base` plus `bias`, which may be empty.
-Ranking ranking(const std::vector<double> &base, const std::vector<double> &bias, bool exact) {
-  Ranking result;
-  for (std::size_t e = 0; e < base.size(); ++e) {
-    const double value = nan_to_lowest(base[e] + (bias.empty() ? 0 : bias[e]));
-    result.values.push_back(value);
-    result.slack.push_back(exact || std::isinf(value) ? 0
-                                                      : kScoreSlack * std::abs(base[e]) + kKeySlack * std::abs(value));
+// A step whose result is past f32's range overflows, as it must on the device.
+double in_f32_range(double x) { return std::abs(x) > FLT_MAX ? static_cast<float>(x) : x; }
+
+std::vector<double> logits_of(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
+  std::vector<double> logits = row_of(inputs.at("logits"), row, spec.experts);
+  for (int e = 0; transforms_logits(spec) && e < spec.experts; ++e) {
+    const double biased = in_f32_range(logits[e] + (spec.logit_bias ? inputs.at("logit_bias").number(e) : 0));
+    const double z = in_f32_range(biased * spec.logit_scale);
+    logits[e] = spec.softcap == 0 ? z : spec.softcap * std::tanh(z / spec.softcap);
   }
-  return result;
+  return logits;
 }
 
-Ranking rank_groups(const RouterSpec &spec, const Ranking &members) {
-  const int size = spec.experts / spec.groups;
-  Ranking groups;
-  for (int group = 0; group < spec.groups; ++group) {
-    std::vector<int> best = members.sorted(indices(group * size, size));
-    best.resize(std::min(size, group_top(spec)));
-    double value = 0;
-    double slack = 0;
-    groups.terms.emplace_back();
-    for (const int e : best) {
-      groups.terms.back().push_back(members.values[e]);
-      value += members.values[e];
-      slack += 2 * members.slack[e];
-    }
-    groups.values.push_back(nan_to_lowest(value));
-    groups.slack.push_back(slack);
+std::vector<Estimate> softmax(const std::vector<double> &logits) {
+  const double top = largest(logits);
+  std::vector<Estimate> scores;
+  double total = 0;
+  for (const double z : logits)
+    total += scores.emplace_back(Estimate{nan_to_lowest(z) == top ? 1 : std::exp(nan_to_lowest(z) - top)}).value;
+  for (Estimate &score : scores)
+    score.value /= total;
+  return scores;
+}
+
+// The built-in scores are held to the promised margins, and so get no error of their own.
+std::vector<Estimate> scores_of(const RouterSpec &spec, const std::vector<double> &logits) {
+  if (spec.score == kSoftmax)
+    return softmax(logits);
+  const Expression function = score_function(spec.score);
+  std::vector<Estimate> scores;
+  for (const double z : logits) {
+    const double z_error = transforms_logits(spec) && std::isfinite(z) ? 0x1p-21 * std::abs(z) + FLT_MIN : 0;
+    const Estimate score = evaluate(function, {nan_to_lowest(z), z_error});
+    scores.push_back(is_built_in(spec.score) ? Estimate{score.value} : score);
   }
-  return groups;
+  return scores;
+}
+
+std::vector<int> ids_in(const RouterSpec &spec, const Tensor &matrix, std::int64_t row) {
+  std::vector<int> ids;
+  for (int column = 0; column < spec.top_k; ++column) {
+    const std::int64_t id = matrix.integer(row * spec.top_k + column);
+    ids.push_back(id >= 0 && id < spec.experts ? static_cast<int>(id) : -1);
+  }
+  return ids;
+}
+
+std::optional<std::vector<int>> fixed_ids(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
+  if (spec.select == Select::Given)
+    return ids_in(spec, inputs.at("given_ids"), row);
+  if (spec.select == Select::Table && !is_image(spec, inputs, row))
+    return ids_in(spec, inputs.at("table"), is_padding(spec, inputs, row) ? 0 : inputs.at("token_ids").integer(row));
+  if (mode_of(spec, inputs) != SampleMode::RoundRobin)
+    return std::nullopt;
+  const std::int64_t first = inputs.at("seed").integer(1) % spec.experts + spec.experts + row * spec.top_k;
+  std::vector<int> ids(spec.top_k);
+  for (int column = 0; column < spec.top_k; ++column)
+    ids[column] = static_cast<int>((first + column) % spec.experts);
+  return ids;
+}
+
+// The logarithm of each expert's probability over an exponential waiting time.
+Ranking draw(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
+  const auto word = [&](int index, int shift) {
+    return static_cast<std::uint32_t>(inputs.at("seed").integer(index) >> shift);
+  };
+  Ranking keys;
+  for (int e = 0; e < spec.experts; ++e) {
+    const std::uint32_t random =
+        philox({static_cast<std::uint32_t>(e / 4), static_cast<std::uint32_t>(row), word(1, 0), word(1, 32)},
+               {word(0, 0), word(0, 32)})[e % 4];
+    const double wait = -std::log2(((random >> 9) + 0.5) * 0x1p-23);
+    const double key = nan_to_lowest(std::log2(inputs.at("distribution").number(e) / wait));
+    keys.values.push_back(key);
+    keys.slack.push_back(std::isinf(key) ? 0 : 0x1p-20 * (1 / wait + std::abs(key) + 32));
+  }
+  return keys;
 }
 
 } // namespace
 
-bool Ranking::surely_precedes(int a, int b) const {
-  if (values[a] != values[b])
-    return values[a] - values[b] >= slack[a] + slack[b];
-  // Equal sums of other terms may round apart in f32.
-  return a < b && (terms.empty() || terms[a] == terms[b] || slack[a] + slack[b] == 0 || std::isinf(values[a]));
-}
-
-std::vector<int> Ranking::sorted(std::vector<int> indices) const {
-  std::ranges::sort(indices, [&](int a, int b) { return precedes(a, b); });
-  return indices;
+bool is_padding(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
+  if ((spec.guard == Guard::Count && row >= inputs.at("valid_rows").integer(0)) ||
+      (spec.guard == Guard::Mask && inputs.at("is_padding").integer(row) != 0))
+    return true;
+  if (spec.select != Select::Table || is_image(spec, inputs, row))
+    return false;
+  const std::int64_t token = inputs.at("token_ids").integer(row);
+  return token < 0 || token >= inputs.at("table").shape.front();
 }
 
 ReferenceRow::ReferenceRow(const RouterSpec &spec, const Tensors &inputs, std::int64_t row)
-    : spec_(spec), is_padding_(is_guarded(spec, inputs, row)), logits_(row_of(inputs.at("logits"), row, spec.experts)),
-      scores_(scores_of(spec, logits_)) {
+    : spec_(spec), logits_(logits_of(spec, inputs, row)), scores_(scores_of(spec, logits_)),
+      expert_scales_(spec.expert_scale ? row_of(inputs.at("expert_scale"), 0, spec.experts)
+                                       : std::vector(spec.experts, 1.0)),
+      fixed_ids_(fixed_ids(spec, inputs, row)) {
+  if (mode_of(spec, inputs) == SampleMode::Draw)
+    keys_ = draw(spec, inputs, row);
+  else if (!fixed_ids_)
+    rank(inputs, row);
+}
+
+Ranking ReferenceRow::ranking(bool on_logit, const std::vector<double> &bias) const {
+  const bool exact = on_logit && bias.empty() && !transforms_logits(spec_);
+  Ranking result;
+  for (int e = 0; e < spec_.experts; ++e) {
+    const Estimate base = on_logit ? Estimate{logits_[e]} : scores_[e];
+    const double value = nan_to_lowest(base.value + (bias.empty() ? 0 : bias[e]));
+    const double margin = kScoreSlack * std::abs(base.value) + kKeySlack * std::abs(value) + FLT_MIN;
+    result.values.push_back(value);
+    result.slack.push_back(base.error + (exact || std::isinf(value) ? 0 : margin));
+    if (!is_built_in(spec_.score) || (on_logit && !bias.empty()))
+      result.terms.push_back({logits_[e]});
+  }
+  return result;
+}
+
+void ReferenceRow::rank(const Tensors &inputs, std::int64_t row) {
   std::vector<double> bias;
-  if (spec.bias != Bias::None)
-    bias = row_of(inputs.at(is_image(spec, inputs, row) ? "bias_vl" : "bias"), 0, spec.experts);
-  keys_ = ranking(ranks_on_logit(spec) ? logits_ : scores_, bias, ranks_on_logit(spec) && bias.empty());
-  for (int e = 0; e < spec.experts; ++e)
-    if (std::isnan(logits_[e]))
-      keys_.values[e] = -kInfinity;
-  groups_ = drops_groups(spec) ? rank_groups(spec, groups_sum_scores(spec) ? ranking(scores_, {}, false) : keys_)
-                               : Ranking{std::vector(spec.groups, 0.0), std::vector(spec.groups, 0.0)};
+  if (spec_.bias != Bias::None)
+    bias = row_of(inputs.at(is_image(spec_, inputs, row) ? "bias_vl" : "bias"), 0, spec_.experts);
+  keys_ = ranking(ranks_on_logit(spec_), bias);
+  for (int e = 0; e < spec_.experts; ++e) {
+    if (std::isnan(logits_[e])) {
+      keys_.values[e] = -HUGE_VAL;
+      keys_.slack[e] = 0;
+    }
+  }
+  if (drops_groups(spec_)) {
+    groups_ = (groups_sum_scores(spec_) ? ranking(false, {}) : keys_).grouped(spec_.groups, group_top(spec_));
+    groups_kept_ = moegen::groups_kept(spec_);
+  }
+}
+
+std::vector<int> ReferenceRow::candidates() const {
+  const auto count = static_cast<int>(groups_.values.size());
+  const int size = spec_.experts / count;
+  const std::vector<int> order = groups_.sorted(indices(0, count));
+  std::vector<int> members;
+  for (int rank = 0; rank < groups_kept_; ++rank)
+    for (const int e : indices(order[rank] * size, size))
+      members.push_back(e);
+  return keys_.sorted(members);
 }
 
 std::vector<int> ReferenceRow::select() const {
-  const int size = spec_.experts / spec_.groups;
-  const std::vector<int> order = groups_.sorted(indices(0, spec_.groups));
-  std::vector<int> candidates;
-  for (int rank = 0; rank < groups_kept(spec_); ++rank)
-    for (const int e : indices(order[rank] * size, size))
-      candidates.push_back(e);
-  candidates = keys_.sorted(candidates);
-  candidates.resize(spec_.top_k);
-  return candidates;
+  std::vector<int> ids = fixed_ids_ ? *fixed_ids_ : candidates();
+  ids.resize(spec_.top_k);
+  return ids;
 }
 
-std::vector<double> ReferenceRow::weigh(const std::vector<int> &ids) const {
-  std::vector<double> weights;
-  weights.reserve(ids.size());
-  for (const int id : ids)
-    weights.push_back(std::min(scores_[id], 0x1p100));
-  const double divisor = spec_.renormalize ? std::reduce(weights.begin(), weights.end()) + spec_.epsilon : 1;
-  const double limit = largest_value(spec_.weights_dtype);
-  for (double &weight : weights)
-    weight = std::clamp(weight / (divisor == 0 ? 1 : divisor) * spec_.scale, -limit, limit);
+std::vector<Estimate> ReferenceRow::weigh(const std::vector<int> &ids) const {
+  std::vector<Estimate> weights;
+  Estimate sum = {spec_.epsilon};
+  for (const int id : ids) {
+    const Estimate score = id < 0 ? Estimate{} : scores_[id];
+    weights.push_back(
+        {std::isnan(score.value) ? 0 : std::clamp(score.value, -kLargestScore, kLargestScore), score.error});
+    sum = {sum.value + weights.back().value, sum.error + score.error};
+  }
+  const Estimate divisor = spec_.renormalize ? sum : Estimate{1};
+  const bool promised = promises_weights(ids) && 2 * divisor.error <= std::abs(divisor.value);
+  for (std::size_t column = 0; column < ids.size(); ++column) {
+    const double size = divisor.value == 0 ? 1 : divisor.value;
+    const double factor = spec_.scale * (ids[column] < 0 ? 1 : expert_scales_[ids[column]]) / size;
+    const auto [value, error] = weights[column];
+    weights[column] = {std::isnan(value * factor) ? 0 : value * factor,
+                       promised && std::isfinite(factor)
+                           ? 2 * std::abs(factor) * (error + std::abs(value / size) * divisor.error)
+                           : HUGE_VAL};
+  }
   return weights;
 }
 
 bool ReferenceRow::promises_weights(const std::vector<int> &ids) const {
   const double top = largest(logits_);
   const double lowest = (spec_.score == kSoftmax ? top : 0) - 80;
-  return std::isfinite(top) &&
-         std::ranges::none_of(ids, [&](int id) { return std::isfinite(logits_[id]) && logits_[id] < lowest; });
-}
-
-Tensors route_in_float64(const RouterSpec &spec, const Tensors &inputs) {
-  Tensors outputs = blank_outputs(spec, inputs);
-  for (std::int64_t row = 0; row < rows_of(inputs); ++row) {
-    const ReferenceRow reference(spec, inputs, row);
-    const std::vector<int> ids = reference.select();
-    const std::vector<double> weights = reference.weigh(ids);
-    for (int column = 0; column < spec.top_k; ++column) {
-      outputs["ids"].set(row * spec.top_k + column, reference.is_padding() ? spec.padding_id : ids[column]);
-      outputs["weights"].set(row * spec.top_k + column, reference.is_padding() ? 0 : weights[column]);
-    }
-  }
-  return outputs;
+  return std::isfinite(top) && std::ranges::none_of(ids, [&](int id) {
+           return id >= 0 && (std::isinf(scores_[id].error) || (std::isfinite(logits_[id]) && logits_[id] < lowest));
+         });
 }
 
 } // namespace moegen

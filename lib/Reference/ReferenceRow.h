@@ -1,48 +1,49 @@
-// One row of a router in float64, written from the spec and not from the IR.
+// One row of a router in float64, up to its logical ids and their weights. It is written from the spec, and not
+// from the IR.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "Reference/Estimate.h"
+#include "Reference/Ranking.h"
 #include "Tensor/Tensor.h"
 
 namespace moegen {
 
-// Values to rank, and how far each may be off in f32.
-struct Ranking {
-  std::vector<double> values;
-  std::vector<double> slack;
-  std::vector<std::vector<double>> terms = {}; // of each value, if the values are sums
-
-  // The larger value first, and the lower index of two that are equal.
-  [[nodiscard]] bool precedes(int a, int b) const { return values[a] > values[b] || (values[a] == values[b] && a < b); }
-  [[nodiscard]] bool surely_precedes(int a, int b) const;
-  [[nodiscard]] std::vector<int> sorted(std::vector<int> indices) const;
-};
+bool is_padding(const RouterSpec &spec, const Tensors &inputs, std::int64_t row);
 
 class ReferenceRow {
 public:
   ReferenceRow(const RouterSpec &spec, const Tensors &inputs, std::int64_t row);
 
-  [[nodiscard]] bool is_padding() const { return is_padding_; }
+  // Whether the ids come from ranking keys, and so can have near ties.
+  [[nodiscard]] bool is_ranked() const { return !fixed_ids_; }
   [[nodiscard]] const Ranking &keys() const { return keys_; }
+  // One group, where groups do not apply.
   [[nodiscard]] const Ranking &groups() const { return groups_; }
+  [[nodiscard]] int groups_kept() const { return groups_kept_; }
 
+  // The experts of the kept groups, best first.
+  [[nodiscard]] std::vector<int> candidates() const;
   [[nodiscard]] std::vector<int> select() const;
-  [[nodiscard]] std::vector<double> weigh(const std::vector<int> &ids) const;
-  // Otherwise they are only promised to be finite.
-  [[nodiscard]] bool promises_weights(const std::vector<int> &ids) const;
+  // The error is what an expression's own rounding adds. It is infinite where only a finite weight is promised.
+  [[nodiscard]] std::vector<Estimate> weigh(const std::vector<int> &ids) const;
 
 private:
-  const RouterSpec &spec_;
-  bool is_padding_;
-  std::vector<double> logits_;
-  std::vector<double> scores_;
-  Ranking keys_;
-  Ranking groups_;
-};
+  void rank(const Tensors &inputs, std::int64_t row);
+  [[nodiscard]] Ranking ranking(bool on_logit, const std::vector<double> &bias) const;
+  [[nodiscard]] bool promises_weights(const std::vector<int> &ids) const;
 
-// Every output of the router.
-Tensors route_in_float64(const RouterSpec &spec, const Tensors &inputs);
+  const RouterSpec &spec_;
+  std::vector<double> logits_; // z
+  std::vector<Estimate> scores_;
+  std::vector<double> expert_scales_;
+  std::optional<std::vector<int>> fixed_ids_;
+  Ranking keys_;
+  Ranking groups_ = Ranking::level(1);
+  int groups_kept_ = 1;
+};
 
 } // namespace moegen

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <map>
 #include <random>
 
 #include "Spec/Meaning.h"
@@ -16,6 +17,8 @@ namespace {
 constexpr double kInfinity = HUGE_VAL;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr int kFirstImageToken = 10;
+constexpr int kTokens = 30;
+constexpr int kReplicas = 3;
 
 class Sampler {
 public:
@@ -26,7 +29,11 @@ public:
     if (argument.name == "logits")
       return logits();
     const DType dtype = argument.role == Role::Indices && chance(0.5) ? DType::I64 : argument.dtype;
-    return filled(dtype, extents(argument.shape, spec_, rows_).list(), [&] { return element(argument.name); });
+    const RouteArgs sizes = {
+        .rows = rows_, .table_rows = kTokens - 5, .replica_width = kReplicas, .load_size = physical_ids()};
+    const std::function<double()> next =
+        is_float(dtype) ? [&] { return number(argument.name); } : integers(argument.name);
+    return filled(dtype, extents(argument.shape, spec_, sizes).list(), next);
   }
 
 private:
@@ -44,16 +51,48 @@ private:
     return tensor;
   }
 
-  double element(std::string_view name) {
-    if (name == "bias" || name == "bias_vl") // coarse biases let equal logits tie
-      return (hard_ ? whole(-2, 2) / 2 : normal(1)) * (spec_.score == kSoftmax ? 0.002 : 0.1);
-    if (name == "token_ids")
-      return whole(0, 3 * kFirstImageToken);
-    if (name == "image_token_lo")
-      return kFirstImageToken;
-    if (name == "valid_rows")
-      return static_cast<double>(hard_ ? rows_ - rows_ / 5 : rows_);
-    return hard_ && chance(0.2) ? 1 : 0;
+  // An eighth more than the logical ones, as is usual under expert-parallel load balancing.
+  [[nodiscard]] int physical_ids() const {
+    return spec_.experts + (spec_.remap == Remap::None ? 0 : spec_.experts / 8 + 1);
+  }
+
+  double number(std::string_view name) {
+    if (name == "logit_bias")
+      return hard_ ? whole(-2, 2) / 2 : normal(1);
+    if (name == "expert_scale")
+      return 1 + normal(0.1);
+    if (name == "distribution")
+      return hard_ && chance(0.3) ? std::array{0.0, -1.0, kNan, 1e-42}[between(0, 3)] : std::exp(normal(1));
+    // Coarse biases let equal logits tie.
+    return (hard_ ? whole(-2, 2) / 2 : normal(1)) *
+           (spec_.score == kSoftmax && spec_.bias == Bias::Score ? 0.002 : 0.1);
+  }
+
+  // Hard inputs go one past each end of their range.
+  double within(std::int64_t lowest, std::int64_t highest) {
+    return hard_ ? whole(lowest - 1, highest + 1) : whole(lowest, highest);
+  }
+
+  std::function<double()> integers(std::string_view name) {
+    const std::map<std::string_view, std::function<double()>> makers = {
+        {"token_ids", [&] { return hard_ ? whole(-1, kTokens) : whole(0, kTokens - 6); }},
+        {"image_token_lo", [] { return kFirstImageToken; }},
+        {"valid_rows", [&] { return hard_ ? rows_ - rows_ / 5 : rows_; }},
+        {"is_padding", [&] { return hard_ && chance(0.2); }},
+        {"image_mask", [&] { return chance(0.2); }},
+        {"seed", [&] { return whole(-(std::int64_t{1} << 40), std::int64_t{1} << 40); }},
+        {"sample_mode", [&] { return hard_ ? whole(0, 2) : 1; }},
+        {"expert_map", [&] { return whole(-1, physical_ids() - 1); }},
+        {"replica_map",
+         [&, index = std::int64_t{0}]() mutable {
+           return index++ % kReplicas == 0 ? index / kReplicas : between(spec_.experts, physical_ids() - 1);
+         }},
+        {"replica_count", [&] { return hard_ || chance(0.125) ? within(2, kReplicas) - whole(0, hard_ ? 2 : 0) : 1; }},
+        {"load", [&] { return whole(0, 9); }},
+        {"record_load", [] { return 1; }},
+    };
+    const auto maker = makers.find(name);
+    return maker == makers.end() ? [&] { return within(0, spec_.experts - 1); } : maker->second; // else a matrix of ids
   }
 
   Tensor logits() {

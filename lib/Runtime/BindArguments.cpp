@@ -41,16 +41,16 @@ Footprint footprint_of(const RouterSpec &spec, const Argument &argument, const B
   const auto start = reinterpret_cast<std::uintptr_t>(pointer.data);
   const std::uintptr_t width = pointer.element_bytes;
   const std::uintptr_t rows = bound.given.rows;
-  if (argument.shape == Shape::RowsByExperts)
+  if (argument.shape == Shape::RowsByStride)
     return {start, spec.experts * width, bound.given.row_stride * width, rows};
-  const Extents size = extents(argument.shape, spec, bound.given.rows);
+  const Extents size = extents(argument.shape, spec, bound.given);
   const std::uintptr_t bytes = size.outer * size.inner.value_or(1) * width;
   return {start, bytes, bytes};
 }
 
 void check_pointer(const RouterSpec &spec, const Argument &argument, const BoundArgs &bound) {
   const Indices pointer = pointer_of(argument, bound);
-  if (pointer.data == nullptr)
+  if (pointer.data == nullptr && argument.role != Role::OptionalInput)
     refuse(argument.name, " is null; this spec needs it as ", describe(argument, spec));
   if (argument.role == Role::Indices && pointer.element_bytes != 4 && pointer.element_bytes != 8)
     refuse(argument.name, ".element_bytes must be 4 or 8, not ", pointer.element_bytes);
@@ -60,13 +60,27 @@ void check_pointer(const RouterSpec &spec, const Argument &argument, const Bound
 
 void check_overlap(const RouterSpec &spec, std::span<const Argument> arguments, const BoundArgs &bound) {
   for (const Argument &output : arguments) {
-    if (output.role != Role::Output)
+    if (!output.is_written())
       continue;
     const Footprint written = footprint_of(spec, output, bound);
     for (const Argument &other : arguments)
       if (&other != &output && other.role != Role::Scalar && footprint_of(spec, other, bound).meets(written))
         refuse("the output ", output.name, " overlaps ", other.name);
   }
+}
+
+void check_sizes(const RouterSpec &spec, const RouteArgs &given) {
+  const auto check = [](bool used, const char *name, std::int64_t size) {
+    if (used && (size < 1 || size > kMostRows))
+      refuse(name, " must be from 1 to ", kMostRows, ", not ", size);
+  };
+  if (given.row_stride < spec.experts || given.row_stride > kMostElements / given.rows)
+    refuse("row_stride must be at least experts (", spec.experts, ") and fit in memory, and is ", given.row_stride);
+  check(spec.select == Select::Table, "table_rows", given.table_rows);
+  check(spec.remap == Remap::Replicas, "replica_width", given.replica_width);
+  check(spec.count_load, "load_size", given.load_size);
+  if (spec.count_load && spec.remap == Remap::None && given.load_size < spec.experts)
+    refuse("load_size must be at least experts (", spec.experts, "), not ", given.load_size);
 }
 
 } // namespace
@@ -77,16 +91,20 @@ void check_rows(std::int64_t rows) {
 }
 
 BoundArgs bind_arguments(const RouterSpec &spec, std::span<const Argument> arguments, const RouteArgs &given) {
-  BoundArgs bound = {given, given.scale.value_or(static_cast<float>(spec.scale))};
+  BoundArgs bound = {given, given.scale.value_or(static_cast<float>(spec.scale)),
+                     given.shared_weight.value_or(static_cast<float>(spec.shared_weight))};
   check_rows(given.rows);
   if (given.rows == 0)
     return bound;
   if (given.row_stride == 0)
     bound.given.row_stride = spec.experts;
-  if (bound.given.row_stride < spec.experts || bound.given.row_stride > kMostElements / given.rows)
-    refuse("row_stride must be at least experts (", spec.experts, ") and fit in memory, and is ", given.row_stride);
+  if (given.load_size == 0 && spec.remap == Remap::None)
+    bound.given.load_size = spec.experts;
+  check_sizes(spec, bound.given);
   if (!std::isfinite(bound.scale))
     refuse("scale must be finite, not ", bound.scale);
+  if (!std::isfinite(bound.shared_weight))
+    refuse("shared_weight must be finite, not ", bound.shared_weight);
   for (const Argument &argument : arguments)
     if (argument.role != Role::Scalar)
       check_pointer(spec, argument, bound);

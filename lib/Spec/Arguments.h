@@ -15,16 +15,31 @@ namespace moegen {
 struct BoundArgs {
   RouteArgs given;
   float scale = 1;
+  float shared_weight = 1;
 };
 
 enum class Role : std::uint8_t {
-  Scalar,  // passed by value
-  Input,   // a pointer
-  Indices, // an input of i32 or i64, passed as Indices
+  Scalar,        // passed by value
+  Input,         // a pointer
+  OptionalInput, // one that may be null
+  Indices,       // an input of i32 or i64, passed as Indices
   Output,
+  Counter, // an output that is added to
 };
 
-enum class Shape : std::uint8_t { One, Rows, Experts, RowsByExperts, RowsByColumns };
+enum class Shape : std::uint8_t {
+  One,
+  Two,
+  Rows,
+  Experts,
+  FinalIds,
+  RowsByStride, // the experts of each row, `row_stride` apart
+  RowsByExperts,
+  RowsByTopK,
+  RowsByColumns,
+  TableByTopK,
+  ExpertsByReplicas,
+};
 
 struct Argument {
   std::string_view name;
@@ -32,6 +47,8 @@ struct Argument {
   DType dtype; // for Role::Indices, the narrower one
   Shape shape;
   std::size_t offset; // in BoundArgs
+
+  [[nodiscard]] bool is_written() const { return role == Role::Output || role == Role::Counter; }
 };
 
 // Those that this spec uses, in the order in which its kernels take them.
@@ -45,9 +62,12 @@ struct Extents {
     return inner ? std::vector{outer, *inner} : std::vector{outer};
   }
 };
-Extents extents(Shape shape, const RouterSpec &spec, std::int64_t rows);
+// Only the sizes in `sizes` are read.
+Extents extents(Shape shape, const RouterSpec &spec, const RouteArgs &sizes);
 
 // Such as "f32 [rows, 8]".
 std::string describe(const Argument &argument, const RouterSpec &spec);
+// Such as "out: f32 [rows, 8]".
+std::string describe_with_role(const Argument &argument, const RouterSpec &spec);
 
 } // namespace moegen

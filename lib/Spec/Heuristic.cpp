@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "Spec/Meaning.h"
 #include "Support/Errors.h"
 
 namespace moegen {
@@ -16,10 +17,12 @@ bool is_tiny(const RouterSpec &spec) { return spec.experts * spec.top_k <= 32; }
 
 // The rounds of a warp have the least latency, but take the most instructions.
 bool suits_warp(const RouterSpec &spec, std::int64_t rows) {
-  return !is_tiny(spec) && rows * spec.top_k <= 32768 && rows <= 4096;
+  return runs_top_k(spec) && !is_tiny(spec) && rows * spec.top_k <= 32768 && rows <= 4096;
 }
 
 double lanes_penalty(const RouterSpec &spec, const Schedule &schedule, std::int64_t rows) {
+  if (!runs_top_k(spec)) // a lane for each column, or a warp for a softmax over the row
+    return doublings(schedule.lanes, spec.score == kSoftmax ? kWarpSize : spec.top_k);
   if (schedule.buckets == 0)
     return is_tiny(spec) ? doublings(schedule.lanes, 1) : kWrongMethod / 2;
   // Fewer lanes a row mean fewer instructions, until too few warps are left to fill the GPU. Below 8, a load no

@@ -11,6 +11,9 @@ inline constexpr int kMostExperts = 4096;
 inline constexpr int kMostTopK = 64;
 // How many token ids, from `image_token_lo` on, stand for images.
 inline constexpr int kImageTokens = 5;
+// In dense_logits: what the experts that were not chosen get, and the least that the others do. Every dtype has both.
+inline constexpr float kUnchosenLogit = -32768;
+inline constexpr float kLowestChosenLogit = -8192;
 
 inline constexpr std::string_view kSoftmax = "softmax";
 inline constexpr std::string_view kSigmoid = "sigmoid";
@@ -25,7 +28,16 @@ inline int group_top(const RouterSpec &spec) { return spec.group_top.value_or(sp
 inline int shared_id(const RouterSpec &spec) { return spec.shared_id.value_or(spec.experts); }
 inline int output_columns(const RouterSpec &spec) { return spec.top_k + spec.shared_experts; }
 
-inline bool drops_groups(const RouterSpec &spec) { return groups_kept(spec) < spec.groups; }
+// A table's image rows do, and sampling can be switched to it.
+inline bool runs_top_k(const RouterSpec &spec) {
+  return spec.select != Select::Given && (spec.select != Select::Table || spec.vl_bias != VlBias::None);
+}
+
+inline bool drops_groups(const RouterSpec &spec) { return runs_top_k(spec) && groups_kept(spec) < spec.groups; }
+
+inline bool transforms_logits(const RouterSpec &spec) {
+  return spec.logit_bias || spec.logit_scale != 1 || spec.softcap != 0;
+}
 
 // The built-in scores keep the logits' order, and the logits have no ties from rounding.
 inline bool ranks_on_logit(const RouterSpec &spec) {

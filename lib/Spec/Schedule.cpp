@@ -28,13 +28,13 @@ int shortlist_capacity(const RouterSpec &spec) { return 2 * spec.top_k + 12; }
 int shared_bytes(const RouterSpec &spec, const Schedule &schedule) {
   const bool filters = schedule.buckets > 0;
   const bool groups = drops_groups(spec);
-  const bool shares_keys = filters || (groups && !groups_sum_scores(spec));
-  const bool shares_scores =
-      (groups && groups_sum_scores(spec)) || (schedule.family == Family::Warp && spec.bias != Bias::None);
+  const bool groups_share_keys = filters && !groups_sum_scores(spec) && spec.select != Select::Sample;
+  const bool winners_need_row = spec.bias != Bias::None || !is_built_in(spec.score) || spec.select != Select::TopK;
+  const int rows = static_cast<int>(filters) + static_cast<int>(groups && !groups_share_keys) +
+                   static_cast<int>(schedule.family == Family::Warp && winners_need_row);
   const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (schedule.lanes < 8 ? 16 : 32));
   const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
-  return schedule.rows_per_block * ((shares_keys ? row : 0) + (shares_scores ? row : 0) + (filters ? shortlist : 0) +
-                                    (groups ? 5 * spec.groups + 32 : 0));
+  return schedule.rows_per_block * (rows * row + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
 }
 
 const char *objection_to_shape(const RouterSpec &spec, const Schedule &schedule) {
@@ -61,8 +61,12 @@ const char *objection_to_selection(const RouterSpec &spec, const Schedule &sched
     return "half the lanes would have nothing";
   if (slots > 64 && (!whole_warp || schedule.threads() > 256))
     return "a lane would hold more keys than it has registers for";
+  if (output_columns(spec) > 16 * schedule.lanes)
+    return "a lane would hold too many columns";
   if (schedule.buckets == 0)
-    return !whole_warp && slots * spec.top_k > 128 ? "scanning would take too many steps" : nullptr;
+    return runs_top_k(spec) && !whole_warp && slots * spec.top_k > 128 ? "scanning would take too many steps" : nullptr;
+  if (!runs_top_k(spec))
+    return "there is nothing to filter, since the ids are given";
 
   if (!is_power_of_two(schedule.buckets, kMostBuckets) || 2 * schedule.buckets < 3 * spec.top_k ||
       schedule.buckets > std::max(schedule.lanes, 6 * spec.top_k))

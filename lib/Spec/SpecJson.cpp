@@ -26,7 +26,7 @@ struct Field {
 constexpr auto kFields = std::to_array<Field>({
     {"experts", &RouterSpec::experts, "Columns of the logits, 1 to 4096"},
     {"top_k", &RouterSpec::top_k, "Routed experts a row, 1 to 64"},
-    {"score", &RouterSpec::score, "softmax (default), sigmoid or sqrtsoftplus"},
+    {"score", &RouterSpec::score, "softmax (default), sigmoid, sqrtsoftplus, or an expression in x"},
     {"logit_bias", &RouterSpec::logit_bias, "Add a bias to the logits"},
     {"logit_scale", &RouterSpec::logit_scale, "Multiply the logits by this (default 1)"},
     {"softcap", &RouterSpec::softcap, "Cap the logits at c * tanh(z / c) (default 0: off)"},
@@ -54,6 +54,9 @@ constexpr auto kFields = std::to_array<Field>({
     {"packed", &RouterSpec::packed, "One i32 output: the id above a bf16 weight"},
     {"pdl", &RouterSpec::pdl, "Programmatic dependent launch, from sm_90 on (default true)"},
     {"constant_tables", &RouterSpec::constant_tables, "Promise that no running kernel writes the model's parameters"},
+    {"logical_ids", &RouterSpec::logical_ids, "Also write the ids as they are before the remap"},
+    {"dense_weights", &RouterSpec::dense_weights, "Also write a weight for every expert, 0 if it was not chosen"},
+    {"dense_logits", &RouterSpec::dense_logits, "Also write the logits, with the experts not chosen pushed far down"},
 });
 
 void read(int &target, const Json &value, std::string_view field) { target = as_int(value, field); }
@@ -151,6 +154,8 @@ void check_complete(const RouterSpec &spec) {
 RouterSpec kernel_spec(RouterSpec spec) {
   spec.scale = 1;
   spec.shared_weight = 1;
+  if (spec.shared_experts == 0)
+    spec.shared_id.reset();
   return with_defaults(spec);
 }
 

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "Spec/Expression.h"
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
 #include "Support/Errors.h"
@@ -25,28 +26,43 @@ template <class Enum> void check_known(std::string_view field, Enum value) {
     refuse(field, " must be one of ", join(kNames<Enum>, ", "));
 }
 
-void check_built(const RouterSpec &spec) {
-  const auto unbuilt = [](bool used, std::string_view feature) {
-    if (used)
-      refuse(feature, " is not supported yet");
-  };
-  unbuilt(spec.logit_bias, "logit_bias");
-  unbuilt(spec.logit_scale != 1, "logit_scale");
-  unbuilt(spec.softcap != 0, "softcap");
-  unbuilt(spec.bias == Bias::Logit, "bias: logit");
-  unbuilt(spec.vl_bias == VlBias::Mask, "vl_bias: mask");
-  unbuilt(spec.select != Select::TopK, cat("select: ", name_of(spec.select)));
-  unbuilt(spec.expert_scale, "expert_scale");
-  unbuilt(spec.shared_experts != 0, "shared_experts");
-  unbuilt(spec.shared_weight != 1, "shared_weight");
-  unbuilt(shared_id(spec) != spec.experts, "shared_id");
-  unbuilt(spec.shared_relative, "shared_relative");
-  unbuilt(spec.remap != Remap::None, "remap");
-  unbuilt(spec.count_load, "count_load");
-  unbuilt(spec.packed, "packed");
+void check_score(const RouterSpec &spec) {
   if (!is_built_in(spec.score))
-    refuse("score must be softmax, sigmoid or sqrtsoftplus, not ", quote(spec.score),
-           "; expressions are not supported yet");
+    expression_text(parse_expression(spec.score));
+  check_f32("logit_scale", spec.logit_scale);
+  if (spec.softcap != 0 && !(spec.softcap >= 1e-30 && spec.softcap <= 1e30))
+    refuse("softcap must be 0 (off) or from 1e-30 to 1e30, not ", spec.softcap);
+  if (spec.vl_bias != VlBias::None && spec.bias == Bias::None)
+    refuse("vl_bias needs a bias, which is none");
+}
+
+void check_weights(const RouterSpec &spec) {
+  check_f32("epsilon", spec.epsilon);
+  if (spec.epsilon < 0)
+    refuse("epsilon must not be negative, and is ", spec.epsilon);
+  check_f32("scale", spec.scale);
+}
+
+void check_shared_experts(const RouterSpec &spec) {
+  check_range("shared_experts", spec.shared_experts, 0, kMostTopK);
+  check_f32("shared_weight", spec.shared_weight);
+  if (spec.shared_experts == 0)
+    return;
+  if (spec.remap != Remap::None && !spec.shared_id)
+    refuse("shared_id must be given with a remap, since ", spec.experts, " may be a physical id");
+  check_range(spec.packed ? "with packed, shared_id" : "shared_id", shared_id(spec), 0,
+              (spec.packed ? 1 << 15 : 1 << 30) - spec.shared_experts);
+}
+
+void check_outputs(const RouterSpec &spec) {
+  check_range("padding_id", spec.padding_id, -1, 0);
+  if (spec.packed && spec.weights_dtype == DType::F16 && !spec.dense_weights)
+    refuse("packed holds bf16 weights, so weights_dtype cannot be f16");
+  if (spec.packed && spec.ids_dtype == DType::I64 && !spec.logical_ids)
+    refuse("packed is i32, so ids_dtype cannot be i64");
+  if ((spec.dense_weights || spec.dense_logits) && (spec.select == Select::Table || spec.select == Select::Given))
+    refuse(spec.dense_weights ? "dense_weights" : "dense_logits",
+           " needs distinct ids, which select: ", name_of(spec.select), " does not promise");
 }
 
 void check_groups(const RouterSpec &spec) {
@@ -77,16 +93,14 @@ void RouterSpec::validate() const {
   check_known("bias", bias);
   check_known("vl_bias", vl_bias);
   check_known("guard", guard);
-  check_built(*this);
-  if (vl_bias != VlBias::None && bias == Bias::None)
-    refuse("vl_bias needs a bias, which is none");
+  check_known("select", select);
+  check_known("remap", remap);
+  check_score(*this);
   check_groups(*this);
-  check_f32("epsilon", epsilon);
-  if (epsilon < 0)
-    refuse("epsilon must not be negative, and is ", epsilon);
-  check_f32("scale", scale);
-  check_range("padding_id", padding_id, -1, 0);
+  check_weights(*this);
+  check_shared_experts(*this);
   check_dtypes(*this);
+  check_outputs(*this);
 }
 
 } // namespace moegen

@@ -1,6 +1,8 @@
 #include "Support/Text.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <numeric>
 
 namespace moegen {
@@ -38,6 +40,11 @@ std::string_view take_line(std::string_view &text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(line.size() + 1, text.size()));
   return line;
+}
+
+std::string shortest(float value) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
 }
 
 std::string lower_case(std::string_view text) {

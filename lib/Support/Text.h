@@ -29,6 +29,8 @@ template <class Range> std::string join(const Range &parts, std::string_view sep
 std::vector<std::string> split(std::string_view text, char separator);
 // Removes the first line from `text`, and returns it without its newline.
 std::string_view take_line(std::string_view &text);
+// The fewest digits that read back as the same value.
+std::string shortest(float value);
 std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);

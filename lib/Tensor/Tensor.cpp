@@ -1,5 +1,6 @@
 #include "Tensor/Tensor.h"
 
+#include <algorithm>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -97,6 +98,10 @@ void Tensor::set(std::int64_t index, double value) {
 
 double largest_value(DType dtype) {
   return dtype == DType::F32 ? FLT_MAX : half_format(dtype).decode(half_format(dtype).infinity() - 1);
+}
+
+double saturated(double value, DType dtype) {
+  return is_float(dtype) ? std::clamp(value, -largest_value(dtype), largest_value(dtype)) : value;
 }
 
 } // namespace moegen

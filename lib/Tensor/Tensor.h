@@ -33,5 +33,7 @@ using Tensors = std::map<std::string, Tensor, std::less<>>;
 
 // The largest finite value of a floating-point type.
 double largest_value(DType dtype);
+// Clamped to that, if the type is one.
+double saturated(double value, DType dtype);
 
 } // namespace moegen

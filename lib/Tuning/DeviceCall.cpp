@@ -10,10 +10,10 @@ namespace moegen {
 DeviceCall::DeviceCall(const RouterSpec &spec, const Device &device, const Tensors &inputs)
     : device_(device), arguments_(arguments_of(spec)),
       blank_outputs_(std::make_shared<Tensors>(blank_outputs(spec, inputs))) {
-  bound_.given.rows = rows_of(inputs);
+  bound_.given = sizes_of(inputs);
   for (const Argument &argument : arguments_)
-    if (is_given_as_tensor(argument))
-      upload(argument, inputs.find(argument.name)->second);
+    if (const auto input = inputs.find(argument.name); input != inputs.end() && !argument.is_written())
+      upload(argument, input->second);
   upload_outputs();
 }
 

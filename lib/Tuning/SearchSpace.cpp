@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "Spec/Heuristic.h"
+#include "Spec/Meaning.h"
 
 namespace moegen {
 namespace {
@@ -15,7 +16,7 @@ bool has_needlessly_narrow_loads(const RouterSpec &spec, const Schedule &schedul
 }
 
 bool is_plausible(const RouterSpec &spec, const Schedule &schedule, std::int64_t rows) {
-  const bool scans = schedule.family == Family::Lanes && schedule.buckets == 0;
+  const bool scans = runs_top_k(spec) && schedule.family == Family::Lanes && schedule.buckets == 0;
   const bool many_blocks = rows / schedule.rows_per_block > 2048;
   if (has_needlessly_narrow_loads(spec, schedule) || (scans && spec.experts * spec.top_k > 256))
     return false;

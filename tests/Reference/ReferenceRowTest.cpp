@@ -1,5 +1,5 @@
 // Every expected value here was worked out from the spec, without the reference.
-#include "Reference/ReferenceRow.h"
+#include "Reference/Outputs.h"
 
 #include <cmath>
 #include <numbers>

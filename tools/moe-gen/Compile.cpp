@@ -5,6 +5,7 @@
 #include "Options.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Manifest.h"
+#include "Runtime/SamplingState.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Parallel.h"
@@ -56,6 +57,9 @@ private:
     for (const auto &[spec, named] : entries()) {
       for (const std::string &name : archs_) {
         const auto arch = cuda::Arch::parse(name);
+        if (Job job = {advance_kernel(), arch};
+            spec.select == Select::Sample && keys.insert(cubin_key(job.kernel, arch)).second)
+          jobs.push_back(std::move(job));
         for (const Schedule &schedule : named ? std::set{*named} : Chooser(spec).possible(arch))
           if (Job job = {generate_router(spec, schedule), arch}; keys.insert(cubin_key(job.kernel, arch)).second)
             jobs.push_back(std::move(job));

@@ -46,8 +46,9 @@ private:
       return router_mlir(spec, name);
     const Kernel kernel = generate_router(spec, schedule, name);
     if (stage_ == "cuda")
-      return cat("// This router's scale is ", std::setprecision(9), spec.scale, ". Pass it at launch.\n",
-                 kernel.source, launcher_ ? host_launcher(kernel) : "");
+      return cat("// This router's scale is ", std::setprecision(9), spec.scale,
+                 spec.shared_experts > 0 ? cat(", and its shared_weight ", spec.shared_weight) : "",
+                 ". Pass it at launch.\n", kernel.source, launcher_ ? host_launcher(kernel) : "");
     const cuda::Compiled compiled = cuda::compile(kernel.source, gpu.arch);
     if (stage_ == "sass")
       return cuda::disassemble(compiled.cubin);

@@ -1,6 +1,11 @@
+#include <cstring>
+
 #include "Command.h"
+#include "LoadReport.h"
 #include "Options.h"
-#include "Reference/ReferenceRow.h"
+#include "Reference/Outputs.h"
+#include "Reference/Samples.h"
+#include "Runtime/SamplingState.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -14,27 +19,77 @@ namespace {
 class Run {
 public:
   explicit Run(CLI::App &app) : spec_(app) {
-    app.add_option("--input", input_, "A safetensors file with the tensors that `explain` lists")
-        ->type_name("FILE")
-        ->required();
-    app.add_option("--output", output_, "The safetensors file to write")->type_name("FILE")->required();
+    CLI::Option *input = app.add_option("--input", input_, "A safetensors file with the tensors that `explain` lists")
+                             ->type_name("FILE");
+    add_row_count(app, rows_, "Without --input, make up this many rows")->excludes(input);
+    app.add_option("--output", output_, "The safetensors file to write")->type_name("FILE");
     app.add_option("--device", device_, "Where to run; cpu is the float64 reference (default gpu)")
         ->check(CLI::IsMember({"gpu", "emulator", "cpu"}));
     app.add_option("--schedule", schedule_, "Use this schedule");
+
+    const std::string group = "Distributions and load";
+    CLI::Option *distribution =
+        app.add_option("--distribution", distribution_,
+                       "Draw the experts: uniform, balanced, zipf:S, hot:N:SHARE, real, or a JSON or CSV file")
+            ->group(group);
+    app.add_option("--distribution-layer", layer_, "Which of the file's distributions, from 0")
+        ->group(group)
+        ->needs(distribution);
+    app.add_option("--seed", seed_, "For the draws, and for made-up rows (default 0)")->group(group);
+    app.add_flag("--load", load_, "Print the load on each expert")->group(group);
+    app.add_option("--ep", ranks_, "Print it for this many expert-parallel ranks too")->group(group);
+    add_json_flag(app, json_);
   }
 
   void run() const {
-    const RouterSpec spec = spec_.spec();
-    if (std::error_code missing; std::filesystem::equivalent(input_, output_, missing))
+    const RouterSpec spec = chosen_spec();
+    const bool reports = load_ || ranks_ || json_;
+    if (!reports && (!input_ || !output_))
+      refuse(input_ ? "--output" : "--input", " is required, unless --load prints the result");
+    if (std::error_code missing; input_ && output_ && std::filesystem::equivalent(*input_, *output_, missing))
       refuse("--output is the same file as --input, which would be lost");
-    write_file(output_, to_safetensors(route(spec, read_inputs(spec))));
+
+    const Tensors inputs = gather_inputs(spec);
+    const Tensors outputs = route(spec, inputs);
+    if (reports) {
+      const LoadReport report(spec, inputs, outputs, ranks_);
+      print(json_ ? to_text(report.json()) : report.text());
+    }
+    if (output_)
+      write_file(*output_, to_safetensors(outputs));
   }
 
 private:
-  [[nodiscard]] Tensors read_inputs(const RouterSpec &spec) const {
+  [[nodiscard]] RouterSpec chosen_spec() const {
+    RouterSpec spec = spec_.spec();
+    if (distribution_ && (spec.select == Select::Table || spec.select == Select::Given))
+      refuse("--distribution needs select: top_k or sample; add --select sample to draw in this router's place");
+    if (distribution_)
+      spec.select = Select::Sample;
+    return spec;
+  }
+
+  [[nodiscard]] Tensors gather_inputs(const RouterSpec &spec) const {
+    Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(spec);
+    if (distribution_)
+      add_distribution(spec, *distribution_, inputs);
+    blaming(input_.value_or("--rows"), [&] {
+      check_inputs(spec, inputs);
+      check_distribution(spec, inputs);
+    });
+    return inputs;
+  }
+
+  [[nodiscard]] Tensors made_up_inputs(const RouterSpec &spec) const {
+    if (rows_ * spec.experts > std::int64_t{1} << 30)
+      refuse("--rows ", rows_, " would make up more than the limit of 2^30 logits");
+    return sample_inputs(spec, rows_, Sample::Ordinary, seed_);
+  }
+
+  static Tensors read_inputs(const RouterSpec &spec, const std::string &path) {
     const std::vector<Argument> arguments = arguments_of(spec);
     std::vector<std::string> unused;
-    Tensors inputs = read_safetensors(input_, [&](const std::string &name) {
+    Tensors inputs = read_safetensors(path, [&](const std::string &name) {
       const auto argument = std::ranges::find(arguments, name, &Argument::name);
       const bool wanted = argument != arguments.end() && is_given_as_tensor(*argument);
       if (!wanted && unused.size() < 10)
@@ -42,9 +97,38 @@ private:
       return wanted;
     });
     if (!unused.empty())
-      note(cat("this spec does not read ", join(unused, ", "), " from ", input_));
-    blaming(input_, [&] { check_inputs(spec, inputs); });
+      note(cat("this spec does not read ", join(unused, ", "), " from ", path));
     return inputs;
+  }
+
+  // The kernel takes any bits, but a file's values can be checked first.
+  static void check_distribution(const RouterSpec &spec, const Tensors &inputs) {
+    if (spec.select != Select::Sample)
+      return;
+    std::vector<double> weights(spec.experts);
+    for (int e = 0; e < spec.experts; ++e)
+      weights[e] = inputs.at("distribution").number(e);
+    try {
+      normalized(weights, spec.experts);
+    } catch (const Error &error) {
+      note(cat("warning: tensor 'distribution': ", error.what()));
+    }
+  }
+
+  void add_distribution(const RouterSpec &spec, const std::string &source, Tensors &inputs) const {
+    const int count = count_distributions(source, spec.experts);
+    const int layer = layer_.value_or(0);
+    if (count > 1 && (!layer_ || layer >= count))
+      refuse(source, " holds ", count, " distributions; pick one with --distribution-layer, from 0 to ", count - 1);
+    if (layer < 0)
+      refuse("--distribution-layer must not be negative");
+    const auto [mode, probabilities] = read_distributions(source, spec.experts, count)[count > 1 ? layer : 0];
+    inputs["distribution"] = Tensor::of(DType::F32, {spec.experts}, {probabilities.begin(), probabilities.end()});
+    inputs["sample_mode"] = Tensor::of(DType::I32, {1}, {static_cast<double>(mode)});
+    if (!input_ || !inputs.contains("seed")) {
+      const std::int64_t seed = layer_seed(seed_, layer);
+      std::memcpy((inputs["seed"] = Tensor::zeros(DType::I64, {2})).bytes.data(), &seed, sizeof(seed));
+    }
   }
 
   [[nodiscard]] Tensors route(const RouterSpec &spec, const Tensors &inputs) const {
@@ -56,17 +140,25 @@ private:
   }
 
   SpecOptions spec_;
-  std::string input_;
-  std::string output_;
+  std::optional<std::string> input_;
+  std::int64_t rows_ = 4096;
+  std::optional<std::string> output_;
   std::string device_ = "gpu";
   std::optional<std::string> schedule_;
+  std::optional<std::string> distribution_;
+  std::optional<int> layer_;
+  std::uint64_t seed_ = 0;
+  bool load_ = false;
+  std::optional<int> ranks_;
+  bool json_ = false;
 };
 
 } // namespace
 
 void add_run(CLI::App &app) {
-  add_command<Run>(app, "run", "Route the tensors of a safetensors file",
-                   "moe-gen run --model mixtral --input logits.safetensors --output routes.safetensors");
+  add_command<Run>(app, "run", "Route the tensors of a safetensors file, or show the load that a distribution gives",
+                   "moe-gen run --model mixtral --input logits.safetensors --output routes.safetensors\n"
+                   "  moe-gen run --model deepseek-v3 --distribution zipf:1 --load --ep 8");
 }
 
 } // namespace moegen::tool

@@ -1,8 +1,10 @@
 #include "SpecOptions.h"
 
 #include "Command.h"
+#include "Compiler/Compiler.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
+#include "Support/Files.h"
 
 namespace moegen::tool {
 
@@ -12,10 +14,15 @@ SpecOptions::SpecOptions(CLI::App &app) {
   CLI::Option *config = app.add_option("--config", config_file_, "A model's config.json, or its folder")
                             ->type_name("PATH")
                             ->group(sources);
+  CLI::Option *mlir =
+      app.add_option("--mlir", mlir_file_, "A router in the moe dialect, as `emit --stage mlir` prints it")
+          ->type_name("FILE")
+          ->group(sources)
+          ->excludes(spec, config);
   app.add_option("--model", model_, "A model that `moe-gen models` lists")
       ->type_name("NAME")
       ->group(sources)
-      ->excludes(spec, config);
+      ->excludes(spec, config, mlir);
   spec->excludes(config);
   app.add_option("--layer", layer_, "The layer of that model, from 0 (default: its main top-k router)")
       ->type_name("N")
@@ -45,7 +52,9 @@ ModelRouters SpecOptions::source() const {
   if (model_)
     return routers_of_model(*model_);
   RouterSpec spec;
-  if (spec_file_) {
+  if (mlir_file_) {
+    spec = spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_);
+  } else if (spec_file_) {
     const Json fields = read_json_file(*spec_file_);
     blaming(*spec_file_, [&] { apply_fields(spec, fields); });
   } else if (overrides_.empty()) {

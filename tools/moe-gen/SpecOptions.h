@@ -16,7 +16,9 @@ public:
   SpecOptions(const SpecOptions &) = delete;
   SpecOptions &operator=(const SpecOptions &) = delete;
 
-  [[nodiscard]] bool is_given() const { return spec_file_ || config_file_ || model_ || !overrides_.empty(); }
+  [[nodiscard]] bool is_given() const {
+    return spec_file_ || config_file_ || mlir_file_ || model_ || !overrides_.empty();
+  }
   // Valid specs, the main top-k router first.
   [[nodiscard]] std::vector<LayerRouter> routers() const;
   [[nodiscard]] RouterSpec spec() const { return routers().front().spec; }
@@ -26,6 +28,7 @@ private:
 
   std::optional<std::string> spec_file_;
   std::optional<std::string> config_file_;
+  std::optional<std::string> mlir_file_;
   std::optional<std::string> model_;
   std::optional<std::string> layer_;
   Json overrides_ = Json::object();

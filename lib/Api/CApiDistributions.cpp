@@ -1,0 +1,43 @@
+#include "Api/CBoundary.h"
+#include "moegen/distributions.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): the C header names it.
+struct moegen_distributions {
+  moegen::Distributions distributions;
+};
+
+using namespace moegen;
+
+moegen_status moegen_distributions_create(int experts, int layers, uint64_t seed, int device,
+                                          moegen_distributions **distributions) {
+  return create(distributions, "distributions", [&] { return Distributions(experts, layers, seed, device); });
+}
+
+moegen_status moegen_distributions_set(moegen_distributions *distributions, const char *source) {
+  return guarded([&] { required(distributions, "distributions")->distributions.set(required(source, "source")); });
+}
+
+moegen_status moegen_distributions_set_layer(moegen_distributions *distributions, int layer, const double *weights,
+                                             size_t count) {
+  return guarded([&] {
+    required(distributions, "distributions")->distributions.set(layer, {required(weights, "weights"), count});
+  });
+}
+
+moegen_status moegen_distributions_bind(const moegen_distributions *distributions, int layer, moegen_route_args *args) {
+  return guarded([&] {
+    if (required(args, "args")->struct_size < offsetof(moegen_route_args, expert_map))
+      refuse("args->struct_size is ", args->struct_size, "; set it to the size of the struct");
+    RouteArgs bound;
+    required(distributions, "distributions")->distributions.bind(layer, bound);
+    args->distribution = bound.distribution;
+    args->seed = bound.seed;
+    args->sample_mode = bound.sample_mode;
+  });
+}
+
+moegen_status moegen_distributions_advance(const moegen_distributions *distributions, void *stream) {
+  return guarded([&] { required(distributions, "distributions")->distributions.advance(stream); });
+}
+
+void moegen_distributions_destroy(moegen_distributions *distributions) { delete distributions; }

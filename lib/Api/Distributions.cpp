@@ -1,0 +1,21 @@
+#include "moegen/distributions.h"
+
+#include "Runtime/Gpu.h"
+#include "Runtime/SamplingState.h"
+
+namespace moegen {
+
+Distributions::Distributions(int experts, int layers, std::uint64_t seed, int device) {
+  check_sampling_sizes(experts, layers);
+  state_ = std::make_shared<SamplingState>(experts, layers, seed, std::make_shared<Gpu>(device));
+}
+
+void Distributions::set(std::string_view source) { state_->set(source); }
+
+void Distributions::set(int layer, std::span<const double> weights) { state_->set(layer, weights); }
+
+void Distributions::bind(int layer, RouteArgs &args) const { state_->bind(layer, args); }
+
+void Distributions::advance(void *stream) const { state_->advance(stream); }
+
+} // namespace moegen
