@@ -123,8 +123,7 @@ ModelRouters deepseek_v4(const Config &config) {
                      {layers_where(layer_count(config), [&](int layer) { return layer < leading; }), hashed}};
   }
   if (const Layers &layers = model.routers.back().layers; !layers.empty())
-    model.notes.push_back(cat("the hash layers (", ranges(layers), ") are not covered yet"));
-  model.routers.pop_back();
+    model.notes.push_back(cat("the hash layers (", ranges(layers), ") have their own router, which --layer picks"));
   return noting_ignored(std::move(model), config, "norm_topk_prob");
 }
 

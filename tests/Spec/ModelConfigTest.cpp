@@ -24,6 +24,25 @@ struct Case {
   std::string_view message;
 };
 
+TEST(ModelConfig, DeepSeekV4sHashLayersUseTheTable) {
+  for (const char *keys : {R"("num_hash_layers": 1)", R"("mlp_layer_types": ["hash_moe", "moe", "moe", "moe"])"}) {
+    const ModelRouters model = routers_of("deepseek_v4", keys);
+    ASSERT_EQ(model.routers.size(), 2U);
+    EXPECT_EQ(ranges(model.routers[0].layers), "1-3");
+    EXPECT_EQ(ranges(model.routers[1].layers), "0");
+    EXPECT_EQ(model.routers[1].spec, RouterSpec::from_json(R"({"experts": 16, "top_k": 2, "score": "sqrtsoftplus",
+                                                               "select": "table", "epsilon": 1e-20, "scale": 1.5})"));
+  }
+  EXPECT_EQ(routers_of("deepseek_v4", R"("num_hash_layers": 0)").routers.size(), 1U);
+}
+
+TEST(ModelConfig, DeepSeekV4sVisionBiasReachesEveryLayer) {
+  const ModelRouters model = routers_of("deepseek_v4", R"("vision_n_layers": 32)");
+  EXPECT_EQ(model.of_layer(0).spec.select, Select::Table);
+  EXPECT_EQ(model.of_layer(0).spec.vl_bias, VlBias::TokenRange);
+  EXPECT_EQ(model.of_layer(3).spec.vl_bias, VlBias::TokenRange);
+}
+
 TEST(ModelConfig, ListsByLayerGiveARouterForEachShape) {
   const ModelRouters model = routers_of("hunyuan_v1_moe", R"("num_experts_per_tok": [1, 4, 4, 2])");
   std::vector<std::string> found;
@@ -55,6 +74,7 @@ TEST(ModelConfig, OnlyListedArchitecturesStandInForTheType) {
                                  "n_routed_experts": 8)";
   EXPECT_EQ(routers_of(longcat).routers.at(0).spec.experts, 8 + 256);
   EXPECT_TRUE(refuses("'other' is not known", [&] { routers_of("other", longcat); }));
+  EXPECT_EQ(routers_of("other", R"("architectures": ["Grok1ForCausalLM"])").routers.at(0).spec.softcap, 30);
   EXPECT_TRUE(refuses("model_type is missing", [] { routers_of(R"("architectures": ["MixtralForCausalLM"])"); }));
 }
 
@@ -116,6 +136,7 @@ TEST(ModelConfig, AFolderStandsForItsConfig) {
 }
 
 TEST(Models, ALayerPicksItsRouter) {
+  EXPECT_EQ(RouterSpec::from_model("deepseek-v4-flash", 2).select, Select::Table);
   EXPECT_EQ(RouterSpec::from_model("deepseek-v4-flash", 3), RouterSpec::from_model("deepseek-v4-flash"));
   for (const int layer : {-1, 2, 61})
     EXPECT_TRUE(refuses("are 3-60", [&] { RouterSpec::from_model("deepseek-v3", layer); })) << layer;

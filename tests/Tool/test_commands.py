@@ -31,6 +31,10 @@ class CommandsTest(ToolCase):
         self.assertEqual(json.loads(result.stdout)[0]["layers"][0], 3)
         self.assertIn("hash layers", result.stderr)
 
+    def test_layer_picks_one_router(self):
+        (router,) = self.moe_gen_json("explain --model deepseek-v4-flash --layer 1")
+        self.assertEqual((router["layers"], router["spec"]["select"]), ([0, 1, 2], "table"))
+
     def test_every_way_to_give_a_router_gives_the_same_kernel(self):
         config = {"model_type": "mixtral", "num_hidden_layers": 1, "num_local_experts": 8, "num_experts_per_tok": 2}
         self.write("config.json", json.dumps(config))
