@@ -15,9 +15,9 @@ using cuda::driver;
 
 class GpuKernel final : public LoadedKernel {
 public:
-  GpuKernel(const cuda::Context &context, const Kernel &kernel, const Cubin &cubin)
+  GpuKernel(cuda::Context context, const Kernel &kernel, const Cubin &cubin)
       // The attribute goes by what was compiled: code with no wait must not be allowed to start early.
-      : context_(context), threads_(kernel.threads), pdl_(kernel.waits && cubin.arch.has_pdl()) {
+      : context_(std::move(context)), threads_(kernel.threads), pdl_(kernel.waits && cubin.arch.has_pdl()) {
     const cuda::ContextScope scope(context_);
     cuda::Handle module = nullptr;
     check(driver().load_module(&module, cubin.image.data()), "load the kernel");

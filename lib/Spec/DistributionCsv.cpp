@@ -147,6 +147,7 @@ double weight_in(const std::string &cell, std::size_t expert) {
 
 LayerDistribution row_distribution(const CsvRow &row, int experts) {
   std::vector<double> weights;
+  weights.reserve(row.cells.size());
   for (const std::string &cell : row.cells)
     weights.push_back(weight_in(cell, weights.size()));
   return {SampleMode::Draw, normalized(weights, experts)};

@@ -20,7 +20,8 @@ char find_separator(std::string_view text) {
   std::string unquoted;
   bool quoted = false;
   for (const char letter : trim(last)) {
-    quoted ^= letter == '"';
+    if (letter == '"')
+      quoted = !quoted;
     unquoted += quoted ? '"' : letter;
   }
   for (const char separator : {'\t', ';', '|', ',', ' '})

@@ -208,7 +208,7 @@ std::string as_string(const Json &value, std::string_view field) {
 const Json &as_list(const Json &value, std::string_view field) {
   if (!value.is_array())
     refuse_value(value, field, "a list");
-  return value;
+  return value; // NOLINT(bugprone-return-const-ref-from-parameter): lists can be long, and callers hold the document
 }
 
 const Json &member(const Json &object, const std::string &field) {

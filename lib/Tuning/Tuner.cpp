@@ -38,7 +38,7 @@ std::vector<std::int64_t> rows_to_tune(std::vector<std::int64_t> given) {
   if (given.front() < 1)
     refuse("rows must be at least 1, not ", given.front());
   check_rows(given.back());
-  given.erase(std::unique(given.begin(), given.end()), given.end());
+  given.erase(std::ranges::unique(given).begin(), given.end());
   if (const auto twin = std::ranges::adjacent_find(given, {}, bucket_of); twin != given.end())
     refuse("rows ", twin[0], " and ", twin[1], " share one schedule, which serves ", fewest_rows(bucket_of(*twin)),
            " to ", kBuckets[bucket_of(*twin)].most_rows, " rows; give the one that matters more");

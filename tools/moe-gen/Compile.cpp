@@ -60,7 +60,7 @@ private:
         if (Job job = {advance_kernel(), arch};
             spec.select == Select::Sample && keys.insert(cubin_key(job.kernel, arch)).second)
           jobs.push_back(std::move(job));
-        for (const Schedule &schedule : named ? std::set{*named} : Chooser(spec).possible(arch))
+        for (const Schedule &schedule : named ? std::set{named.value()} : Chooser(spec).possible(arch))
           if (Job job = {generate_router(spec, schedule), arch}; keys.insert(cubin_key(job.kernel, arch)).second)
             jobs.push_back(std::move(job));
       }
