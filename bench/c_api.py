@@ -7,6 +7,10 @@ from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 
+class Indices(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("element_bytes", c_int64))
+
+
 class RouteArgs(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -20,11 +24,31 @@ class RouteArgs(ctypes.Structure):
         ("workspace_bytes", c_size_t),
         ("bias", c_void_p),
         ("bias_vl", c_void_p),
-        ("token_ids_data", c_void_p),
-        ("token_ids_element_bytes", c_int64),
+        ("token_ids", Indices),
         ("image_token_lo", c_int64),
         ("valid_rows", c_void_p),
         ("is_padding", c_void_p),
+        ("image_mask", c_void_p),
+        ("logit_bias", c_void_p),
+        ("expert_scale", c_void_p),
+        ("table", Indices),
+        ("table_rows", c_int64),
+        ("given_ids", Indices),
+        ("distribution", c_void_p),
+        ("seed", c_void_p),
+        ("sample_mode", c_void_p),
+        ("expert_map", Indices),
+        ("replica_map", Indices),
+        ("replica_width", c_int64),
+        ("replica_count", Indices),
+        ("load", c_void_p),
+        ("load_size", c_int64),
+        ("record_load", c_void_p),
+        ("shared_weight", c_void_p),
+        ("packed", c_void_p),
+        ("logical_ids", c_void_p),
+        ("dense_weights", c_void_p),
+        ("dense_logits", c_void_p),
     )
 
 

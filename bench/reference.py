@@ -54,6 +54,12 @@ class Reference:
             if count:
                 raise WrongOutputError(f"{fault} in {count} of {shape[0]} rows")
 
+    def check_weights(self, routes: Routes, tolerance: Tolerance) -> None:
+        """For experts that were not chosen by their keys. The ids must be in range."""
+        weights, ids = routes
+        if self._has_wrong_weights(weights, ids.long(), tolerance.weight).any():
+            raise WrongOutputError("wrong weights")
+
     def _has_wrong_experts(self, ids: torch.Tensor, margin: float) -> torch.Tensor:
         rivals = self._keys.scatter(1, ids, -math.inf)
         worst_chosen = self._keys.gather(1, ids).amin(1)
@@ -72,6 +78,6 @@ class Reference:
     def _has_wrong_weights(self, weights: torch.Tensor, ids: torch.Tensor, relative_error: float) -> torch.Tensor:
         expected = self._scores.gather(1, ids)
         if self._model.renormalize:
-            expected /= expected.sum(1, keepdim=True)
+            expected /= expected.sum(1, keepdim=True) + self._model.epsilon
         expected *= self._model.scale
         return ~torch.isclose(weights.double(), expected, rtol=relative_error, atol=0.0).all(1)

@@ -48,5 +48,17 @@ def time_replays(graph: torch.cuda.CUDAGraph, l2_evictor: torch.Tensor | None) -
     return [start.elapsed_time(end) * 1000 / LAUNCHES for start, end in spans]
 
 
+def time_launches(launch: Launch, logits: torch.Tensor) -> list[float]:
+    """The same without a graph, so the host's time to launch counts wherever it is the longer."""
+    spans = [(_timing_event(), _timing_event()) for _ in range(REPLAYS)]
+    for start, end in spans:
+        start.record()
+        for _ in range(LAUNCHES):
+            launch(logits)
+        end.record()
+    torch.cuda.synchronize()
+    return [start.elapsed_time(end) * 1000 / LAUNCHES for start, end in spans]
+
+
 def _timing_event() -> torch.cuda.Event:
     return torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call, unused-ignore]

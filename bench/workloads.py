@@ -21,6 +21,7 @@ class Model:
     groups: int = 1
     groups_kept: int = 1
     renormalize: bool = True
+    epsilon: float = 0.0
 
     @property
     def has_bias(self) -> bool:
@@ -35,21 +36,23 @@ class Model:
             "groups": self.groups,
             "groups_kept": self.groups_kept,
             "renormalize": self.renormalize,
+            "epsilon": self.epsilon,
             "scale": self.scale,
             "logits_dtype": dtype,
         }
 
 
+# The specs of tuning/sweeps/shipped.json, so that each has a shipped record of its own.
 HEADLINE_MODELS = (
     Model("mixtral", 8, 2, "softmax"),
     Model("qwen3", 128, 8, "softmax"),
     Model("gpt-oss", 128, 4, "softmax"),
     Model("qwen3-next", 512, 10, "softmax"),
-    Model("afmoe", 128, 8, "sigmoid", scale=2.448),
-    Model("deepseek-v3", 256, 8, "sigmoid", scale=2.5, groups=8, groups_kept=4),
-    Model("kimi-k2", 384, 8, "sigmoid", scale=2.827),
-    Model("deepseek-v4-flash", 256, 6, "sqrtsoftplus", scale=1.5),
-    Model("deepseek-v4-pro", 384, 6, "sqrtsoftplus", scale=2.5),
+    Model("afmoe", 128, 8, "sigmoid", scale=2.826, epsilon=1e-20),
+    Model("deepseek-v3", 256, 8, "sigmoid", scale=2.5, groups=8, groups_kept=4, epsilon=1e-20),
+    Model("kimi-k2", 384, 8, "sigmoid", scale=2.827, epsilon=1e-20),
+    Model("deepseek-v4-flash", 256, 6, "sqrtsoftplus", scale=1.5, epsilon=1e-20),
+    Model("deepseek-v4-pro", 384, 6, "sqrtsoftplus", scale=2.5, epsilon=1e-20),
 )
 AWKWARD_SHAPES = (
     Model("e60-k4", 60, 4, "softmax", renormalize=False),
