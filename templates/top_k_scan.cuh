@@ -14,17 +14,22 @@ template <bool Narrow, class L, int K> MOE_FN void take_best(Codes<L> &codes, Wi
   best = row_max<L>(best);
 
   u32 tagged = best;
-  if constexpr (!Narrow) {
-    tagged = 0;
+  if constexpr (Narrow) {
+#pragma unroll
+    for (int slot = 0; slot < L::kSlots; ++slot)
+      codes.at[slot] = codes.at[slot] == best ? kNoKey : codes.at[slot];
+  } else {
+    // By slot, since each slot's expert would take a register for as long as a loop of scans runs.
+    u32 first = L::kSlots;
 #pragma unroll
     for (int slot = L::kSlots - 1; slot >= 0; --slot)
-      tagged = codes.at[slot] == best ? with_expert(0, L::expert(slot)) : tagged;
-    tagged = row_max<L>(tagged);
-  }
+      first = codes.at[slot] == best ? slot : first;
+    const u32 offer = first < L::kSlots ? with_expert(0, L::expert(first)) : 0;
+    tagged = row_max<L>(offer);
+    const u32 taken = offer == tagged ? first : L::kSlots;
 #pragma unroll
-  for (int slot = 0; slot < L::kSlots; ++slot) {
-    const bool taken = (Narrow ? codes.at[slot] : with_expert(0, L::expert(slot))) == tagged;
-    codes.at[slot] = taken ? kNoKey : codes.at[slot];
+    for (u32 slot = 0; slot < L::kSlots; ++slot)
+      codes.at[slot] = slot == taken ? kNoKey : codes.at[slot];
   }
   winners.ids.set(column, expert_of(tagged));
   winners.keys.set(column, decode_key(Narrow ? without_expert(best) : best));
