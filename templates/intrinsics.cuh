@@ -9,6 +9,9 @@ namespace moe {
 MOE_FN unsigned thread_index() { return threadIdx.x; }
 MOE_FN unsigned block_index() { return blockIdx.x; }
 
+// Every thread of the block reaches this.
+MOE_FN void sync_block() { __syncthreads(); }
+
 // All 32 lanes of a warp reach each of these.
 MOE_FN void sync_warp() { __syncwarp(); }
 MOE_FN unsigned ballot(bool vote) { return __ballot_sync(~0U, vote); }

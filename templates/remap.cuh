@@ -20,10 +20,12 @@ MOE_FN Columns<L, i32, K> pick_replicas(Row row, Columns<L, i32, K> ids, Indices
   const u32 hash = row.index * 2654435769U;
 #pragma unroll
   for (int slot = 0; slot < ids.kSlots; ++slot) {
-    const i32 id = ids.at[slot];
-    const i64 count = id < 0 ? 1 : counts[id];
-    const u32 replica = count <= 1 ? 0 : hash % static_cast<u32>(count < width ? count : width);
-    ids.at[slot] = id < 0 ? -1 : as_id(map[id * width + replica]);
+    const i32 id = ids.at[slot] < 0 ? 0 : ids.at[slot];
+    // Fetching the first replica beside the count saves a trip to memory: the others are then in L1.
+    const i64 first = map[id * width];
+    const i64 count = counts[id];
+    const i64 picked = count <= 1 ? first : map[id * width + hash % static_cast<u32>(count < width ? count : width)];
+    ids.at[slot] = ids.at[slot] < 0 ? -1 : as_id(picked);
   }
   return ids;
 }

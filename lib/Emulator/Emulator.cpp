@@ -3,7 +3,7 @@
 #include <cstring>
 #include <new>
 
-#include "Emulator/Warp.h"
+#include "Emulator/Block.h"
 #include "Support/DynamicLibrary.h"
 #include "Support/Embedded.h"
 #include "Support/Environment.h"
@@ -19,19 +19,17 @@ namespace {
 
 class EmulatedKernel final : public LoadedKernel {
 public:
-  EmulatedKernel(emulator::Warp::Entry entry, int threads, std::function<void()> on_wait)
+  EmulatedKernel(emulator::Block::Entry entry, int threads, std::function<void()> on_wait)
       : entry_(entry), threads_(threads), on_wait_(std::move(on_wait)) {}
 
-  // No kernel synchronises a whole block, so warps can run one after another.
   void launch(unsigned blocks, void **parameters, void * /*stream*/) const override {
-    emulator::Warp warp(entry_, parameters, on_wait_);
-    for (unsigned block = 0; block < blocks; ++block)
-      for (int thread = 0; thread < threads_; thread += 32)
-        warp.run(block, thread);
+    emulator::Block block(entry_, threads_, parameters, on_wait_);
+    for (unsigned index = 0; index < blocks; ++index)
+      block.run(index);
   }
 
 private:
-  emulator::Warp::Entry entry_;
+  emulator::Block::Entry entry_;
   int threads_;
   std::function<void()> on_wait_;
 };
@@ -72,7 +70,7 @@ std::shared_ptr<const LoadedKernel> Emulator::load(const Kernel &kernel) const {
   const auto library = DynamicLibrary::open(folder / "kernel.so", why);
   if (!library)
     fail(ErrorKind::Unavailable, "cannot load the emulated kernel (", why, "). Set TMPDIR to a folder that allows it");
-  emulator::Warp::Entry entry = nullptr;
+  emulator::Block::Entry entry = nullptr;
   library->bind(entry, "emulator_entry");
   return std::make_shared<EmulatedKernel>(entry, kernel.threads, options_.on_wait);
 }

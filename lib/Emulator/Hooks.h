@@ -4,6 +4,9 @@
 
 namespace moegen::emulator {
 
+// The site at which a warp also waits for the rest of its block.
+constexpr const char *kBlockBarrier = "sync_block";
+
 struct Hooks {
   unsigned block;
   unsigned thread;

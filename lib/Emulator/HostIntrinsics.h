@@ -31,6 +31,7 @@ inline unsigned warp_sum(unsigned x, const char *site = "warp_sum") {
 inline unsigned warp_max(unsigned x) {
   return reduce(x, "warp_max", [](unsigned a, unsigned b) { return a > b ? a : b; });
 }
+inline void sync_block() { exchange(0, moegen::emulator::kBlockBarrier); }
 inline void sync_warp() { exchange(0, "sync_warp"); }
 inline unsigned ballot(bool vote) { return warp_sum(vote ? 1U << thread_index() % 32 : 0, "ballot"); }
 inline bool any_lane(bool vote) { return warp_sum(vote ? 1 : 0, "any_lane") != 0; }

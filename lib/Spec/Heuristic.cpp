@@ -32,15 +32,20 @@ double lanes_penalty(const RouterSpec &spec, const Schedule &schedule, std::int6
          0.2 * doublings(schedule.buckets, 3 * spec.top_k) + (is_tiny(spec) ? kWrongMethod : 0);
 }
 
+int usual_threads(const Schedule &schedule, std::int64_t rows) {
+  return schedule.family == Family::Warp && rows < 128 ? kWarpSize : 128;
+}
+
 // How far a schedule is from the ideal for this many rows. Only the order matters.
 double penalty(const RouterSpec &spec, const Schedule &schedule, std::int64_t rows) {
   const bool is_warp = schedule.family == Family::Warp;
   const double places = schedule.slots(spec.experts) * schedule.lanes;
-  const int threads = is_warp && rows < 128 ? kWarpSize : 128;
+  const double block = spec.count_load && rows >= 1024 ? 2 * doublings(schedule.threads(), 256) // fewer to flush
+                                                       : doublings(schedule.threads(), usual_threads(schedule, rows));
   const Trigger trigger = rows < 1024 || is_tiny(spec) ? Trigger::First : Trigger::AfterSelection;
   return (is_warp == suits_warp(spec, rows) ? 0 : kWrongMethod) + (is_warp ? 0 : lanes_penalty(spec, schedule, rows)) +
-         4 * (1 - spec.experts / places) + 0.3 * doublings(schedule.vector, 4) +
-         0.2 * doublings(schedule.threads(), threads) + (schedule.trigger == trigger ? 0 : 0.5);
+         4 * (1 - spec.experts / places) + 0.3 * doublings(schedule.vector, 4) + 0.2 * block +
+         (schedule.trigger == trigger ? 0 : 0.5);
 }
 
 // Ties are settled by the schedules themselves, and not by the order in which they are listed.

@@ -32,9 +32,12 @@ int shared_bytes(const RouterSpec &spec, const Schedule &schedule) {
   const bool winners_need_row = spec.bias != Bias::None || !is_built_in(spec.score) || spec.select != Select::TopK;
   const int rows = static_cast<int>(filters) + static_cast<int>(groups && !groups_share_keys) +
                    static_cast<int>(schedule.family == Family::Warp && winners_need_row);
-  const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (schedule.lanes < 8 ? 16 : 32));
+  const int turn = std::min(schedule.vector, 4) * schedule.lanes;
+  const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (turn < kWarpSize ? turn : 0));
   const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
-  return schedule.rows_per_block * (rows * row + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
+  const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
+  return bins +
+         schedule.rows_per_block * (rows * row + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
 }
 
 const char *objection_to_shape(const RouterSpec &spec, const Schedule &schedule) {

@@ -4,43 +4,48 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <string>
+#include <string_view>
 #include <ucontext.h>
+#include <vector>
 
 #include "Emulator/Hooks.h"
 
 namespace moegen::emulator {
 
-// Runs a warp's 32 lanes as fibres, which take turns from one exchange to the next.
-class Warp : Hooks {
+// Runs a block's threads as fibres. A warp's lanes take turns from one exchange to the next, and warps take turns from
+// one barrier to the next.
+class Block : Hooks {
 public:
   using Entry = void (*)(Hooks *, void *const *parameters);
 
   // `on_wait` may be empty.
-  Warp(Entry entry, void *const *parameters, std::function<void()> on_wait);
+  Block(Entry entry, int threads, void *const *parameters, std::function<void()> on_wait);
 
-  // Throws if the lanes do not all come to the same exchanges.
-  void run(unsigned block_index, unsigned first_thread);
+  // Throws if a warp's lanes do not all come to the same exchanges, or the warps to the same barriers.
+  void run(unsigned block_index);
 
 private:
   static constexpr int kLanes = 32;
   static constexpr std::size_t kStackBytes = std::size_t{256} << 10;
 
-  struct Lane {
+  struct Fibre {
     ucontext_t context;
-    const char *site; // where it waits; null once it has returned
+    std::string_view site; // where it waits
   };
 
   static void start();
-  void resume(int lane);
-  void yield(const char *site);
-  [[nodiscard]] char *stack_of(int lane) const { return stacks_.get() + lane * kStackBytes; }
+  void resume(int index);
+  void yield(std::string_view site);
+  // Up to a barrier or the kernel's end.
+  void run_warp(int first);
+  void require_same_site(int first, int count, const char *unit) const;
+  [[nodiscard]] char *stack_of(int index) const { return stacks_.get() + index * kStackBytes; }
 
   Entry entry_;
   void *const *parameters_;
   std::function<void()> on_wait_;
   std::unique_ptr<char[]> stacks_; // NOLINT(modernize-avoid-c-arrays): a vector would touch every page
-  std::array<Lane, kLanes> lanes_ = {};
+  std::vector<Fibre> fibres_;
   std::array<unsigned, kLanes> offered_ = {};
   std::array<unsigned, kLanes> exchanged_ = {};
   ucontext_t scheduler_ = {};
