@@ -28,7 +28,7 @@ TEST(Spec, RefusalsNameTheirField) {
       {R"({"top_k": 0})", "top_k is required"},
       {R"({"top_k": 9})", "top_k must be from 1 to 8"},
       {R"({"experts": 128, "top_k": 65})", "top_k must be from 1 to 64"},
-      {R"({"score": "tanh"})", "score must"},
+      {R"({"score": "tanh"})", "score, column 5: expected '('"},
       {R"({"bias": "yes"})", "bias must be one of"},
       {R"({"vl_bias": "token_range"})", "vl_bias needs a bias"},
       {R"({"groups": 0})", "groups must"},
@@ -51,22 +51,25 @@ TEST(Spec, RefusalsNameTheirField) {
   });
 }
 
-TEST(Spec, FieldsThatAreNotBuiltAreRefusedByName) {
+TEST(Spec, RefusalsOfOptionalFeaturesNameTheirField) {
   expect_refusals({
-      {R"({"logit_bias": true})", "logit_bias is not supported"},
-      {R"({"logit_scale": 2})", "logit_scale is not supported"},
-      {R"({"softcap": 30})", "softcap is not supported"},
-      {R"({"bias": "logit"})", "bias: logit is not supported"},
-      {R"({"bias": "score", "vl_bias": "mask"})", "vl_bias: mask is not supported"},
-      {R"({"select": "table"})", "select: table is not supported"},
-      {R"({"expert_scale": true})", "expert_scale is not supported"},
-      {R"({"shared_experts": 1})", "shared_experts is not supported"},
-      {R"({"shared_weight": 2})", "shared_weight is not supported"},
-      {R"({"shared_id": 99})", "shared_id is not supported"},
-      {R"({"shared_relative": true})", "shared_relative is not supported"},
-      {R"({"remap": "static"})", "remap is not supported"},
-      {R"({"count_load": true})", "count_load is not supported"},
-      {R"({"packed": true})", "packed is not supported"},
+      {R"({"score": "x +"})", "score, column 4"},
+      {R"({"logit_scale": 1e39})", "logit_scale must be a finite f32"},
+      {R"({"softcap": -1})", "softcap must be 0 (off) or"},
+      {R"({"softcap": 1e31})", "softcap must be 0 (off) or"},
+      {R"({"vl_bias": "mask"})", "vl_bias needs a bias"},
+      {R"({"select": "hash"})", "select must be one of"},
+      {R"({"remap": "dynamic"})", "remap must be one of"},
+      {R"({"shared_experts": -1})", "shared_experts must be from 0 to 64"},
+      {R"({"shared_experts": 65})", "shared_experts must be from 0 to 64"},
+      {R"({"shared_experts": 1, "shared_weight": 1e39})", "shared_weight must be a finite f32"},
+      {R"({"shared_experts": 1, "shared_id": -1})", "shared_id must be from 0"},
+      {R"({"shared_experts": 1, "remap": "static"})", "shared_id must be given with a remap"},
+      {R"({"shared_experts": 2, "shared_id": 32767, "packed": true})", "shared_id must be from 0 to 32766"},
+      {R"({"packed": true, "weights_dtype": "f16"})", "weights_dtype cannot be f16"},
+      {R"({"packed": true, "ids_dtype": "i64"})", "ids_dtype cannot be i64"},
+      {R"({"select": "table", "dense_weights": true})", "dense_weights needs distinct ids"},
+      {R"({"select": "given", "dense_logits": true})", "dense_logits needs distinct ids"},
   });
 }
 
