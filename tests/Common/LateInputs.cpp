@@ -19,6 +19,8 @@ Tensors guarded_inputs(const RouterSpec &spec, bool all_padding) {
     inputs.at("valid_rows").set(0, 0);
   if (all_padding && spec.guard == Guard::Mask)
     std::ranges::fill(inputs.at("is_padding").bytes, 1);
+  if (spec.select == Select::Sample)
+    inputs.at("sample_mode").set(0, 1); // only a draw reads both the seed and the distribution
   return inputs;
 }
 

@@ -1,3 +1,4 @@
+#include "Common/Features.h"
 #include "Common/LateInputs.h"
 #include "Gpu/GpuTest.h"
 #include "moegen/c_api.h"
@@ -8,6 +9,14 @@ namespace {
 class GpuCApi : public GpuTest {
 protected:
   using Handle = std::unique_ptr<moegen_router, decltype(&moegen_router_destroy)>;
+  using DistributionsHandle = std::unique_ptr<moegen_distributions, decltype(&moegen_distributions_destroy)>;
+
+  // For two layers of eight experts.
+  static DistributionsHandle create_distributions(std::uint64_t seed) {
+    moegen_distributions *distributions = nullptr;
+    EXPECT_EQ(moegen_distributions_create(8, 2, seed, 0, &distributions), MOEGEN_OK) << moegen_last_error();
+    return {distributions, moegen_distributions_destroy};
+  }
 
   static Handle prepare(const RouterSpec &spec) {
     moegen_spec *c_spec = nullptr;
@@ -18,6 +27,8 @@ protected:
     return {router, moegen_router_destroy};
   }
 
+  static moegen_indices to_c(const Indices &indices) { return {indices.data, indices.element_bytes}; }
+
   static moegen_route_args to_c(const RouteArgs &args) {
     return {.struct_size = sizeof(moegen_route_args),
             .rows = args.rows,
@@ -26,10 +37,30 @@ protected:
             .ids = args.ids,
             .bias = args.bias,
             .bias_vl = args.bias_vl,
-            .token_ids = {args.token_ids.data, args.token_ids.element_bytes},
+            .token_ids = to_c(args.token_ids),
             .image_token_lo = args.image_token_lo,
             .valid_rows = args.valid_rows,
-            .is_padding = args.is_padding};
+            .is_padding = args.is_padding,
+            .image_mask = args.image_mask,
+            .logit_bias = args.logit_bias,
+            .expert_scale = args.expert_scale,
+            .table = to_c(args.table),
+            .table_rows = args.table_rows,
+            .given_ids = to_c(args.given_ids),
+            .distribution = args.distribution,
+            .seed = args.seed,
+            .sample_mode = args.sample_mode,
+            .expert_map = to_c(args.expert_map),
+            .replica_map = to_c(args.replica_map),
+            .replica_width = args.replica_width,
+            .replica_count = to_c(args.replica_count),
+            .load = args.load,
+            .load_size = args.load_size,
+            .record_load = args.record_load,
+            .packed = args.packed,
+            .logical_ids = args.logical_ids,
+            .dense_weights = args.dense_weights,
+            .dense_logits = args.dense_logits};
   }
 };
 
@@ -46,6 +77,62 @@ TEST_F(GpuCApi, EveryArgumentReachesTheKernel) {
     spec.scale = scale;
     EXPECT_TRUE(routes_right(spec, inputs, call.outputs()));
   }
+}
+
+TEST_F(GpuCApi, EveryFeaturesArgumentsReachTheKernel) {
+  for (const Feature &feature : kFeatures) {
+    RouterSpec spec = RouterSpec::from_json(feature.spec);
+    const Handle router = prepare(spec);
+    const float shared_weight = 3;
+    spec.shared_weight = shared_weight;
+    // A null pointer means 1 for both switches, so only 0 shows that they arrive.
+    for (const int position : {0, 1}) {
+      Tensors inputs = guarded_inputs(spec, false);
+      for (const char *name : {"sample_mode", "record_load"})
+        if (inputs.contains(name))
+          inputs.at(name).set(0, position);
+      const DeviceCall call(spec, gpu(), inputs);
+      moegen_route_args args = to_c(call.args());
+      args.shared_weight = &shared_weight;
+      ASSERT_EQ(moegen_router_launch(router.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
+      EXPECT_TRUE(routes_right(spec, inputs, call.outputs())) << feature.name << ", switches at " << position;
+    }
+  }
+}
+
+TEST_F(GpuCApi, DistributionsReachTheKernel) {
+  const RouterSpec spec = {.experts = 8, .top_k = 1, .select = Select::Sample};
+  const Handle router = prepare(spec);
+  const DeviceCall call(spec, gpu(), sample_inputs(spec, 100, Sample::Ordinary, 0));
+  const auto first_ids = [&](const moegen_distributions *distributions, int layer) {
+    moegen_route_args args = to_c(call.args());
+    EXPECT_EQ(moegen_distributions_bind(distributions, layer, &args), MOEGEN_OK) << moegen_last_error();
+    EXPECT_EQ(moegen_router_launch(router.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
+    const Tensor ids = call.outputs().at("ids");
+    std::string digits;
+    for (int row = 0; row < 10; ++row)
+      digits += std::to_string(ids.integer(row));
+    return digits;
+  };
+  const DistributionsHandle owned = create_distributions(1);
+  moegen_distributions *distributions = owned.get();
+  EXPECT_EQ(first_ids(distributions, 0), first_ids(create_distributions(1).get(), 0));
+  EXPECT_NE(first_ids(distributions, 0), first_ids(create_distributions(2).get(), 0));
+
+  ASSERT_EQ(moegen_distributions_set(distributions, "balanced"), MOEGEN_OK) << moegen_last_error();
+  EXPECT_EQ(first_ids(distributions, 1), "0123456701");
+  ASSERT_EQ(moegen_distributions_advance(distributions, stream().handle()), MOEGEN_OK) << moegen_last_error();
+  EXPECT_EQ(first_ids(distributions, 1), "1234567012");
+
+  const std::array<double, 8> counts = {0, 0, 0, 0, 0, 9, 0, 0};
+  ASSERT_EQ(moegen_distributions_set_layer(distributions, 1, counts.data(), counts.size()), MOEGEN_OK);
+  EXPECT_EQ(moegen_distributions_set_layer(distributions, 0, counts.data(), 7), MOEGEN_INVALID_INPUT);
+  EXPECT_TRUE(contains(moegen_last_error(), "layer 0"));
+  EXPECT_EQ(moegen_distributions_set_layer(distributions, 2, counts.data(), counts.size()), MOEGEN_INVALID_INPUT);
+  EXPECT_TRUE(contains(moegen_last_error(), "layer must be from 0 to 1"));
+  EXPECT_EQ(moegen_distributions_set(distributions, "zipf:steep"), MOEGEN_INVALID_INPUT);
+  EXPECT_EQ(first_ids(distributions, 0), "1234567012");
+  EXPECT_EQ(first_ids(distributions, 1), "5555555555");
 }
 
 TEST_F(GpuCApi, FieldsPastAnOlderStructAreNotRead) {

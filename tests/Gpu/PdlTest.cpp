@@ -1,4 +1,5 @@
 // The router starts while the previous kernel is asleep, and must not touch memory until that has finished.
+#include "Common/Features.h"
 #include "Common/LateInputs.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
@@ -15,7 +16,7 @@ struct Copy {
   const void *source;
   std::uint64_t bytes;
 };
-using Copies = std::array<Copy, 8>;
+using Copies = std::array<Copy, 16>;
 
 constexpr const char *kProducerSource = R"(
 struct Copy {
@@ -24,7 +25,7 @@ struct Copy {
   unsigned long long bytes;
 };
 struct Copies {
-  Copy at[8];
+  Copy at[16];
 };
 
 __device__ unsigned long long nanoseconds() {
@@ -80,8 +81,11 @@ protected:
 };
 
 TEST_F(GpuPdl, RouterUsesWhatTheProducerWritesLate) {
-  for (const Guard guard : {Guard::Count, Guard::Mask}) {
-    const RouterSpec spec = spec_with_every_input(guard);
+  std::vector<RouterSpec> specs = {spec_with_every_input(Guard::Count), spec_with_every_input(Guard::Mask)};
+  for (const Feature &feature : kFeatures)
+    specs.push_back(RouterSpec::from_json(feature.spec));
+  for (const RouterSpec &spec : specs) {
+    SCOPED_TRACE(join(buffer_names(spec), ", "));
     for (const Schedule &schedule : one_of_each_family(spec)) {
       const Router router(spec, 0, {.schedule = schedule.name()});
       for (const bool all_padding : {false, true})

@@ -1,0 +1,47 @@
+// Routers that between them use every optional input and output.
+#pragma once
+
+#include <array>
+
+#include <gtest/gtest.h>
+
+#include "Runtime/Device.h"
+#include "Tensor/Tensor.h"
+
+namespace moegen::test {
+
+struct Feature {
+  const char *name;
+  const char *spec;
+};
+
+inline constexpr auto kFeatures = std::to_array<Feature>({
+    {"HashLayerWithImages", R"({"experts": 64, "top_k": 6, "score": "sqrtsoftplus", "select": "table", "bias": "score",
+                                "vl_bias": "token_range", "guard": "count", "count_load": true})"},
+    {"Replay", R"({"experts": 60, "top_k": 4, "select": "given", "expert_scale": true, "remap": "static",
+                   "logical_ids": true, "ids_dtype": "i64", "guard": "mask"})"},
+    {"SampleWithDenseOutputs", R"({"experts": 64, "top_k": 4, "score": "sigmoid", "bias": "score", "groups": 8,
+                                   "groups_kept": 2, "select": "sample", "dense_weights": true, "dense_logits": true,
+                                   "logits_dtype": "bf16", "guard": "count"})"},
+    {"ReplicasLoadAndShared", R"({"experts": 256, "top_k": 8, "score": "sigmoid", "bias": "score", "groups": 8,
+                                  "groups_kept": 4, "scale": 2.5, "remap": "replicas", "count_load": true,
+                                  "shared_experts": 1, "shared_id": 300, "shared_weight": 0.4, "guard": "count",
+                                  "logical_ids": true})"},
+    {"TransformedLogitsPacked", R"({"experts": 72, "top_k": 4, "logit_bias": true, "logit_scale": 0.5, "softcap": 30,
+                                    "bias": "logit", "vl_bias": "mask", "expert_scale": true, "remap": "static",
+                                    "shared_experts": 2, "shared_id": 90, "shared_relative": true, "packed": true,
+                                    "guard": "mask", "padding_id": 0})"},
+    {"Expression", R"json({"experts": 48, "top_k": 3, "bias": "score", "guard": "count", "score":
+        "pow(softplus(x), 0.75) + sigmoid(x) * (2 + erf(x / 2)) + log1p(relu(x)) + exp(-abs(tanh(x)))"})json"},
+});
+
+inline std::string feature_name(const testing::TestParamInfo<Feature> &info) { return info.param.name; }
+
+// Whether a schedule of each family gives the reference's answer, and the same bits: on ordinary and hard rows, with
+// i32 and i64 indices, with indices far out of range, and in every mode of sampling.
+testing::AssertionResult every_family_routes_right(const RouterSpec &spec, const Device &device, std::int64_t rows);
+
+// Copies `tensor` over a buffer of the same size on the device.
+void overwrite(const Device &device, void *buffer, const Tensor &tensor);
+
+} // namespace moegen::test
