@@ -48,6 +48,10 @@ public:
     if (text.size() > kLongest ||
         std::ranges::count_if(text, [](char c) { return std::strchr("([{<", c); }) > kMostBrackets)
       refuse(file_name, " is past the limit of 64 KiB and ", kMostBrackets, " brackets for a router");
+    // Affine expressions nest without brackets.
+    for (const char *keyword : {"affine_map", "affine_set"})
+      if (text.find(keyword) != std::string::npos)
+        refuse(file_name, " holds an ", keyword, ", which no router has");
     auto module = mlir::parseSourceString<mlir::ModuleOp>(text, mlir::ParserConfig(&context_), file_name);
     if (!module)
       refuse(trim(messages_));
