@@ -19,6 +19,11 @@ class FailuresTest(ToolCase):
         self.assert_fails("emit -o out --model mixtral --experts eight", "experts must be a whole number")
         self.assert_fails("emit -o out --model mistral", "mixtral")
 
+    def test_a_flag_need_only_suit_the_routers_that_a_command_uses(self):
+        with_images = "--model deepseek-v4-flash --vl-bias token_range"
+        self.assertIn("bias_vl", self.moe_gen(f"emit {with_images}").stdout)
+        self.assert_fails(f"explain {with_images}", "layer 0 (--layer picks one router): vl_bias needs a bias")
+
     def test_bad_flags(self):
         self.assert_fails("emot", "did you mean 'emit'")
         for flags, cause in [

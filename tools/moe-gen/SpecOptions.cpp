@@ -63,16 +63,26 @@ ModelRouters SpecOptions::source() const {
   return {.routers = {{{}, spec}}};
 }
 
-std::vector<LayerRouter> SpecOptions::routers() const {
+std::vector<LayerRouter> SpecOptions::routers() const { return overridden(/*main_only=*/false); }
+
+// The flags need not suit the model's other routers, such as its hash layers.
+RouterSpec SpecOptions::spec() const { return overridden(/*main_only=*/true).front().spec; }
+
+std::vector<LayerRouter> SpecOptions::overridden(bool main_only) const {
   if (layer_ && !config_file_ && !model_)
     refuse("--layer needs --config or --model");
   ModelRouters model = source();
   if (layer_)
     model.routers = {model.of_layer(as_int(*layer_, "--layer"))};
+  if (main_only)
+    model.routers.resize(1);
   for (LayerRouter &router : model.routers) {
     apply_fields(router.spec, overrides_);
     if (spec_file_ && overrides_.empty())
       blaming(*spec_file_, [&] { check_complete(router.spec); });
+    else if (&router != &model.routers.front() && !router.layers.empty())
+      blaming(cat("layer ", router.layers.front(), " (--layer picks one router)"),
+              [&] { check_complete(router.spec); });
     else
       check_complete(router.spec);
   }

@@ -21,10 +21,11 @@ public:
   }
   // Valid specs, the main top-k router first.
   [[nodiscard]] std::vector<LayerRouter> routers() const;
-  [[nodiscard]] RouterSpec spec() const { return routers().front().spec; }
+  [[nodiscard]] RouterSpec spec() const;
 
 private:
   [[nodiscard]] ModelRouters source() const;
+  [[nodiscard]] std::vector<LayerRouter> overridden(bool main_only) const;
 
   std::optional<std::string> spec_file_;
   std::optional<std::string> config_file_;
