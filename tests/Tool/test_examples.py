@@ -5,7 +5,7 @@ from tool_case import BUILD, NO_GPU, ToolCase
 
 class ExamplesTest(ToolCase):
     def test_without_a_gpu_they_fail_with_the_librarys_advice(self):
-        for name in ["moegen-example-cpp", "moegen-example-c"]:
+        for name in ["moegen-example-cpp", "moegen-example-c", "moegen-example-distributions"]:
             program = BUILD / "bin" / name
             if not program.exists():
                 self.skipTest("the examples were not built, since the CUDA runtime was not found")
