@@ -32,7 +32,7 @@ inline constexpr auto kFeatures = std::to_array<Feature>({
                                     "shared_experts": 2, "shared_id": 90, "shared_relative": true, "packed": true,
                                     "guard": "mask", "padding_id": 0})"},
     {"Expression", R"json({"experts": 48, "top_k": 3, "bias": "score", "guard": "count", "score":
-        "pow(softplus(x), 0.75) + sigmoid(x) * (2 + erf(x / 2)) + log1p(relu(x)) + exp(-abs(tanh(x)))"})json"},
+      "pow(softplus(x), 2) + log(3 - min(sigmoid(x), erf(x / 2))) * sqrt(log1p(relu(x))) + exp(-abs(tanh(x)))"})json"},
 });
 
 inline std::string feature_name(const testing::TestParamInfo<Feature> &info) { return info.param.name; }

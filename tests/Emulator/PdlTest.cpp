@@ -1,5 +1,6 @@
 // The inputs are junk until the first thread reaches the wait.
 #include "Common/Assertions.h"
+#include "Common/Features.h"
 #include "Common/LateInputs.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
@@ -50,6 +51,14 @@ TEST_F(EmulatedPdl, EveryThreadWaitsBeforeItReads) {
       EXPECT_TRUE(routes_late_inputs_right(plan, all_padding)) << schedule.name();
       EXPECT_EQ(waits, blocks_for(rows, kernel.rows_per_block) * kernel.threads) << schedule.name();
     }
+  }
+}
+
+TEST_F(EmulatedPdl, NoFeatureReadsBeforeTheWait) {
+  for (const Feature &feature : kFeatures) {
+    const RouterSpec spec = RouterSpec::from_json(feature.spec);
+    const Kernel kernel = generate_router(spec, legal_schedules(spec).front());
+    EXPECT_TRUE(routes_late_inputs_right(prepare(spec, kernel), false)) << feature.name;
   }
 }
 
