@@ -83,3 +83,46 @@ moe.router "r" experts 8 {
   // expected-error @+1 {{must store weights as floats and ids as integers}}
   moe.store %ids to %buffer : !moe.columns<2, i32> to !moe.buffer<f32>
 }
+
+// -----
+moe.router "r" experts 8 {
+  %buffer = moe.argument "buffer" : !moe.buffer<f32>
+  %z = moe.load_table %buffer : !moe.per_expert<8>
+  %ids, %keys = moe.top_k %z : !moe.per_expert<8> -> !moe.columns<2, i32>
+  // expected-error @+1 {{must add at least one column}}
+  %all = moe.append_ids %ids from 8 : !moe.columns<2, i32> -> !moe.columns<2, i32>
+}
+
+// -----
+moe.router "r" experts 8 {
+  %buffer = moe.argument "buffer" : !moe.buffer<f32>
+  %z = moe.load_table %buffer : !moe.per_expert<8>
+  %weight = moe.argument "weight" default 1.0 : f32
+  %ids, %keys = moe.top_k %z : !moe.per_expert<8> -> !moe.columns<2, i32>
+  // expected-error @+1 {{must add at least one column}}
+  %all = moe.append_weights %keys with %weight : !moe.columns<2, f32> -> !moe.columns<1, f32>
+}
+
+// -----
+moe.router "r" experts 8 {
+  %buffer = moe.argument "buffer" : !moe.buffer<f32>
+  %z = moe.load_table %buffer : !moe.per_expert<8>
+  %s = moe.score %z : !moe.per_expert<8> {
+  ^bb0(%x: f32):
+    // expected-error @+1 {{cannot be part of a score}}
+    %infinity = arith.constant 0x7F800000 : f32
+    moe.yield %infinity
+  }
+}
+
+// -----
+moe.router "r" experts 8 {
+  %buffer = moe.argument "buffer" : !moe.buffer<f32>
+  %z = moe.load_table %buffer : !moe.per_expert<8>
+  %s = moe.score %z : !moe.per_expert<8> {
+  ^bb0(%x: f32):
+    // expected-error @+1 {{cannot be part of a score}}
+    %wide = arith.constant 1.0 : f64
+    moe.yield %x
+  }
+}

@@ -88,5 +88,81 @@ TEST_F(Bind, AnOutputMayLieBesideOrBetweenRowsButNotOnThem) {
   }
 }
 
+// The same, with every size that is a launch argument.
+class BindSizes : public testing::Test {
+protected:
+  BoundArgs bind() const { return bind_arguments(spec, arguments_of(spec), args); } // NOLINT(modernize-use-nodiscard)
+  [[nodiscard]] testing::AssertionResult is_refused(std::string_view part) const {
+    return refuses(part, [&] { bind(); });
+  }
+
+  RouterSpec spec = {.experts = 8,
+                     .top_k = 2,
+                     .select = Select::Table,
+                     .shared_experts = 1,
+                     .shared_weight = 0.5,
+                     .shared_id = 20,
+                     .remap = Remap::Replicas,
+                     .count_load = true};
+  std::array<std::int32_t, 1000> memory = {};
+  RouteArgs args = {.rows = 4,
+                    .logits = &memory[100],
+                    .weights = &memory[200],
+                    .ids = &memory[300],
+                    .token_ids = &memory[400],
+                    .table = &memory[500],
+                    .table_rows = 10,
+                    .replica_map = &memory[600],
+                    .replica_width = 3,
+                    .replica_count = &memory[700],
+                    .load = &memory[800],
+                    .load_size = 12};
+};
+
+TEST_F(BindSizes, EachMustBeGiven) {
+  for (const auto &[name, size] : {std::pair("table_rows", &args.table_rows),
+                                   {"replica_width", &args.replica_width},
+                                   {"load_size", &args.load_size}}) {
+    const std::int64_t valid = *size;
+    for (const std::int64_t invalid : {std::int64_t{0}, std::int64_t{-1}, INT64_MAX}) {
+      *size = invalid;
+      EXPECT_TRUE(is_refused(std::string(name) + " must be from 1"));
+    }
+    *size = valid;
+  }
+}
+
+TEST_F(BindSizes, WithoutARemapLoadHasACounterForEachExpert) {
+  spec.remap = Remap::None;
+  args.load_size = 0;
+  EXPECT_EQ(bind().given.load_size, 8);
+  args.load_size = 7;
+  EXPECT_TRUE(is_refused("load_size must be at least experts"));
+}
+
+TEST_F(BindSizes, TheyDecideWhatOverlaps) {
+  const auto expect_first_free_element = [&](int element, std::string_view overlap) {
+    args.ids = &memory[element];
+    EXPECT_NO_THROW(bind()) << overlap;
+    args.ids = &memory[element - 1];
+    EXPECT_TRUE(is_refused(overlap));
+  };
+  expect_first_free_element(212, "weights overlaps ids");
+  expect_first_free_element(520, "ids overlaps table");
+  expect_first_free_element(624, "ids overlaps replica_map");
+  expect_first_free_element(812, "ids overlaps load");
+  args.ids = &memory[300];
+  args.load = &memory[700];
+  EXPECT_TRUE(is_refused("load overlaps replica_count"));
+}
+
+TEST_F(BindSizes, TheSharedWeightIsALaunchArgument) {
+  EXPECT_EQ(bind().shared_weight, 0.5F);
+  args.shared_weight = 0;
+  EXPECT_EQ(bind().shared_weight, 0);
+  args.shared_weight = INFINITY;
+  EXPECT_TRUE(is_refused("shared_weight must be finite"));
+}
+
 } // namespace
 } // namespace moegen::test

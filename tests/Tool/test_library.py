@@ -21,7 +21,7 @@ class LibraryTest(ToolCase):
         self.assertEqual(c_functions, set(re.findall(r"MOEGEN_EXPORT .*?(moegen_\w+)\(", C_HEADER.read_text())))
         self.assertIn("typeinfo for moegen::Error", exported)
         for name in set(exported) - c_functions:
-            self.assertRegex(name, r"^([a-z ]+ for )?moegen::(Distributions|Router|RouterSpec|Error)\b")
+            self.assertRegex(name, r"^([a-z ]+ for )?moegen::(Distributions|Router|RouterSpec|Error|tune)\b")
 
     def test_imports_nothing_of_llvm_or_cuda(self):
         imported = self.symbols("--undefined-only")
