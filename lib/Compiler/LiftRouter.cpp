@@ -134,7 +134,11 @@ std::optional<std::string> first_difference(RouterOp given, const RouterSpec &sp
     return std::nullopt;
   return cat(place_of(given_ended ? given.getLoc() : stage->getLoc()), "no spec describes this router; expected ",
              expected == wanted.end() ? "its end" : '`' + first_line_of(*expected) + '`',
-             given_ended ? " at its end" : " here");
+             given_ended ? " at its end" : " here",
+             expected != wanted.end() && llvm::isa<SinkNanOp>(*expected) && spec.bias == Bias::None
+                 ? ". Only a built-in score may rank on the logits; to edit the function, start from the MLIR of "
+                   "--score 'sigmoid(x)'"
+                 : "");
 }
 
 } // namespace

@@ -17,8 +17,8 @@ mlir::LogicalResult gather_earlier(GatherOp gather, mlir::PatternRewriter &rewri
     return mlir::failure();
   // A softmax's second operand is the whole row that it is taken over.
   llvm::SmallVector<mlir::Value> inputs(stage->getOperands());
-  for (mlir::Value &input : llvm::MutableArrayRef(inputs).take_front(llvm::isa<SoftmaxOp>(stage) ? 1 : inputs.size()))
-    input = GatherOp::create(rewriter, gather.getLoc(), input, gather.getIds());
+  for (std::size_t i = 0; i < (llvm::isa<SoftmaxOp>(stage) ? 1 : inputs.size()); ++i)
+    inputs[i] = GatherOp::create(rewriter, gather.getLoc(), inputs[i], gather.getIds());
   mlir::Operation *on_winners = rewriter.clone(*stage);
   on_winners->setOperands(inputs);
   on_winners->getResult(0).setType(gather.getType());

@@ -42,6 +42,9 @@ const Function &function_for(Operation operation) {
 std::optional<Term> term_of(mlir::Operation &op) {
   if (op.getNumResults() != 1 || !op.getResult(0).getType().isF32())
     return std::nullopt;
+  if (auto flags = llvm::dyn_cast<mlir::arith::ArithFastMathInterface>(op);
+      flags && flags.getFastMathFlagsAttr().getValue() != mlir::arith::FastMathFlags::none)
+    return std::nullopt;
   if (auto constant = llvm::dyn_cast<mlir::arith::ConstantFloatOp>(op)) {
     if (!constant.value().isFinite())
       return std::nullopt;
