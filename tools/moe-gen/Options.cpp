@@ -44,14 +44,13 @@ std::unique_ptr<Device> open_device(const std::string &name) {
 }
 
 cuda::GpuModel target_gpu(const std::optional<std::string> &arch) {
-  const auto named = cuda::Arch::parse(arch.value_or("sm_90"));
+  if (arch)
+    return {.name = {}, .arch = cuda::Arch::parse(*arch)};
   try {
-    cuda::GpuModel present = cuda::model_of(0);
-    if (!arch || present.arch == named)
-      return present;
-  } catch (const Error &) { // NOLINT(bugprone-empty-catch): with no GPU, the architecture is the target
+    return cuda::model_of(0);
+  } catch (const Error &) {
+    return {.name = {}, .arch = {9, 0}};
   }
-  return {.name = {}, .arch = named};
 }
 
 Schedule schedule_for(const RouterSpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,

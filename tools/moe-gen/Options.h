@@ -25,7 +25,7 @@ CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string 
 // "gpu" or "emulator".
 std::unique_ptr<Device> open_device(const std::string &name);
 
-// The first GPU, if it has this architecture or none is named. Otherwise only an architecture: sm_90 by default.
+// The named architecture, without initialising CUDA. Otherwise the first GPU, or sm_90 if there is none.
 cuda::GpuModel target_gpu(const std::optional<std::string> &arch = std::nullopt);
 
 // The named schedule, or else the one that a launch of `rows` rows would use.

@@ -83,7 +83,7 @@ private:
   [[nodiscard]] Tensors made_up_inputs(const RouterSpec &spec) const {
     if (rows_ * spec.experts > std::int64_t{1} << 30)
       refuse("--rows ", rows_, " would make up more than the limit of 2^30 logits");
-    return sample_inputs(spec, rows_, Sample::Ordinary, seed_);
+    return sample_inputs(spec, rows_, Sample::Ordinary, seed_.value_or(0));
   }
 
   static Tensors read_inputs(const RouterSpec &spec, const std::string &path) {
@@ -125,14 +125,15 @@ private:
     const auto [mode, probabilities] = read_distributions(source, spec.experts, count)[count > 1 ? layer : 0];
     inputs["distribution"] = Tensor::of(DType::F32, {spec.experts}, {probabilities.begin(), probabilities.end()});
     inputs["sample_mode"] = Tensor::of(DType::I32, {1}, {static_cast<double>(mode)});
-    if (!input_ || !inputs.contains("seed")) {
-      const std::int64_t seed = layer_seed(seed_, layer);
+    if (seed_ || !input_ || !inputs.contains("seed")) {
+      const std::int64_t seed = layer_seed(seed_.value_or(0), layer);
       std::memcpy((inputs["seed"] = Tensor::zeros(DType::I64, {2})).bytes.data(), &seed, sizeof(seed));
     }
   }
 
   [[nodiscard]] Tensors route(const RouterSpec &spec, const Tensors &inputs) const {
-    const Schedule schedule = schedule_for(spec, target_gpu(), schedule_, rows_of(inputs));
+    const Schedule schedule =
+        schedule_for(spec, device_ == "gpu" ? target_gpu() : target_gpu("sm_90"), schedule_, rows_of(inputs));
     if (device_ == "cpu")
       return route_in_float64(spec, inputs);
     const std::unique_ptr<Device> device = open_device(device_);
@@ -147,7 +148,7 @@ private:
   std::optional<std::string> schedule_;
   std::optional<std::string> distribution_;
   std::optional<int> layer_;
-  std::uint64_t seed_ = 0;
+  std::optional<std::uint64_t> seed_;
   bool load_ = false;
   std::optional<int> ranks_;
   bool json_ = false;
