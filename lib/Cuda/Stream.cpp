@@ -2,7 +2,7 @@
 
 namespace moegen::cuda {
 
-Stream::Stream(const Context &context) : context_(context) {
+Stream::Stream(Context context) : context_(std::move(context)) {
   const ContextScope scope(context_);
   Handle stream = nullptr;
   check(driver().create_stream(&stream, kStreamNonBlocking), "create a stream");

@@ -9,7 +9,7 @@ namespace moegen::cuda {
 // A stream of our own, with the graphs and events that go on it.
 class Stream {
 public:
-  explicit Stream(const Context &context);
+  explicit Stream(Context context);
 
   [[nodiscard]] Handle handle() const { return stream_.get(); }
   void synchronize() const;

@@ -83,7 +83,10 @@ inline float tanh(float x) { return __builtin_tanhf(x); }
 inline float erf(float x) { return __builtin_erff(x); }
 inline float pow(float a, float b) { return __builtin_powf(a, b); }
 
-inline void atomic_add(int *target, int amount) { __atomic_fetch_add(target, amount, __ATOMIC_RELAXED); }
+inline void atomic_add(int *target, int amount) {
+  int &counter = *target;
+  __atomic_fetch_add(&counter, amount, __ATOMIC_RELAXED);
+}
 
 inline float widen_f16(unsigned short bits) {
   const unsigned sign = (bits & 0x8000U) << 16;

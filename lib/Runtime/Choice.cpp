@@ -16,11 +16,12 @@ namespace {
 // From this far on, the heuristic is the better guess.
 constexpr double kTooFar = 1;
 
-// What shapes the work on every expert must match. Other fields only touch the winners, or a load.
+// What shapes the work on every expert, or of a block, must match. Other fields only touch the winners, or a load.
 double spec_distance(const RouterSpec &a, const RouterSpec &b) {
   const auto work = [](const RouterSpec &spec) {
     return std::tuple(spec.score, spec.bias, spec.select, drops_groups(spec) ? spec.groups : 1, spec.softcap != 0,
-                      spec.score == kSoftmax && spec.renormalize, size_of(spec.logits_dtype));
+                      spec.score == kSoftmax && spec.renormalize, size_of(spec.logits_dtype), spec.count_load,
+                      spec.dense_weights || spec.dense_logits);
   };
   if (a == b)
     return 0;

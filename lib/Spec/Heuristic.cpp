@@ -33,7 +33,10 @@ double lanes_penalty(const RouterSpec &spec, const Schedule &schedule, std::int6
 }
 
 int usual_threads(const Schedule &schedule, std::int64_t rows) {
-  return schedule.family == Family::Warp && rows < 128 ? kWarpSize : 128;
+  if (schedule.family == Family::Lanes)
+    return 128;
+  // Lone warps spread best over an idle GPU, but many small blocks are bound by their launches.
+  return rows < 1024 ? kWarpSize : 256;
 }
 
 // How far a schedule is from the ideal for this many rows. Only the order matters.

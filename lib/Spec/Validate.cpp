@@ -30,7 +30,8 @@ void check_score(const RouterSpec &spec) {
   if (!is_built_in(spec.score))
     expression_text(parse_expression(spec.score));
   check_f32("logit_scale", spec.logit_scale);
-  if (spec.softcap != 0 && !(spec.softcap >= 1e-30 && spec.softcap <= 1e30))
+  check_f32("softcap", spec.softcap);
+  if (spec.softcap != 0 && (spec.softcap < 1e-30 || spec.softcap > 1e30))
     refuse("softcap must be 0 (off) or from 1e-30 to 1e30, not ", spec.softcap);
   if (spec.vl_bias != VlBias::None && spec.bias == Bias::None)
     refuse("vl_bias needs a bias, which is none");
