@@ -20,9 +20,13 @@ class FailuresTest(ToolCase):
         self.assert_fails("emit -o out --model mistral", "mixtral")
 
     def test_a_flag_need_only_suit_the_routers_that_a_command_uses(self):
-        with_images = "--model deepseek-v4-flash --vl-bias token_range"
-        self.assertIn("bias_vl", self.moe_gen(f"emit {with_images}").stdout)
-        self.assert_fails(f"explain {with_images}", "layer 0 (--layer picks one router): vl_bias needs a bias")
+        dense = "--model deepseek-v4-flash --dense-logits"
+        self.assertIn("dense_logits", self.moe_gen(f"emit {dense}").stdout)
+        self.assert_fails(f"explain {dense}", "layer 0 (--layer picks one router): dense_logits needs distinct ids")
+
+    def test_image_rows_can_be_added_to_every_router_of_a_model_with_hash_layers(self):
+        explained = self.moe_gen("explain --model deepseek-v4-flash --vl-bias token_range").stdout
+        self.assertEqual(explained.count("bias_vl in image rows"), 2)
 
     def test_bad_flags(self):
         self.assert_fails("emot", "did you mean 'emit'")

@@ -72,11 +72,15 @@ std::vector<LayerRouter> SpecOptions::overridden(bool main_only) const {
   if (layer_ && !config_file_ && !model_)
     refuse("--layer needs --config or --model");
   ModelRouters model = source();
+  const Bias main_bias = model.routers.front().spec.bias;
   if (layer_)
     model.routers = {model.of_layer(as_int(*layer_, "--layer"))};
   if (main_only)
     model.routers.resize(1);
   for (LayerRouter &router : model.routers) {
+    // A hash layer has no bias, until it has image rows: they choose as the other layers do.
+    if (router.spec.select == Select::Table && overrides_.contains("vl_bias"))
+      router.spec.bias = main_bias;
     apply_fields(router.spec, overrides_);
     if (spec_file_ && overrides_.empty())
       blaming(*spec_file_, [&] { check_complete(router.spec); });
