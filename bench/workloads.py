@@ -56,10 +56,10 @@ HEADLINE_MODELS = (
 )
 AWKWARD_SHAPES = (
     Model("e60-k4", 60, 4, "softmax", renormalize=False),
-    Model("e160-k8", 160, 8, "sigmoid"),
-    Model("e288-k8", 288, 8, "sigmoid"),
-    Model("e512-k22", 512, 22, "sigmoid"),
-    Model("e896-k16", 896, 16, "sigmoid"),
+    Model("e160-k8", 160, 8, "sigmoid", epsilon=1e-20),
+    Model("e288-k8", 288, 8, "sigmoid", epsilon=1e-20),
+    Model("e512-k22", 512, 22, "sigmoid", epsilon=1e-20),
+    Model("e896-k16", 896, 16, "sigmoid", epsilon=1e-20),
 )
 MODELS = {model.name: model for model in HEADLINE_MODELS + AWKWARD_SHAPES}
 HEADLINE_CELL_COUNT = len(HEADLINE_MODELS) * len(DTYPES) * len(ROW_COUNTS)

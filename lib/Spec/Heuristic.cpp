@@ -17,7 +17,8 @@ bool is_tiny(const RouterSpec &spec) { return spec.experts * spec.top_k <= 32; }
 
 // The rounds of a warp have the least latency, but take the most instructions.
 bool suits_warp(const RouterSpec &spec, std::int64_t rows) {
-  return runs_top_k(spec) && !is_tiny(spec) && rows * spec.top_k <= 32768 && rows <= 4096;
+  return runs_top_k(spec) && !is_tiny(spec) &&
+         (rows < 1024 || (spec.top_k <= 12 && rows <= 4096 && rows * spec.top_k <= 32768));
 }
 
 double lanes_penalty(const RouterSpec &spec, const Schedule &schedule, std::int64_t rows) {
@@ -28,7 +29,7 @@ double lanes_penalty(const RouterSpec &spec, const Schedule &schedule, std::int6
   // Fewer lanes a row mean fewer instructions, until too few warps are left to fill the GPU. Below 8, a load no
   // longer covers a whole cache line.
   const double slots = schedule.slots(spec.experts);
-  return doublings(slots, rows >= 16384 ? 28 : 16) + (schedule.lanes < 8 ? 1 : 0) +
+  return doublings(slots, rows >= 16384 ? 28 : 16) + doublings(std::min(schedule.lanes, 8), 8) +
          0.2 * doublings(schedule.buckets, 3 * spec.top_k) + (is_tiny(spec) ? kWrongMethod : 0);
 }
 
