@@ -189,7 +189,10 @@ void lower(MakeFiniteOp op, KernelWriter &out) { out.lower(op, {"weights.cuh", "
 
 void lower(RenormalizeOp op, KernelWriter &out) {
   out.comment("Renormalise.");
-  out.lower(op, {"weights.cuh", "renormalize", {}, {op.getInput(), literal(op.getEpsilon())}});
+  // A softmax over thousands of experts can be denormal where its accuracy is still promised.
+  const bool denormal = !op->getParentOfType<RouterOp>().getOps<SoftmaxOp>().empty();
+  out.lower(op,
+            {"weights.cuh", "renormalize", {denormal ? "true" : "false"}, {op.getInput(), literal(op.getEpsilon())}});
 }
 
 void lower(ScaleOp op, KernelWriter &out) {

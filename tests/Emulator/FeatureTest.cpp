@@ -44,6 +44,13 @@ void expect_outputs(std::string_view fields, const Tensors &inputs,
   }
 }
 
+TEST(EmulatedByHand, ADenormalSoftmaxScoreIsStillRenormalised) {
+  Tensor logits = Tensor::zeros(DType::F32, {1, 4096});
+  logits.set(7, -79.5);
+  expect_outputs(R"({"experts": 4096, "top_k": 1, "select": "given"})",
+                 {{"logits", logits}, {"given_ids", Tensor::of(DType::I32, {1, 1}, {7})}}, {{"weights", {1}}});
+}
+
 TEST(EmulatedByHand, ReplicasAreCountedAndSharedExpertsAreNot) {
   // The rows' hashes are 0, 2654435769 and 1013904242: 0, 1, 0 modulo 2, and 0, 0, 2 modulo 3.
   expect_outputs(R"({"experts": 3, "top_k": 2, "score": "x", "scale": 2, "remap": "replicas", "count_load": true,

@@ -91,6 +91,7 @@ double chance_of_inclusion(int expert) {
 // Over the first experts of two lists of rows.
 double dependence(const Draws &left, const Draws &right) {
   std::vector<Pair> pairs;
+  pairs.reserve(left.size());
   for (std::size_t row = 0; row < left.size(); ++row)
     pairs.emplace_back(left[row][0], right[row][0]);
   return chi_square(pairs, [](int a, int b) { return kProbabilities[a] * kProbabilities[b]; });
