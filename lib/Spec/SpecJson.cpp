@@ -113,6 +113,16 @@ const Field &find_field(const std::string &name) {
   refuse("unknown field ", quote(name), "; did you mean '", nearest(name, names), "'?");
 }
 
+// A saved spec spells out its defaults. Those that meant nothing in it must follow the fields that are set later.
+void release_idle_defaults(RouterSpec &spec) {
+  if (spec.groups == 1 && spec.groups_kept == 1)
+    spec.groups_kept.reset();
+  if (spec.groups == 1 && spec.group_top == group_top({.bias = spec.bias}))
+    spec.group_top.reset();
+  if ((spec.shared_experts == 0 || spec.remap == Remap::None) && spec.shared_id == spec.experts)
+    spec.shared_id.reset();
+}
+
 RouterSpec with_defaults(RouterSpec spec) {
   spec.groups_kept = groups_kept(spec);
   spec.group_top = group_top(spec);
@@ -137,6 +147,8 @@ void apply_fields(RouterSpec &spec, const Json &fields) {
     check_version(fields["version"], kSpecVersion);
   if (fields.contains("model_type") || fields.contains("architectures"))
     refuse("this is a model's config.json and not a spec; give it as a config");
+  if (!fields.empty())
+    release_idle_defaults(spec);
   for (const auto &entry : fields.items()) {
     if (entry.key() == "version")
       continue;

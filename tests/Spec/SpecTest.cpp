@@ -122,5 +122,16 @@ TEST(Spec, ReadsUsualSpellings) {
             spec_with(R"({"score": "sigmoid", "logits_dtype": "bf16", "top_k": 3})").to_json());
 }
 
+TEST(SavedSpec, ItsIdleDefaultsFollowLaterOverrides) {
+  const RouterSpec saved = RouterSpec::from_json(RouterSpec{.experts = 64, .top_k = 4}.to_json());
+  const Json overrides = {{"experts", 128}, {"shared_experts", 1}, {"groups", 8}, {"bias", "score"}};
+  RouterSpec spec = saved;
+  apply_fields(spec, overrides);
+  const Json result = spec_to_json(spec);
+  EXPECT_EQ(result["shared_id"], 128);
+  EXPECT_EQ(result["groups_kept"], 8);
+  EXPECT_EQ(result["group_top"], 2);
+}
+
 } // namespace
 } // namespace moegen::test
