@@ -99,6 +99,7 @@ MOEGEN_EXPORT moegen_status moegen_spec_from_config(const char *path, moegen_spe
 /* The router of one layer, counted from 0. A layer without one is refused. */
 MOEGEN_EXPORT moegen_status moegen_spec_from_config_layer(const char *path, int layer, moegen_spec **spec);
 MOEGEN_EXPORT moegen_status moegen_spec_from_model(const char *name, moegen_spec **spec);
+MOEGEN_EXPORT moegen_status moegen_spec_from_model_layer(const char *name, int layer, moegen_spec **spec);
 /* Overrides the fields that a JSON object names. On failure the spec stays as it was. */
 MOEGEN_EXPORT moegen_status moegen_spec_update(moegen_spec *spec, const char *json);
 /* Every field. The text lives until the spec is updated or destroyed. */

@@ -107,6 +107,10 @@ moegen_status moegen_spec_from_model(const char *name, moegen_spec **spec) {
   return create(spec, "spec", [&] { return RouterSpec::from_model(required(name, "name")); });
 }
 
+moegen_status moegen_spec_from_model_layer(const char *name, int layer, moegen_spec **spec) {
+  return create(spec, "spec", [&] { return RouterSpec::from_model(required(name, "name"), layer); });
+}
+
 moegen_status moegen_spec_update(moegen_spec *spec, const char *json) {
   return guarded([&] {
     RouterSpec updated = required(spec, "spec")->spec;

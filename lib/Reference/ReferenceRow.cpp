@@ -57,21 +57,24 @@ std::vector<double> logits_of(const RouterSpec &spec, const Tensors &inputs, std
   return logits;
 }
 
-std::vector<Estimate> softmax(const std::vector<double> &logits) {
+std::vector<Estimate> softmax(const std::vector<double> &logits, bool rounded) {
   const double top = largest(logits);
   std::vector<Estimate> scores;
   double total = 0;
   for (const double z : logits)
     total += scores.emplace_back(Estimate{nan_to_lowest(z) == top ? 1 : std::exp(nan_to_lowest(z) - top)}).value;
+  // Past this size, the rounding of a computed z to f32 alone is more than the promised accuracy.
+  constexpr double kLargestAccurate = 100;
+  const double error = rounded && std::isfinite(top) && std::abs(top) > kLargestAccurate ? 0x1p-22 * std::abs(top) : 0;
   for (Estimate &score : scores)
-    score.value /= total;
+    score = {score.value / total, score.value / total * error};
   return scores;
 }
 
 // The built-in scores are held to the promised margins, and so get no error of their own.
 std::vector<Estimate> scores_of(const RouterSpec &spec, const std::vector<double> &logits) {
   if (spec.score == kSoftmax)
-    return softmax(logits);
+    return softmax(logits, transforms_logits(spec));
   const Expression function = score_function(spec.score);
   std::vector<Estimate> scores;
   for (const double z : logits) {

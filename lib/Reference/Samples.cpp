@@ -9,6 +9,7 @@
 
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
+#include "Support/Errors.h"
 #include "Tensor/RouterTensors.h"
 
 namespace moegen {
@@ -146,6 +147,8 @@ private:
 } // namespace
 
 Tensors sample_inputs(const RouterSpec &spec, std::int64_t rows, Sample kind, std::uint64_t seed) {
+  if (rows * spec.experts > std::int64_t{1} << 30)
+    refuse(rows, " rows would take more than the limit of 2^30 made-up logits");
   Sampler sampler(spec, rows, kind, seed);
   Tensors inputs;
   for (const Argument &argument : arguments_of(spec))

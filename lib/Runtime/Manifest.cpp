@@ -13,6 +13,7 @@ constexpr int kManifestVersion = 1;
 ManifestEntry parse_entry(std::string_view line) {
   const Json json = parse_json(line);
   check_version(member(json, "version"), kManifestVersion);
+  check_keys(json, {"version", "spec", "schedule"});
   ManifestEntry entry;
   apply_fields(entry.spec, member(json, "spec"));
   check_complete(entry.spec);

@@ -1,5 +1,6 @@
 #include "Support/Json.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -215,6 +216,12 @@ const Json &member(const Json &object, const std::string &field) {
   if (!object.contains(field))
     refuse(field, " is missing");
   return object[field];
+}
+
+void check_keys(const Json &object, const std::vector<std::string> &known) {
+  for (const auto &entry : object.items())
+    if (std::ranges::count(known, entry.key()) == 0)
+      refuse("unknown field ", quote(entry.key()), "; did you mean '", nearest(entry.key(), known), "'?");
 }
 
 void check_version(const Json &version, int newest) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
@@ -28,6 +29,9 @@ std::string as_string(const Json &value, std::string_view field);
 const Json &as_list(const Json &value, std::string_view field);
 // Refuses an object that lacks it.
 const Json &member(const Json &object, const std::string &field);
+
+// Refuses a key that is not `known`, naming the nearest that is.
+void check_keys(const Json &object, const std::vector<std::string> &known);
 
 // Refuses a stored format that is newer than `newest`.
 void check_version(const Json &version, int newest);

@@ -47,10 +47,7 @@ void check_shared_fields(const Json &json) {
 
 Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {
   check_version(member(json, "version"), kSweepVersion);
-  const std::vector<std::string> known = {"version", "models", "dtypes", "rows", "fields"};
-  for (const auto &entry : json.items())
-    if (std::ranges::count(known, entry.key()) == 0)
-      refuse("unknown field ", quote(entry.key()), "; did you mean '", nearest(entry.key(), known), "'?");
+  check_keys(json, {"version", "models", "dtypes", "rows", "fields"});
   check_shared_fields(json);
 
   Sweep sweep;

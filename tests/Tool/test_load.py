@@ -58,6 +58,7 @@ class LoadTest(ToolCase):
             ("--load --distribution layers.json --distribution-layer 2", "from 0 to 1"),
             ("--load --distribution layers.json --distribution-layer -1", "must not be negative"),
             ("--load --distribution-layer 0", "requires --distribution"),
+            ("--load --remap static", "--input is required"),
             ("--load --distribution uniform --select given", "needs select: top_k or sample"),
             ("--load --rows 1000000000", r"limit of 2\^30"),
             ("--ep 3", "--ep must divide the 4 experts"),

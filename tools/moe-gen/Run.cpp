@@ -48,6 +48,8 @@ public:
       refuse(input_ ? "--output" : "--input", " is required, unless --load prints the result");
     if (std::error_code missing; input_ && output_ && std::filesystem::equivalent(*input_, *output_, missing))
       refuse("--output is the same file as --input, which would be lost");
+    if (seed_ && input_ && !distribution_)
+      refuse("--seed with --input needs --distribution; otherwise the seed is the file's own");
 
     const Tensors inputs = gather_inputs(spec);
     const Tensors outputs = route(spec, inputs);
@@ -81,8 +83,8 @@ private:
   }
 
   [[nodiscard]] Tensors made_up_inputs(const RouterSpec &spec) const {
-    if (rows_ * spec.experts > std::int64_t{1} << 30)
-      refuse("--rows ", rows_, " would make up more than the limit of 2^30 logits");
+    if (spec.remap != Remap::None || spec.select == Select::Table || spec.select == Select::Given)
+      refuse("--input is required: the load depends on this router's maps or ids, which cannot be made up");
     return sample_inputs(spec, rows_, Sample::Ordinary, seed_.value_or(0));
   }
 
