@@ -4,13 +4,13 @@
 #include <array>
 
 #include "Compiler/CudaSource.h"
+#include "Spec/ConfigLayers.h"
 #include "Spec/Meaning.h"
 #include "Support/Errors.h"
 
 namespace moegen {
 namespace {
 
-constexpr int kMostLayers = 4096;
 constexpr int kThreads = 128;
 
 template <class T> std::shared_ptr<T> allocate(const Device &device, std::size_t count) {

@@ -39,10 +39,7 @@ public:
 
   void run() const {
     const RouterSpec spec = spec_.spec();
-    std::vector<Schedule> named;
-    named.reserve(schedules_.size());
-    for (const std::string &name : schedules_)
-      named.push_back(parse_legal_schedule(spec, name));
+    const std::vector<Schedule> named = named_schedules(spec, schedules_);
     const Gpu gpu(0);
     GpuTrials trials(spec, gpu);
 

@@ -54,15 +54,17 @@ private:
   [[nodiscard]] std::vector<Job> jobs() const {
     std::vector<Job> jobs;
     std::set<std::string> keys;
+    const auto add_once = [&](Kernel kernel, cuda::Arch arch) {
+      if (keys.insert(cubin_key(kernel, arch)).second)
+        jobs.push_back({std::move(kernel), arch});
+    };
     for (const auto &[spec, named] : entries()) {
       for (const std::string &name : archs_) {
         const auto arch = cuda::Arch::parse(name);
-        if (Job job = {advance_kernel(), arch};
-            spec.select == Select::Sample && keys.insert(cubin_key(job.kernel, arch)).second)
-          jobs.push_back(std::move(job));
+        if (spec.select == Select::Sample)
+          add_once(advance_kernel(), arch);
         for (const Schedule &schedule : named ? std::set{named.value()} : Chooser(spec).possible(arch))
-          if (Job job = {generate_router(spec, schedule), arch}; keys.insert(cubin_key(job.kernel, arch)).second)
-            jobs.push_back(std::move(job));
+          add_once(generate_router(spec, schedule), arch);
       }
     }
     return jobs;

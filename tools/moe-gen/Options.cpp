@@ -53,6 +53,14 @@ cuda::GpuModel target_gpu(const std::optional<std::string> &arch) {
   }
 }
 
+std::vector<Schedule> named_schedules(const RouterSpec &spec, const std::vector<std::string> &names) {
+  std::vector<Schedule> schedules;
+  schedules.reserve(names.size());
+  for (const std::string &name : names)
+    schedules.push_back(parse_legal_schedule(spec, name));
+  return schedules;
+}
+
 Schedule schedule_for(const RouterSpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
                       std::int64_t rows) {
   return name ? parse_legal_schedule(spec, *name) : Chooser(spec).schedules(gpu)[bucket_of(rows)];

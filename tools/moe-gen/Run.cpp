@@ -75,10 +75,8 @@ private:
     Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(spec);
     if (distribution_)
       add_distribution(spec, *distribution_, inputs);
-    blaming(input_.value_or("--rows"), [&] {
-      check_inputs(spec, inputs);
-      check_distribution(spec, inputs);
-    });
+    blaming(input_.value_or("--rows"), [&] { check_inputs(spec, inputs); });
+    warn_of_bad_distribution(spec, inputs);
     return inputs;
   }
 
@@ -104,7 +102,7 @@ private:
   }
 
   // The kernel takes any bits, but a file's values can be checked first.
-  static void check_distribution(const RouterSpec &spec, const Tensors &inputs) {
+  static void warn_of_bad_distribution(const RouterSpec &spec, const Tensors &inputs) {
     if (spec.select != Select::Sample)
       return;
     std::vector<double> weights(spec.experts);

@@ -60,10 +60,7 @@ private:
   [[nodiscard]] std::vector<Schedule> chosen(const RouterSpec &spec) const {
     if (schedules_ == std::vector<std::string>{"all"})
       return legal_schedules(spec);
-    std::vector<Schedule> schedules;
-    schedules.reserve(schedules_.size());
-    for (const std::string &name : schedules_)
-      schedules.push_back(parse_legal_schedule(spec, name));
+    std::vector<Schedule> schedules = named_schedules(spec, schedules_);
     if (schedules_.empty())
       for (const Schedule &schedule : Chooser(spec).schedules(target_gpu()))
         if (std::ranges::count(schedules, schedule) == 0)
