@@ -3,43 +3,18 @@
 import argparse
 import os
 import sys
-import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 from bench import report, results, summary
+from bench.command_line import existing_file, log, names_from, row_counts
 from bench.runner import Runner
 from bench.session import Session
 from bench.warmup import warm_caches
 from bench.worker import Worker, WorkerLostError
 from bench.workloads import DTYPES, MODELS, ROW_COUNTS, plan_sweeps
-
-STARTED = time.monotonic()
-
-
-def _names_from(known: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        names = list(dict.fromkeys(text.split(",")))
-        for name in names:
-            if name not in known:
-                raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(known)}")
-        return names
-
-    return parse
-
-
-def _row_counts(text: str) -> list[int]:
-    if not all(part.isdecimal() and int(part) > 0 for part in text.split(",")):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a list of positive integers")
-    return sorted({int(part) for part in text.split(",")})
-
-
-def _existing_file(text: str) -> Path:
-    if not Path(text).is_file():
-        raise argparse.ArgumentTypeError(f"no file '{text}'")
-    return Path(text)
 
 
 def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -47,19 +22,15 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "python3 -m bench", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     option = parser.add_argument
-    option("--library", type=_existing_file, default="build/lib/libmoegen.so", help="moe-gen's shared library")
-    option("--tool", type=_existing_file, default="build/bin/moe-gen", help="moe-gen's tool, which times the floor")
-    option("--models", type=_names_from(MODELS), default=",".join(MODELS), help="models and shapes")
-    option("--dtypes", type=_names_from(DTYPES), default=",".join(DTYPES), help="types of the logits")
-    option("--rows", type=_row_counts, default=",".join(map(str, ROW_COUNTS)), help="row counts")
+    option("--library", type=existing_file, default="build/lib/libmoegen.so", help="moe-gen's shared library")
+    option("--tool", type=existing_file, default="build/bin/moe-gen", help="moe-gen's tool, which times the floor")
+    option("--models", type=names_from(MODELS), default=",".join(MODELS), help="models and shapes")
+    option("--dtypes", type=names_from(DTYPES), default=",".join(DTYPES), help="types of the logits")
+    option("--rows", type=row_counts, default=",".join(map(str, ROW_COUNTS)), help="row counts")
     option("--output", type=Path, default="build/bench", help="folder for the results")
     option("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 16), help="compiling processes; 0 for none")
     option("--timeout", type=float, default=90.0, help="seconds allowed for compiling, and for any one measurement")
     return parser.parse_args(argv)
-
-
-def _log(message: str) -> None:
-    print(f"[{time.monotonic() - STARTED:5.1f} s] {message}", file=sys.stderr, flush=True)
 
 
 def _run(options: argparse.Namespace, worker: Worker) -> results.Results:
@@ -71,9 +42,9 @@ def _run(options: argparse.Namespace, worker: Worker) -> results.Results:
         "cells": [],
     }
     sweeps = plan_sweeps([MODELS[name] for name in options.models], options.dtypes, options.rows)
-    _log(f"compiling for {run['environment']['device']}")
+    log(f"compiling for {run['environment']['device']}")
     warm_caches(sweeps, options.library, options.jobs, options.timeout)
-    _log(f"timing; microseconds as moe-gen/fastest peer at {', '.join(map(str, options.rows))} rows")
+    log(f"timing; microseconds as moe-gen/fastest peer at {', '.join(map(str, options.rows))} rows")
     runner = Runner(worker, options.library, options.tool, options.timeout)
     for sweep in sweeps:
         cells = runner.run(sweep)
@@ -81,7 +52,7 @@ def _run(options: argparse.Namespace, worker: Worker) -> results.Results:
         run["finished"] = sweep is sweeps[-1]
         results.save(run, options.output / "results.json")
         times = (f"{report.number(summary.ours(cell))}/{report.number(summary.peer(cell))}" for cell in cells)
-        _log(f"{report.cell_label(cells[0])} {sweep.dtype}: {' '.join(times)}")
+        log(f"{report.cell_label(cells[0])} {sweep.dtype}: {' '.join(times)}")
     return run
 
 
@@ -89,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parse_arguments(argv)
     options.output.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(Worker(options.library, options.timeout)) as worker:
+        with closing(Worker(lambda: Session(options.library), options.timeout)) as worker:
             run = _run(options, worker)
     except WorkerLostError as error:
         print(f"bench: cannot start: {error}", file=sys.stderr)

@@ -21,14 +21,18 @@ class Inputs:
     needs_eviction: bool
 
 
+def rotation_length(buffer_bytes: int, cold_bytes: int) -> int:
+    """How many buffers fill `cold_bytes`, up to one for each launch."""
+    # A count that divides LAUNCHES keeps the rotation even from one replay to the next.
+    return next((n for n in range(1, LAUNCHES) if LAUNCHES % n == 0 and n * buffer_bytes >= cold_bytes), LAUNCHES)
+
+
 def make_inputs(cell: Cell, cold_bytes: int) -> Inputs:
     """From PREFILL_ROWS on, makes enough buffers to fill `cold_bytes`."""
     dtype = TORCH_DTYPES[cell.dtype]
     buffer_bytes = cell.rows * cell.model.experts * dtype.itemsize
     rotates = cell.rows >= PREFILL_ROWS
-    # A count that divides LAUNCHES keeps the rotation even from one replay to the next.
-    counts = (n for n in range(1, LAUNCHES) if LAUNCHES % n == 0 and n * buffer_bytes >= cold_bytes)
-    count = next(counts, LAUNCHES) if rotates else 1
+    count = rotation_length(buffer_bytes, cold_bytes) if rotates else 1
 
     generator = torch.Generator(DEVICE).manual_seed(0)
 

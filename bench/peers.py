@@ -11,12 +11,13 @@ import torch
 
 from bench.contender import Contender, Launch, Routes
 from bench.inputs import TORCH_DTYPES, empty_output
-from bench.results import PDL_OFF, REQUIRED_PEER
+from bench.results import PDL_OFF, PDL_ON, REQUIRED_PEER
 from bench.workloads import Cell, Model
 
 DISTRIBUTIONS = ("sglang", "vllm", "flashinfer-python")
 # vLLM's compiled kernels decide on PDL for themselves.
 AS_BUILT = "as built"
+PDL_VARIANTS = ((PDL_ON, True), (PDL_OFF, False))
 VLLM_TOPK_OPS = {"softmax": "topk_softmax", "sigmoid": "topk_sigmoid", "sqrtsoftplus": "topk_hash_softplus_sqrt"}
 
 
@@ -39,10 +40,7 @@ def peer_contenders(model: Model) -> list[Contender]:
 
 
 def _with_and_without_pdl(name: str, bind: Callable[..., Any], **options: object) -> list[Contender]:
-    return [
-        Contender(name, variant, functools.partial(bind, pdl=pdl, **options))
-        for variant, pdl in (("PDL on", True), (PDL_OFF, False))
-    ]
+    return [Contender(name, variant, functools.partial(bind, pdl=pdl, **options)) for variant, pdl in PDL_VARIANTS]
 
 
 def _sglang_prefers_cuda(model: Model) -> bool:
@@ -51,7 +49,7 @@ def _sglang_prefers_cuda(model: Model) -> bool:
 
 
 @functools.cache
-def _loader_for_pdl_setting(loader: Any, pdl: bool) -> Any:
+def loader_for_pdl_setting(loader: Any, pdl: bool) -> Any:
     """SGLang's own memo of built kernels is not keyed on PDL."""
     return functools.cache(loader.__wrapped__)
 
@@ -64,7 +62,7 @@ def _sglang(cell: Cell, bias: torch.Tensor | None, *, pdl: bool, triton_only: bo
         for module in (gate, *cuda_loaders):
             patches.enter_context(mock.patch.object(module, "is_arch_support_pdl", lambda: pdl))
         for module, name in cuda_loaders.items():
-            patches.enter_context(mock.patch.object(module, name, _loader_for_pdl_setting(getattr(module, name), pdl)))
+            patches.enter_context(mock.patch.object(module, name, loader_for_pdl_setting(getattr(module, name), pdl)))
             if triton_only:
                 patches.enter_context(mock.patch.object(module, "covered", lambda *_: False))
         yield functools.partial(

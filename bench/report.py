@@ -43,7 +43,7 @@ def _place(cell: CellResult) -> str:
     return f"{cell_label(cell)}, {cell['dtype']}, {cell['rows']} rows"
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
 
 
@@ -60,7 +60,7 @@ def _means_table(cells: Sequence[CellResult]) -> str:
         [label, *(number(summary.geometric_mean(figure, band)) for band in bands.values())]
         for label, figure in figures.items()
     )
-    return _table(["geometric mean, by rows", *bands], lines)
+    return table(["geometric mean, by rows", *bands], lines)
 
 
 def _extremes(results: Results) -> str:
@@ -136,7 +136,7 @@ def render_markdown(results: Results) -> str:
         render_summary(results),
         "## Cells",
         "Microseconds a launch. Cells marked † are outside the means.",
-        _table(["model", "E/K", "logits", "rows", *CELL_COLUMNS, "fastest peer"], map(_cell_line, results["cells"])),
+        table(["model", "E/K", "logits", "rows", *CELL_COLUMNS, "fastest peer"], map(_cell_line, results["cells"])),
     ]
     if failures := list_failures(results):
         parts += ["## Failures", "\n".join(failures)]

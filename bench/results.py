@@ -1,6 +1,7 @@
 """The results file. Times are microseconds a launch."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -9,6 +10,7 @@ FORMAT_VERSION = 1
 MOEGEN = "moe-gen"
 CONSTANT_TABLES = "constant_tables"
 DEFAULTS = "defaults"
+PDL_ON = "PDL on"
 PDL_OFF = "PDL off"
 HEURISTIC = "heuristic"
 REQUIRED_PEER = "sglang.moe_fused_gate"
@@ -24,7 +26,14 @@ class Timing(TypedDict):
     error: NotRequired[str]
 
 
-class CellResult(TypedDict):
+class Timed(TypedDict):
+    """What the figures of a summary are computed from."""
+
+    timings: list[Timing]
+    floor_us: NotRequired[float]
+
+
+class CellResult(Timed):
     model: str
     experts: int
     top_k: int
@@ -32,9 +41,7 @@ class CellResult(TypedDict):
     rows: int
     logits: str
     headline: bool
-    floor_us: NotRequired[float]
     floor_error: NotRequired[str]
-    timings: list[Timing]
 
 
 class Environment(TypedDict):
@@ -50,7 +57,7 @@ class Results(TypedDict):
     cells: list[CellResult]
 
 
-def save(results: Results, path: Path) -> None:
+def save(results: Mapping[str, object], path: Path) -> None:
     # Renamed into place, so a run that is killed leaves a whole file.
     partial = path.with_suffix(".partial")
     partial.write_text(json.dumps(results) + "\n")

@@ -3,6 +3,7 @@
 import math
 import platform
 import statistics
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
@@ -31,18 +32,34 @@ def is_device_usable() -> bool:
     return True
 
 
-class Session:
-    def __init__(self, library: Path) -> None:
-        self._library = library
+def record(name: str, variant: str, check_and_time: Callable[[], list[float]]) -> Timing:
+    """Raises only if this process can do no more work."""
+    result: Timing = {"name": name, "variant": variant}
+    try:
+        replays = check_and_time()
+    except Exception as error:
+        if isinstance(error, timing.CaptureError) or not is_device_usable():
+            raise
+        result["error"] = describe_error(error)
+    else:
+        result["median_us"] = round(statistics.median(replays), 4)
+        result["replays_us"] = [round(replay, 4) for replay in replays]
+    return result
+
+
+class DeviceSession:
+    """What every benchmark's process starts with. Without a library, it times peers only."""
+
+    def __init__(self, library: Path | None) -> None:
+        self._version = "not loaded" if library is None else ours.load_library(library).version()
         # The default stream cannot be captured.
         torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call, unused-ignore]
         cold_bytes = L2_MULTIPLE * torch.cuda.get_device_properties().L2_cache_size
         self._l2_evictor = torch.zeros(cold_bytes // torch.float32.itemsize, device=DEVICE)
-        self._loaded: tuple[Cell, Inputs, Reference] | None = None
 
     def environment(self) -> Environment:
         versions = {
-            MOEGEN: ours.load_library(self._library).version(),
+            MOEGEN: self._version,
             **{name: _installed_version(name) for name in (*peers.DISTRIBUTIONS, "triton")},
             "torch": str(torch.__version__),
             "cuda": str(torch.version.cuda),
@@ -50,20 +67,16 @@ class Session:
         }
         return {"device": torch.cuda.get_device_name(), "versions": versions}
 
+
+class Session(DeviceSession):
+    def __init__(self, library: Path) -> None:
+        super().__init__(library)
+        self._library = library
+        self._loaded: tuple[Cell, Inputs, Reference] | None = None
+
     def measure(self, cell: Cell, contender_index: int) -> Timing:
-        """Raises only if this process can do no more work."""
         contender = contenders_for(cell.model, self._library)[contender_index]
-        result: Timing = {"name": contender.name, "variant": contender.variant}
-        try:
-            replays = self._check_and_time(cell, contender)
-        except Exception as error:
-            if isinstance(error, timing.CaptureError) or not is_device_usable():
-                raise
-            result["error"] = describe_error(error)
-        else:
-            result["median_us"] = round(statistics.median(replays), 4)
-            result["replays_us"] = [round(replay, 4) for replay in replays]
-        return result
+        return record(contender.name, contender.variant, lambda: self._check_and_time(cell, contender))
 
     def _check_and_time(self, cell: Cell, contender: Contender) -> list[float]:
         inputs, reference = self._load(cell)

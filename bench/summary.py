@@ -3,12 +3,12 @@
 import statistics
 from collections.abc import Callable, Iterable
 
-from bench.results import CONSTANT_TABLES, MOEGEN, PDL_OFF, REQUIRED_PEER, CellResult, Results, Timing
+from bench.results import CONSTANT_TABLES, MOEGEN, PDL_OFF, REQUIRED_PEER, CellResult, Results, Timed, Timing
 
-Figure = Callable[[CellResult], float | None]
+Figure = Callable[[Timed], float | None]
 
 
-def _fastest(cell: CellResult, accepts: Callable[[Timing], bool]) -> Timing | None:
+def _fastest(cell: Timed, accepts: Callable[[Timing], bool]) -> Timing | None:
     timed = (timing for timing in cell["timings"] if "median_us" in timing and accepts(timing))
     return min(timed, key=lambda timing: timing["median_us"], default=None)
 
@@ -26,20 +26,20 @@ def named_peer(name: str) -> Figure:
     return lambda cell: _median(_fastest(cell, lambda timing: timing["name"] == name))
 
 
-def fastest_peer(cell: CellResult) -> Timing | None:
+def fastest_peer(cell: Timed) -> Timing | None:
     return _fastest(cell, lambda timing: timing["name"] != MOEGEN)
 
 
-def peer(cell: CellResult) -> float | None:
+def peer(cell: Timed) -> float | None:
     return _median(fastest_peer(cell))
 
 
-def floor(cell: CellResult) -> float | None:
+def floor(cell: Timed) -> float | None:
     return cell.get("floor_us")
 
 
 def ratio(numerator: Figure, denominator: Figure) -> Figure:
-    def divide(cell: CellResult) -> float | None:
+    def divide(cell: Timed) -> float | None:
         above, below = numerator(cell), denominator(cell)
         return above / below if above and below else None
 
@@ -50,7 +50,7 @@ ours = moegen_variant(CONSTANT_TABLES, PDL_OFF)
 speedup = ratio(peer, ours)
 
 
-def geometric_mean(figure: Figure, cells: Iterable[CellResult]) -> float | None:
+def geometric_mean(figure: Figure, cells: Iterable[Timed]) -> float | None:
     values = [value for value in map(figure, cells) if value is not None]
     return statistics.geometric_mean(values) if values else None
 

@@ -1,20 +1,25 @@
 """Times launches chained in a CUDA graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 
-from bench.contender import Launch, Routes
+from bench.contender import Launch
 
 LAUNCHES = 100
 REPLAYS = 7
+
+Outputs = TypeVar("Outputs")
 
 
 class CaptureError(Exception):
     """A failed capture can leave torch's allocator unusable."""
 
 
-def capture(launch: Launch, logit_buffers: Sequence[torch.Tensor]) -> tuple[torch.cuda.CUDAGraph, Routes]:
+def capture(
+    launch: Callable[[torch.Tensor], Outputs], buffers: Sequence[torch.Tensor]
+) -> tuple[torch.cuda.CUDAGraph, Outputs]:
     """Returns the graph and the outputs of its last launch, which reads the last buffer."""
     graph = torch.cuda.CUDAGraph()
     try:
@@ -23,13 +28,13 @@ def capture(launch: Launch, logit_buffers: Sequence[torch.Tensor]) -> tuple[torc
         try:
             for index in range(LAUNCHES - 1):
                 # Outputs are dropped at once, so entry points that allocate them reuse one pair, as the others do.
-                launch(logit_buffers[index % len(logit_buffers)])
-            routes = launch(logit_buffers[-1])
+                launch(buffers[index % len(buffers)])
+            outputs = launch(buffers[-1])
         finally:
             graph.capture_end()
     except Exception as error:
         raise CaptureError(str(error)) from error
-    return graph, routes
+    return graph, outputs
 
 
 def time_replays(graph: torch.cuda.CUDAGraph, l2_evictor: torch.Tensor | None) -> list[float]:

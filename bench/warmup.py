@@ -1,7 +1,8 @@
 """Fills the on-disk compile caches in parallel, before anything is timed."""
 
+import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 
@@ -13,12 +14,21 @@ from bench.session import contenders_for, is_device_usable
 from bench.worker import PROCESSES
 from bench.workloads import Sweep
 
-Task = tuple[Sweep, Contender]
+Task = Callable[[], None]
 
 
 def warm_caches(sweeps: Sequence[Sweep], library: Path, jobs: int, timeout_s: float) -> None:
+    tasks = [
+        functools.partial(_launch_each_cell, sweep, contender)
+        for sweep in sweeps
+        if sweep.logits == "normal"
+        for contender in contenders_for(sweep.model, library)
+    ]
+    run_in_parallel(tasks, jobs, timeout_s)
+
+
+def run_in_parallel(tasks: Sequence[Task], jobs: int, timeout_s: float) -> None:
     """Whatever fails or is left over here is compiled, or reported, when its turn to be timed comes."""
-    tasks = [(s, contender) for s in sweeps if s.logits == "normal" for contender in contenders_for(s.model, library)]
     next_task = PROCESSES.Value("i", 0)
     processes = [PROCESSES.Process(target=_run_tasks, args=(tasks, next_task)) for _ in range(min(jobs, len(tasks)))]
     deadline = time.monotonic() + timeout_s
@@ -42,7 +52,7 @@ def _run_tasks(tasks: Sequence[Task], next_task: "Synchronized[int]") -> None:
         if index >= len(tasks):
             return
         try:
-            _launch_each_cell(*tasks[index])
+            tasks[index]()
         except Exception:  # noqa: BLE001 - peers raise all sorts, and timing reports them
             if not is_device_usable():
                 return

@@ -1,13 +1,11 @@
-"""Keeps a Session in a child process, so that a kernel that faults or hangs does not end the run."""
+"""Keeps a session in a child process, so that a kernel that faults or hangs does not end the run."""
 
 import multiprocessing
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import TypeVar, cast
 
 from bench.results import describe_error
-from bench.session import Session
 
 # Forking shares one import of torch. It is safe because the parent never touches CUDA.
 PROCESSES = multiprocessing.get_context("fork")
@@ -22,13 +20,13 @@ class WorkerLostError(Exception):
 class Worker:
     """Starts its process again on the call after one is lost."""
 
-    def __init__(self, library: Path, timeout_s: float) -> None:
-        self._library = library
+    def __init__(self, open_session: Callable[[], object], timeout_s: float) -> None:
+        self._open_session = open_session
         self._timeout_s = timeout_s
         self._start()
 
     def call(self, method: Callable[..., Reply], *arguments: object) -> Reply:
-        """Calls a method of Session."""
+        """Calls a method of the session."""
         if self._connection.closed:
             self._start()
         try:
@@ -61,7 +59,7 @@ class Worker:
         # With the parent's end closed here, the parent's death ends this process too.
         self._connection.close()
         try:
-            session = Session(self._library)
+            session = self._open_session()
             while True:
                 method, arguments = connection.recv()
                 connection.send(method(session, *arguments))
