@@ -25,6 +25,9 @@ typedef enum moegen_status {
 
 typedef struct moegen_spec moegen_spec;
 typedef struct moegen_router moegen_router;
+typedef struct moegen_gate moegen_gate;
+typedef struct moegen_sorter moegen_sorter;
+typedef struct moegen_activation moegen_activation;
 typedef struct moegen_distributions moegen_distributions;
 
 /* Integers on the device that are read in place, whichever width they have. */
@@ -46,6 +49,24 @@ typedef struct moegen_tune_options {
   void (*progress)(const char *message, void *context);
   void *progress_context;
 } moegen_tune_options;
+
+/* Where a sort writes, in device memory. It is a part of other structs, and so never grows. */
+typedef struct moegen_sort_outputs {
+  /* sort: blocks */
+  int64_t block_size;
+  int64_t sorted_length;        /* 0 means moegen_sorted_length(), which is also the least */
+  int32_t *sorted_ids;          /* [sorted_length] */
+  int32_t *expert_ids;          /* [ceil(sorted_length / block_size)] */
+  int32_t *num_tokens_post_pad; /* [1] */
+
+  /* sort: ragged */
+  int32_t *counts;      /* [experts] */
+  int32_t *offsets;     /* [experts + 1] */
+  int32_t *gather;      /* [slots] */
+  int32_t *scatter;     /* [slots] */
+  void *sorted_weights; /* [slots] */
+  int32_t *routed_rows; /* [1] */
+} moegen_sort_outputs;
 
 /* Pointers are device memory, except for `scale` and `shared_weight`. Those that the spec does not use are ignored. */
 typedef struct moegen_route_args {
@@ -85,7 +106,50 @@ typedef struct moegen_route_args {
   void *logical_ids;            /* out: [rows, top_k] */
   void *dense_weights;          /* out: [rows, experts] */
   void *dense_logits;           /* out: [rows, experts] */
+
+  const void *hidden;       /* [rows, hidden_size], in place of `logits` up to moegen_router_gate_rows() */
+  int64_t hidden_stride;    /* in elements; 0 means `hidden_size` */
+  const void *gate_weights; /* [experts, hidden_size] */
+  void *gate_logits;        /* out, or NULL: [rows, experts] */
+  moegen_sort_outputs sort;
 } moegen_route_args;
+
+typedef struct moegen_gate_args {
+  size_t struct_size;
+  int64_t rows;             /* up to moegen_gate_rows() */
+  const void *hidden;       /* [rows, hidden_size] */
+  int64_t hidden_stride;    /* in elements; 0 means `hidden_size` */
+  const void *gate_weights; /* [experts, hidden_size] */
+  void *gate_logits;        /* out: [rows, experts] */
+  void *workspace;          /* at least moegen_gate_workspace_bytes() */
+  size_t workspace_bytes;
+} moegen_gate_args;
+
+typedef struct moegen_sort_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *ids;           /* [rows, top_k] */
+  const void *weights;       /* [rows, top_k], for sort: ragged */
+  moegen_indices expert_map; /* [experts] */
+  void *workspace;           /* at least moegen_sorter_workspace_bytes() */
+  size_t workspace_bytes;
+  moegen_sort_outputs sort;
+} moegen_sort_args;
+
+typedef struct moegen_activation_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *input;         /* [rows, 2 * width]; for relu2, [rows, width] */
+  int64_t input_stride;      /* in elements; 0 means packed rows */
+  void *output;              /* out: [rows, width] */
+  int64_t output_stride;     /* likewise */
+  const int32_t *valid_rows; /* [1]: later rows are neither read nor written; NULL means all */
+  const float *limit;        /* on the host, like the rest; NULL means the spec's */
+  const float *alpha;
+  const float *beta;
+  const float *gate_cap;
+  const float *up_cap;
+} moegen_activation_args;
 
 /* "major.minor.patch". */
 MOEGEN_EXPORT const char *moegen_version(void);
@@ -93,6 +157,7 @@ MOEGEN_EXPORT const char *moegen_version(void);
 /* Why this thread's latest failed call failed. Valid until its next failure. */
 MOEGEN_EXPORT const char *moegen_last_error(void);
 
+/* A router, unless "kernel" is "gate", "sort" or "activation". */
 MOEGEN_EXPORT moegen_status moegen_spec_from_json(const char *json, moegen_spec **spec);
 /* The main top-k router of a model's config.json. */
 MOEGEN_EXPORT moegen_status moegen_spec_from_config(const char *path, moegen_spec **spec);
@@ -109,6 +174,8 @@ MOEGEN_EXPORT void moegen_spec_destroy(moegen_spec *spec);
 /* Compiles and loads all that any row count needs on CUDA device `device`. `options` may be NULL. */
 MOEGEN_EXPORT moegen_status moegen_router_prepare(const moegen_spec *spec, int device,
                                                   const moegen_prepare_options *options, moegen_router **router);
+/* Launches of up to this many rows read `hidden`, and larger ones `logits`. It is 0 without a gate. */
+MOEGEN_EXPORT int64_t moegen_router_gate_rows(const moegen_router *router);
 /* Enough for any launch of up to `max_rows` rows. */
 MOEGEN_EXPORT moegen_status moegen_router_workspace_bytes(const moegen_router *router, int64_t max_rows, size_t *bytes);
 /* Never compiles, loads, allocates or synchronises. `stream` is a cudaStream_t or CUstream. */
@@ -117,8 +184,32 @@ MOEGEN_EXPORT moegen_status moegen_router_launch(const moegen_router *router, co
 /* Graphs that captured the router's launches stay valid. */
 MOEGEN_EXPORT void moegen_router_destroy(moegen_router *router);
 
+/* The comments on a router hold for these three too. Each is prepared from a spec of its own kind. */
+MOEGEN_EXPORT moegen_status moegen_gate_prepare(const moegen_spec *spec, int device,
+                                                const moegen_prepare_options *options, moegen_gate **gate);
+MOEGEN_EXPORT int64_t moegen_gate_rows(const moegen_gate *gate);
+MOEGEN_EXPORT moegen_status moegen_gate_workspace_bytes(const moegen_gate *gate, int64_t max_rows, size_t *bytes);
+MOEGEN_EXPORT moegen_status moegen_gate_launch(const moegen_gate *gate, const moegen_gate_args *args, void *stream);
+MOEGEN_EXPORT void moegen_gate_destroy(moegen_gate *gate);
+
+MOEGEN_EXPORT moegen_status moegen_sorter_prepare(const moegen_spec *spec, int device,
+                                                  const moegen_prepare_options *options, moegen_sorter **sorter);
+/* The length of `sorted_ids` that any ids fit in. */
+MOEGEN_EXPORT moegen_status moegen_sorted_length(int experts, int64_t slots, int64_t block_size, int64_t *length);
+MOEGEN_EXPORT moegen_status moegen_sorter_workspace_bytes(const moegen_sorter *sorter, int64_t max_rows, size_t *bytes);
+MOEGEN_EXPORT moegen_status moegen_sorter_launch(const moegen_sorter *sorter, const moegen_sort_args *args,
+                                                 void *stream);
+MOEGEN_EXPORT void moegen_sorter_destroy(moegen_sorter *sorter);
+
+MOEGEN_EXPORT moegen_status moegen_activation_prepare(const moegen_spec *spec, int device,
+                                                      const moegen_prepare_options *options,
+                                                      moegen_activation **activation);
+MOEGEN_EXPORT moegen_status moegen_activation_launch(const moegen_activation *activation,
+                                                     const moegen_activation_args *args, void *stream);
+MOEGEN_EXPORT void moegen_activation_destroy(moegen_activation *activation);
+
 /* Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
- * Routers that are prepared afterwards use them. `options` may be NULL. */
+ * Kernels that are prepared afterwards use them. `options` may be NULL. */
 MOEGEN_EXPORT moegen_status moegen_tune(const moegen_spec *spec, int device, const moegen_tune_options *options);
 
 /* What the routers of a model draw from, with `select: sample`: a distribution, a mode and a seed for each layer, all

@@ -2,9 +2,12 @@
 #ifndef MOEGEN_MOEGEN_H
 #define MOEGEN_MOEGEN_H
 
+#include "moegen/activation.h"    // IWYU pragma: export
 #include "moegen/distributions.h" // IWYU pragma: export
 #include "moegen/error.h"         // IWYU pragma: export
+#include "moegen/gate.h"          // IWYU pragma: export
 #include "moegen/router.h"        // IWYU pragma: export
+#include "moegen/sort.h"          // IWYU pragma: export
 #include "moegen/spec.h"          // IWYU pragma: export
 #include "moegen/tune.h"          // IWYU pragma: export
 

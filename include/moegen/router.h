@@ -5,23 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 
+#include "moegen/launch.h"
+#include "moegen/sort.h"
 #include "moegen/spec.h"
 
 namespace moegen {
-
-// Integers on the device that are read in place, whichever width they have.
-struct Indices {
-  const void *data = nullptr;
-  std::int64_t element_bytes = 0;
-
-  Indices() = default;
-  // NOLINTBEGIN(google-explicit-constructor): a pointer of either width can be assigned.
-  Indices(const std::int32_t *values) : data(values), element_bytes(sizeof(*values)) {}
-  Indices(const std::int64_t *values) : data(values), element_bytes(sizeof(*values)) {}
-  // NOLINTEND(google-explicit-constructor)
-};
 
 // Pointers are device memory. Those that the spec does not use are ignored. New fields are added at the end.
 struct RouteArgs {
@@ -60,13 +49,13 @@ struct RouteArgs {
   void *logical_ids = nullptr;                       // out: [rows, top_k]
   void *dense_weights = nullptr;                     // out: [rows, experts]
   void *dense_logits = nullptr;                      // out: [rows, experts]
-};
 
-struct PrepareOptions {
-  std::optional<std::string> schedule = std::nullopt; // one schedule for every row count
+  const void *hidden = nullptr;       // [rows, hidden_size], in place of `logits` up to Router::gate_rows()
+  std::int64_t hidden_stride = 0;     // in elements; 0 means `hidden_size`
+  const void *gate_weights = nullptr; // [experts, hidden_size]
+  void *gate_logits = nullptr;        // out, or null: [rows, experts]
+  SortOutputs sort = {};
 };
-
-class RouterPlan;
 
 // A router that is ready to launch. Copies share it, and any number of threads may use it at once.
 class MOEGEN_EXPORT Router {
@@ -75,13 +64,16 @@ public:
   Router(const RouterSpec &spec, int device, const PrepareOptions &options = {});
 
   [[nodiscard]] const RouterSpec &spec() const;
+  // Launches of up to this many rows read `hidden`, and larger ones `logits`. It is 0 without a gate.
+  [[nodiscard]] std::int64_t gate_rows() const;
+
   // Enough for any launch of up to `max_rows` rows.
   [[nodiscard]] std::size_t workspace_bytes(std::int64_t max_rows) const;
   // Never compiles, loads, allocates or synchronises. `stream` is a cudaStream_t or CUstream.
   void launch(const RouteArgs &args, void *stream) const;
 
 private:
-  std::shared_ptr<const RouterPlan> plan_;
+  std::shared_ptr<const Plan> plan_;
 };
 
 } // namespace moegen

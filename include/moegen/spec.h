@@ -17,6 +17,8 @@ enum class VlBias : std::uint8_t { None, TokenRange, Mask };
 enum class Select : std::uint8_t { TopK, Table, Given, Sample };
 enum class Remap : std::uint8_t { None, Static, Replicas };
 enum class Guard : std::uint8_t { None, Count, Mask };
+enum class Sort : std::uint8_t { None, Blocks, Ragged };
+enum class SortMap : std::uint8_t { None, Drop, Mark };
 
 // What a router computes. docs/spec.md explains each field. New fields are added at the end.
 struct MOEGEN_EXPORT RouterSpec {
@@ -53,6 +55,12 @@ struct MOEGEN_EXPORT RouterSpec {
   bool logical_ids = false;
   bool dense_weights = false;
   bool dense_logits = false;
+  int hidden_size = 0; // 0: there is no gate
+  DType hidden_dtype = DType::BF16;
+  std::optional<DType> gate_dtype = std::nullopt; // default: `hidden_dtype`
+  Sort sort = Sort::None;
+  std::optional<int> sort_experts = std::nullopt; // default: all that the router can give
+  SortMap sort_map = SortMap::None;
 
   static RouterSpec from_json(std::string_view json);
   // The router of one layer, or else the main top-k router, from a model's config.json or its folder.

@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "moegen/activation.h"
+#include "moegen/gate.h"
+#include "moegen/sort.h"
 #include "moegen/spec.h"
 
 namespace moegen {
@@ -18,8 +21,11 @@ struct TuneOptions {
 };
 
 // Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
-// Routers that are prepared afterwards use them. It takes seconds, and synchronises the device.
+// Kernels that are prepared afterwards use them. It takes seconds, and synchronises the device.
 MOEGEN_EXPORT void tune(const RouterSpec &spec, int device, const TuneOptions &options = {});
+MOEGEN_EXPORT void tune(const GateSpec &spec, int device, const TuneOptions &options = {});
+MOEGEN_EXPORT void tune(const SortSpec &spec, int device, const TuneOptions &options = {});
+MOEGEN_EXPORT void tune(const ActivationSpec &spec, int device, const TuneOptions &options = {});
 
 } // namespace moegen
 

@@ -5,8 +5,15 @@
 #include <cstring>
 #include <exception>
 
+#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 #include "moegen/c_api.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): the C header names it.
+struct moegen_spec {
+  moegen::AnySpec spec;
+  std::string json = moegen::to_text(moegen::spec_to_json(spec));
+};
 
 namespace moegen {
 

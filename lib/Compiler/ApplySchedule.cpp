@@ -1,7 +1,7 @@
 // The rewrites that depend on the schedule. None changes a result's bits.
 #include "Compiler/Passes.h"
 #include "Compiler/Rewriting.h"
-#include "Spec/Schedule.h"
+#include "Spec/RouteSchedule.h"
 
 namespace moegen::moe {
 namespace {
@@ -51,7 +51,7 @@ mlir::Value shared_copy(mlir::Value values) {
   return ShareOp::create(builder, values.getLoc(), values);
 }
 
-void share_rows(RouterOp router, const Schedule &schedule) {
+void share_rows(RouterOp router, const RouteSchedule &schedule) {
   for (mlir::Operation &stage : *router.getBody()) {
     if (llvm::isa<GatherOp, KeepGroupsOp>(stage) && llvm::isa<PerExpertType>(stage.getOperand(0).getType()))
       stage.setOperand(0, shared_copy(stage.getOperand(0)));
@@ -60,7 +60,7 @@ void share_rows(RouterOp router, const Schedule &schedule) {
   }
 }
 
-void place_around_wait(RouterOp router, const Schedule &schedule) {
+void place_around_wait(RouterOp router, const RouteSchedule &schedule) {
   for (const PdlWaitOp wait : llvm::to_vector(router.getOps<PdlWaitOp>()))
     for (LoadTableOp load : llvm::to_vector(router.getOps<LoadTableOp>()))
       if (load.getConstant() && load.getTable().getDefiningOp()->isBeforeInBlock(wait))
@@ -71,18 +71,30 @@ void place_around_wait(RouterOp router, const Schedule &schedule) {
         trigger->moveAfter(top_k);
 }
 
+// wait, load_gate_weights constant => load_gate_weights constant, wait
+void load_weights_early(KernelOp kernel) {
+  for (const PdlWaitOp wait : llvm::to_vector(kernel.getOps<PdlWaitOp>()))
+    for (LoadGateWeightsOp load : llvm::to_vector(kernel.getOps<LoadGateWeightsOp>()))
+      if (load.getConstant())
+        load->moveBefore(wait);
+}
+
 struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SchedulePass)
   SchedulePass() = default;
   SchedulePass(const SchedulePass &other) : PassWrapper(other) {}
   [[nodiscard]] llvm::StringRef getArgument() const override { return "moe-schedule"; }
-  [[nodiscard]] llvm::StringRef getDescription() const override { return "Fit routers to a schedule"; }
+  [[nodiscard]] llvm::StringRef getDescription() const override { return "Fit kernels to a schedule"; }
 
-  Option<std::string> name{*this, "name", llvm::cl::desc("A schedule, as `moe-gen schedules` prints it")};
+  Option<std::string> name{*this, "name", llvm::cl::desc("A router's schedule, as `moe-gen schedules` prints it")};
 
 protected:
   void runOnOperation() override {
-    const std::optional<Schedule> schedule = Schedule::parse(name.getValue());
+    for (const KernelOp kernel : getOperation().getOps<KernelOp>())
+      load_weights_early(kernel);
+    if (getOperation().getOps<RouterOp>().empty())
+      return;
+    const std::optional<RouteSchedule> schedule = RouteSchedule::parse(name.getValue());
     if (!schedule) {
       getOperation().emitError("no schedule is named '") << name << "'";
       signalPassFailure();

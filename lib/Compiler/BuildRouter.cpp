@@ -1,11 +1,10 @@
-#include "Compiler/BuildRouter.h"
+#include "Compiler/Build.h"
 
 #include <cfloat>
 
 #include "Compiler/ScalarFunctions.h"
-#include "Spec/Arguments.h"
+#include "Compiler/SortBuilder.h"
 #include "Spec/Meaning.h"
-#include "llvm/ADT/StringMap.h"
 
 namespace moegen::moe {
 namespace {
@@ -15,18 +14,17 @@ using mlir::Value;
 
 class RouterBuilder {
 public:
-  RouterBuilder(const RouterSpec &spec, RouterOp router)
-      : spec_(spec), builder_(router.getLoc(), mlir::OpBuilder::atBlockEnd(router.getBody())),
+  RouterBuilder(const RouterSpec &spec, const Schedule &schedule, KernelBuilder &kernel)
+      : spec_(spec), schedule_(schedule), kernel_(kernel), builder_(kernel.builder()),
         per_expert_(builder_.getType<PerExpertType>(spec.experts)) {}
 
   void build() {
-    for (const Argument &argument : arguments_of(spec_))
-      arguments_[argument.name] = add<ArgumentOp>(type_of(argument), argument.name, default_of(argument));
-    if (spec_.pdl) {
-      add<PdlTriggerOp>();
-      add<PdlWaitOp>();
-    }
+    if (const std::optional<SortSpec> sort = sort_of(spec_))
+      sort_.emplace(*sort, kernel_, schedule_.route.value().threads(), SortBuilder::Blocks::One);
+    kernel_.wait();
     const Loaded loaded = load();
+    if (sort_)
+      sort_->fill();
     const Value z =
         add<TransformOp>(loaded.logit_bias ? add<AddBiasOp>(loaded.logits, loaded.logit_bias) : loaded.logits,
                          f32(spec_.logit_scale), f32(spec_.softcap));
@@ -46,43 +44,10 @@ private:
   static llvm::APFloat f32(double value) { return llvm::APFloat(static_cast<float>(value)); }
 
   template <class Op, class... Operands> Op add(Operands &&...operands) {
-    return Op::create(builder_, std::forward<Operands>(operands)...);
+    return kernel_.add<Op>(std::forward<Operands>(operands)...);
   }
 
-  [[nodiscard]] Value argument(llvm::StringRef name) const { return arguments_.lookup(name); }
-
-  Type element_type(DType dtype) {
-    switch (dtype) {
-    case DType::F32:
-      return builder_.getF32Type();
-    case DType::BF16:
-      return builder_.getBF16Type();
-    case DType::F16:
-      return builder_.getF16Type();
-    case DType::I32:
-      return builder_.getI32Type();
-    case DType::U32:
-      return builder_.getIntegerType(32, /*isSigned=*/false);
-    case DType::I64:
-      return builder_.getI64Type();
-    case DType::Bool:
-      break;
-    }
-    return builder_.getI1Type();
-  }
-
-  Type type_of(const Argument &argument) {
-    if (argument.role == Role::Indices)
-      return builder_.getType<IndicesType>();
-    const Type element = element_type(argument.dtype);
-    return argument.role == Role::Scalar ? element : builder_.getType<BufferType>(element);
-  }
-
-  mlir::FloatAttr default_of(const Argument &argument) {
-    if (argument.role != Role::Scalar || argument.dtype != DType::F32)
-      return nullptr;
-    return builder_.getF32FloatAttr(static_cast<float>(argument.name == "scale" ? spec_.scale : spec_.shared_weight));
-  }
+  [[nodiscard]] Value argument(llvm::StringRef name) const { return kernel_.argument(name); }
 
   Type id_columns(int count) { return builder_.getType<ColumnsType>(count, builder_.getI32Type()); }
 
@@ -107,8 +72,18 @@ private:
     }
     loaded.bias = selection_bias(loaded.image);
     loaded.logit_bias = parameters("logit_bias");
-    loaded.logits = add<LoadLogitsOp>(per_expert_, argument("logits"), argument("row_stride"));
+    loaded.logits = logits();
     return loaded;
+  }
+
+  Value logits() {
+    const std::optional<GateSpec> gate = gate_of(spec_);
+    if (!gate)
+      return add<LoadLogitsOp>(per_expert_, argument("logits"), argument("row_stride"));
+    Value sums = add<AddPartsOp>(per_expert_, kernel_.workspace(DType::F32), schedule_.gate.value().parts(*gate));
+    if (spec_.logits_dtype != DType::F32)
+      sums = add<RoundLogitsOp>(sums, kernel_.element_type(spec_.logits_dtype));
+    return sums;
   }
 
   Value padding(Value image) {
@@ -197,6 +172,8 @@ private:
 
   // The outputs that go by logical id.
   void store_extras(const Loaded &loaded, Value ids, Value weights) {
+    if (argument("gate_logits"))
+      add<StoreRowOp>(loaded.logits, argument("gate_logits"));
     if (spec_.logical_ids)
       add<StoreOp>(pad(loaded, ids, spec_.padding_id), argument("logical_ids"));
     if (!spec_.dense_weights && !spec_.dense_logits)
@@ -226,26 +203,23 @@ private:
     }
     if (spec_.count_load)
       add<CountLoadOp>(pad(loaded, routed_ids, -1), argument("load"), argument("load_size"), loaded.recording);
+    if (sort_)
+      sort_->sort_columns(ids, weights);
   }
 
   const RouterSpec &spec_;
+  const Schedule &schedule_;
   const Expression function_ = spec_.score == kSoftmax ? Expression() : score_function(spec_.score);
-  mlir::ImplicitLocOpBuilder builder_;
+  KernelBuilder &kernel_;
+  mlir::ImplicitLocOpBuilder &builder_;
   Type per_expert_;
-  llvm::StringMap<Value> arguments_;
+  std::optional<SortBuilder> sort_;
 };
 
 } // namespace
 
-mlir::OwningOpRef<mlir::ModuleOp> build_router(mlir::MLIRContext &context, const RouterSpec &spec,
-                                               std::string_view kernel_name) {
-  const mlir::Location nowhere = mlir::UnknownLoc::get(&context);
-  mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(nowhere);
-  auto builder = mlir::OpBuilder::atBlockEnd(module->getBody());
-  auto router = RouterOp::create(builder, nowhere, kernel_name, spec.experts, /*schedule=*/nullptr);
-  router.getStages().emplaceBlock();
-  RouterBuilder(spec, router).build();
-  return module;
+void build_router(KernelBuilder &kernel, const RouterSpec &spec, const Schedule &schedule) {
+  RouterBuilder(spec, schedule, kernel).build();
 }
 
 } // namespace moegen::moe

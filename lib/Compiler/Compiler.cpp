@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "Compiler/BuildRouter.h"
+#include "Compiler/Build.h"
 #include "Compiler/CudaSource.h"
 #include "Compiler/KernelWriter.h"
 #include "Compiler/LiftRouter.h"
 #include "Compiler/Passes.h"
+#include "Spec/Names.h"
 #include "Support/Errors.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -34,9 +35,9 @@ public:
       fail(ErrorKind::Internal, "cannot generate the kernel: ", trim(messages_));
   }
 
-  mlir::OwningOpRef<mlir::ModuleOp> build(const RouterSpec &spec, const std::string &kernel_name) {
+  mlir::OwningOpRef<mlir::ModuleOp> build(const Launch &launch, const std::string &kernel_name) {
     check_kernel_name(kernel_name);
-    auto module = moe::build_router(context_, spec, kernel_name);
+    auto module = moe::build_module(context_, launch, kernel_name);
     require(mlir::verify(*module));
     return module;
   }
@@ -63,49 +64,89 @@ private:
   mlir::MLIRContext context_;
 };
 
-} // namespace
-
-std::string default_kernel_name(const RouterSpec &spec) { return cat("moe_route_e", spec.experts, "_k", spec.top_k); }
-
-std::string router_mlir(const RouterSpec &spec, const std::string &kernel_name) {
-  Session session;
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  session.build(spec, kernel_name)->print(stream);
-  return text;
+const char *task_name(Task task) {
+  return std::array{
+      "gate", "gate_parts", "add_parts", "route", "count", "sort", "activate"}[static_cast<std::size_t>(task)];
 }
 
-RouterSpec spec_of_mlir(const std::string &text, const std::string &file_name) {
-  Session session;
-  return moe::lift_router(*session.parse(text, file_name));
+std::string usual_name(const Launch &launch) {
+  if (const auto router = router_of(launch.spec))
+    return cat("moe_route_", router->sort == Sort::None ? "e" : "sort_e", router->experts, "_k", router->top_k);
+  if (const auto activation = activation_of(launch.spec))
+    return cat("moe_", name_of(activation->formula), "_d", activation->width);
+  if (const auto sort = sort_of(launch.spec))
+    return cat("moe_", task_name(launch.task), "_e", sort->experts, "_k", sort->top_k);
+  const auto &gate = std::get<GateSpec>(launch.spec);
+  return cat("moe_", task_name(launch.task), "_e", gate.experts, "_h", gate.hidden_size);
 }
 
-Kernel generate_router(const RouterSpec &spec, const Schedule &schedule, const std::string &kernel_name) {
+std::string name_among(std::span<const Launch> launches, const Launch &launch, const std::optional<std::string> &name) {
+  if (!name)
+    return usual_name(launch);
+  return launches.size() == 1 ? *name : cat(*name, '_', task_name(launch.task));
+}
+
+// Its source is the kernel alone, with the device library as #includes.
+Kernel bare_kernel(const Launch &launch, const std::string &name) {
   Session session;
-  const auto module = session.build(spec, kernel_name);
-  Kernel kernel = {.name = kernel_name,
-                   .source = {},
-                   .parameters = {},
-                   .threads = schedule.threads(),
-                   .rows_per_block = schedule.rows_per_block};
+  const auto module = session.build(launch, name);
+  Kernel kernel = {.name = name, .threads = launch.threads, .grid = launch.grid};
   module.get().walk([&](moe::ArgumentOp argument) { kernel.parameters.emplace_back(argument.getName()); });
   module.get().walk([&](moe::PdlWaitOp) { kernel.waits = true; });
 
   mlir::PassManager passes(&session.context());
   passes.addPass(moe::create_simplify_pass());
-  passes.addPass(moe::create_schedule_pass(schedule.name()));
+  passes.addPass(moe::create_schedule_pass(launch.schedule.route ? launch.schedule.route->name() : ""));
   passes.addPass(moe::create_lowering_pass());
   session.require(passes.run(*module));
 
   std::string code;
   llvm::raw_string_ostream stream(code);
   session.require(mlir::emitc::translateToCpp(*module, stream));
-  kernel.source = banner(spec, schedule, kernel) + with_templates(tidied(moe::name_variables(code)));
+  kernel.source = tidied(moe::name_variables(code));
   return kernel;
 }
 
-Kernel generate_router(const RouterSpec &spec, const Schedule &schedule) {
-  return generate_router(spec, schedule, default_kernel_name(spec));
+} // namespace
+
+Kernel generate_kernel(const Launch &launch, const std::optional<std::string> &name) {
+  return generate_program({&launch, 1}, name).kernels.front();
+}
+
+Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name) {
+  Program program;
+  std::string banners =
+      launches.size() > 1 ? cat("// ", launches.size(), " kernels, to be launched in this order.\n\n") : "";
+  std::string code;
+  for (const Launch &launch : launches) {
+    Kernel &kernel = program.kernels.emplace_back(bare_kernel(launch, name_among(launches, launch, name)));
+    const std::string comment = banner(launch, kernel);
+    banners += comment;
+    code += kernel.source;
+    kernel.source = comment + with_templates(kernel.source);
+  }
+  program.source = launches.size() == 1 ? program.kernels.front().source : banners + with_templates(code);
+  return program;
+}
+
+std::string program_mlir(const AnySpec &spec, std::span<const Launch> launches,
+                         const std::optional<std::string> &name) {
+  Session session;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  for (Launch launch : launches) {
+    if (auto *router = std::get_if<RouterSpec>(&launch.spec)) {
+      router->scale = std::get<RouterSpec>(spec).scale;
+      router->shared_weight = std::get<RouterSpec>(spec).shared_weight;
+    }
+    session.build(launch, name_among(launches, launch, name))->print(stream);
+  }
+  return text;
+}
+
+RouterSpec spec_of_mlir(const std::string &text, const std::string &file_name) {
+  Session session;
+  return moe::lift_router(*session.parse(text, file_name));
 }
 
 } // namespace moegen

@@ -1,25 +1,28 @@
 // From a spec to CUDA source. No MLIR type appears here.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 
 #include "Compiler/Kernel.h"
-#include "Spec/Schedule.h"
-#include "moegen/spec.h"
 
 namespace moegen {
 
-std::string default_kernel_name(const RouterSpec &spec);
+// Without a name, the kernel gets one that says what it does.
+Kernel generate_kernel(const Launch &launch, const std::optional<std::string> &name = std::nullopt);
 
-// The router in the moe dialect, before any rewrite.
-std::string router_mlir(const RouterSpec &spec, const std::string &kernel_name);
+// For people: the kernels of one launch call. Where there are several, each one's name has `name` before its task.
+struct Program {
+  std::vector<Kernel> kernels;
+  std::string source; // of them all, with the device library once
+};
+Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name);
 
-// The spec of a router as router_mlir() prints it, perhaps with its attributes or its score's function edited.
+// The same kernels in the moe dialect, before any rewrite. A router has the factors of `spec`.
+std::string program_mlir(const AnySpec &spec, std::span<const Launch> launches, const std::optional<std::string> &name);
+// The spec of a router as program_mlir() prints it, perhaps with its attributes or its score's function edited.
 // Refuses, with its place in `file_name`, what no spec can describe.
 RouterSpec spec_of_mlir(const std::string &text, const std::string &file_name);
-
-// `schedule` must be legal for `spec`.
-Kernel generate_router(const RouterSpec &spec, const Schedule &schedule, const std::string &kernel_name);
-Kernel generate_router(const RouterSpec &spec, const Schedule &schedule);
 
 } // namespace moegen

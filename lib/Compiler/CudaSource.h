@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "Compiler/Kernel.h"
-#include "Spec/Schedule.h"
 
 namespace moegen {
 
@@ -13,7 +12,7 @@ namespace moegen {
 void check_kernel_name(std::string_view name);
 
 // A comment that says what the kernel does and how to launch it.
-std::string banner(const RouterSpec &spec, const Schedule &schedule, const Kernel &kernel);
+std::string banner(const Launch &launch, const Kernel &kernel);
 
 // Lays out EmitC's output for people.
 std::string tidied(std::string_view code);
@@ -25,6 +24,6 @@ std::string with_templates(std::string_view code);
 std::string_view template_text(std::string_view name);
 
 // A host function that launches the kernel through the CUDA runtime.
-std::string host_launcher(const Kernel &kernel);
+std::string host_launcher(const Launch &launch, const Kernel &kernel);
 
 } // namespace moegen

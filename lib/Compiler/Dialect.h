@@ -15,6 +15,13 @@
 
 namespace moegen::moe {
 
+// Where an op's template is, the layout that it takes, and what to say of it in the CUDA.
+struct Template {
+  const char *header;
+  const char *layout;
+  const char *comment;
+};
+
 // Columns of f32, as many as `columns` has.
 mlir::Type weights_like(mlir::Type columns);
 

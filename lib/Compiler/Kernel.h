@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
+
+#include "Spec/Launches.h"
 
 namespace moegen {
 
@@ -12,12 +13,8 @@ struct Kernel {
   std::string source;
   std::vector<std::string> parameters; // their names, in order
   int threads = 0;
-  int rows_per_block = 1;
+  Grid grid = {};
   bool waits = false; // has a PDL wait, which takes effect from sm_90 on
 };
-
-constexpr unsigned blocks_for(std::int64_t rows, int rows_per_block) {
-  return static_cast<unsigned>((rows + rows_per_block - 1) / rows_per_block);
-}
 
 } // namespace moegen

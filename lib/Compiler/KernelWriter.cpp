@@ -6,22 +6,19 @@
 #include "mlir/IR/OperationSupport.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace emitc = mlir::emitc;
 
 namespace moegen::moe {
 namespace {
 
-std::string element_name(mlir::Type type) {
-  if (type.isF32())
-    return "float";
-  if (type.isFloat())
-    return type.isBF16() ? "moe::bf16" : "moe::f16";
-  if (type.isInteger(1))
-    return "unsigned char";
-  if (type.isInteger(64))
-    return "moe::i64";
-  return type.isUnsignedInteger() ? "unsigned" : "int";
+bool is_written(mlir::OpOperand &use) {
+  return llvm::TypeSwitch<mlir::Operation *, bool>(use.getOwner())
+      .Case([&](FinishLogitsOp op) { return use.get() == op.getOutput(); })
+      .Case([&](PlaceRaggedOp op) { return use.get() != op.getWeights(); })
+      .Case([](EachTurnOp) { return false; })
+      .Default([](mlir::Operation *user) { return mlir::hasEffect<mlir::MemoryEffects::Write>(user); });
 }
 
 std::string parameter_type(ArgumentOp argument) {
@@ -31,8 +28,7 @@ std::string parameter_type(ArgumentOp argument) {
   if (!buffer)
     return element_name(argument.getType());
   // No __restrict__: with it, ptxas may move loads above the PDL wait.
-  const bool written = llvm::any_of(
-      argument->getUsers(), [](mlir::Operation *user) { return mlir::hasEffect<mlir::MemoryEffects::Write>(user); });
+  const bool written = llvm::any_of(argument->getUses(), [](mlir::OpOperand &use) { return is_written(use); });
   return cat(written ? "" : "const ", element_name(buffer.getElement()), '*');
 }
 
@@ -45,8 +41,8 @@ std::string name_of(mlir::Value result) {
   return found;
 }
 
-bool same_function(ScoreOp a, ScoreOp b) {
-  return mlir::OperationEquivalence::isRegionEquivalentTo(&a.getFunction(), &b.getFunction(),
+bool same_function(mlir::Operation *a, mlir::Operation *b) {
+  return mlir::OperationEquivalence::isRegionEquivalentTo(&a->getRegion(0), &b->getRegion(0),
                                                           mlir::OperationEquivalence::IgnoreLocations);
 }
 
@@ -54,23 +50,30 @@ bool is_word_letter(char letter) { return llvm::isAlnum(letter) || letter == '_'
 
 } // namespace
 
-KernelWriter::KernelWriter(RouterOp router, const Schedule &schedule)
-    : router_(router), schedule_(schedule), builder_(router.getLoc(), router) {
-  auto arguments = llvm::to_vector(router.getOps<ArgumentOp>());
+KernelWriter::KernelWriter(mlir::Operation *source, llvm::StringRef name, int threads)
+    : name_(name), builder_(source->getLoc(), source) {
+  auto arguments = llvm::to_vector(source->getRegion(0).getOps<ArgumentOp>());
   llvm::SmallVector<mlir::Type> types;
   for (ArgumentOp argument : arguments)
     types.push_back(named(parameter_type(argument), argument.getName()));
-  auto kernel = emitc::FuncOp::create(builder_, router.getKernelName(), builder_.getFunctionType(types, {}));
+  auto kernel = emitc::FuncOp::create(builder_, name, builder_.getFunctionType(types, {}));
   kernel.setSpecifiersAttr(
-      builder_.getStrArrayAttr({"extern \"C\"", "__global__", cat("__launch_bounds__(", schedule.threads(), ")")}));
+      builder_.getStrArrayAttr({"extern \"C\"", "__global__", cat("__launch_bounds__(", threads, ")")}));
   kernel_ = kernel;
   builder_.setInsertionPointToStart(kernel.addEntryBlock());
   values_.map(arguments, kernel.getArguments());
+}
 
-  comment("Experts, lanes a row, experts a load, rows a block.");
-  emitc::VerbatimOp::create(builder_, cat("using Layout = moe::Layout<", router.getExperts(), ", ", schedule.lanes,
-                                          ", ", schedule.vector, ", ", schedule.rows_per_block, ">;"));
-  const mlir::Value rows = *llvm::find_if(arguments, [](ArgumentOp argument) { return argument.getName() == "rows"; });
+KernelWriter::KernelWriter(KernelOp kernel)
+    : KernelWriter(kernel, kernel.getKernelName(), static_cast<int>(kernel.getThreads())) {}
+
+KernelWriter::KernelWriter(RouterOp router, const RouteSchedule &schedule)
+    : KernelWriter(router, router.getKernelName(), schedule.threads()) {
+  schedule_ = schedule;
+  name_layout({"layout.cuh", "Layout", "Experts, lanes a row, experts a load, rows a block."}, "Layout",
+              {static_cast<int>(router.getExperts()), schedule.lanes, schedule.vector, schedule.rows_per_block});
+  const mlir::Value rows =
+      *llvm::find_if(router.getOps<ArgumentOp>(), [](ArgumentOp argument) { return argument.getName() == "rows"; });
   row_ = temporary("row", {"layout.cuh", "this_row", {"Layout"}, {rows}});
 }
 
@@ -99,31 +102,47 @@ mlir::Value KernelWriter::temporary(llvm::StringRef name, const Call &call) {
   return emit(call, named("const auto", name))->getResult(0);
 }
 
-std::string KernelWriter::device_function_of(ScoreOp score) {
+void KernelWriter::name_layout(const Template &layout, llvm::StringRef type, llvm::ArrayRef<int> sizes) {
+  headers_.insert(layout.header);
+  comment(layout.comment);
+  emitc::VerbatimOp::create(builder_,
+                            cat("using ", layout.layout, " = moe::", type.str(), '<', moegen::join(sizes, ", "), ">;"));
+}
+
+void KernelWriter::open_loop(mlir::Value element, const Call &range) {
+  emitc::VerbatimOp::create(builder_, "for (const auto turn : {}) {{", temporary("turns", range));
+  values_.map(element,
+              emitc::LiteralOp::create(builder_, builder_.getType<emitc::OpaqueType>("auto"), "turn").getResult());
+}
+
+void KernelWriter::close_loop() { emitc::VerbatimOp::create(builder_, "}"); }
+
+std::string KernelWriter::device_function_of(mlir::Operation *owner) {
   for (auto &[written, name] : functions_)
-    if (same_function(written, score))
+    if (same_function(written, owner))
       return name;
   const std::string suffix = functions_.empty() ? "" : std::to_string(functions_.size() + 1);
-  const std::string name = cat(router_.getKernelName().str(), "_score", suffix);
-  functions_.emplace_back(score, name);
+  const std::string name = cat(name_, llvm::isa<ScoreOp>(owner) ? "_score" : "_formula", suffix);
+  functions_.emplace_back(owner, name);
 
   const mlir::OpBuilder::InsertionGuard in_kernel(builder_);
   builder_.setInsertionPoint(kernel_);
+  mlir::Block &body = owner->getRegion(0).front();
   const mlir::Type f32 = builder_.getF32Type();
-  auto function = emitc::FuncOp::create(builder_, name, builder_.getFunctionType(f32, f32));
+  auto function = emitc::FuncOp::create(builder_, name, builder_.getFunctionType(body.getArgumentTypes(), f32));
   function.setSpecifiersAttr(builder_.getStrArrayAttr({"MOE_FN"}));
   builder_.setInsertionPointToStart(function.addEntryBlock());
-  values_.map(score.getBody()->getArgument(0), function.getArgument(0));
-  for (mlir::Operation &step : score.getBody()->without_terminator()) {
+  values_.map(body.getArguments(), function.getArguments());
+  for (mlir::Operation &step : body.without_terminator()) {
     const auto operands = llvm::map_to_vector(step.getOperands(), [&](mlir::Value v) { return values_.lookup(v); });
-    const Term term = term_of(step).value_or(Term{Operation::X});
+    const std::optional<std::string> called = device_function(step);
     const mlir::Value result =
-        term.operation == Operation::Number
-            ? emitc::LiteralOp::create(builder_, f32, float_literal(term.number)).getResult()
-            : emitc::CallOpaqueOp::create(builder_, f32, device_function(term.operation), operands).getResult(0);
+        called
+            ? emitc::CallOpaqueOp::create(builder_, f32, *called, operands).getResult(0)
+            : emitc::LiteralOp::create(builder_, f32, float_literal(term_of(step).value_or(Term{}).number)).getResult();
     values_.map(step.getResult(0), result);
   }
-  emitc::ReturnOp::create(builder_, values_.lookup(score.getBody()->getTerminator()->getOperand(0)));
+  emitc::ReturnOp::create(builder_, values_.lookup(body.getTerminator()->getOperand(0)));
   return name;
 }
 
@@ -155,6 +174,18 @@ mlir::Operation *KernelWriter::emit(const Call &call, mlir::TypeRange results) {
   return emitc::CallOpaqueOp::create(builder_, results, "moe::" + call.function.str(), operands,
                                      operands.size() == arguments.size() ? nullptr : list(arguments),
                                      list(llvm::map_to_vector(call.template_arguments, text)));
+}
+
+std::string element_name(mlir::Type type) {
+  if (type.isF32())
+    return "float";
+  if (type.isFloat())
+    return type.isBF16() ? "moe::bf16" : "moe::f16";
+  if (type.isInteger(1))
+    return "unsigned char";
+  if (type.isInteger(64))
+    return "moe::i64";
+  return type.isUnsignedInteger() ? "unsigned" : "int";
 }
 
 std::string float_literal(float value) {

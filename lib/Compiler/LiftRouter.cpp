@@ -1,7 +1,7 @@
 // Guesses a spec from the ops, builds that spec's router, and compares the two. So nothing in the file can be ignored.
 #include "Compiler/LiftRouter.h"
 
-#include "Compiler/BuildRouter.h"
+#include "Compiler/Build.h"
 #include "Compiler/ScalarFunctions.h"
 #include "Spec/Meaning.h"
 #include "Support/Errors.h"
@@ -124,7 +124,7 @@ std::string first_line_of(mlir::Operation &stage) {
 }
 
 std::optional<std::string> first_difference(RouterOp given, const RouterSpec &spec) {
-  const auto module = build_router(*given.getContext(), spec, "wanted");
+  const auto module = build_module(*given.getContext(), {.task = Task::Route, .spec = spec}, "wanted");
   mlir::Block &wanted = *llvm::cast<RouterOp>(module.get().getBody()->front()).getBody();
   mlir::IRMapping values;
   const auto [stage, expected] = std::ranges::mismatch(
@@ -152,7 +152,7 @@ RouterSpec lift_router(mlir::ModuleOp module) {
   auto router =
       llvm::hasSingleElement(*module.getBody()) ? llvm::dyn_cast<RouterOp>(module.getBody()->front()) : nullptr;
   if (!router)
-    refuse(place_of(module.getLoc()), "expected exactly one moe.router");
+    refuse(place_of(module.getLoc()), "expected exactly one moe.router; give a gate or a sort as flags");
   const std::string place = place_of(router.getLoc());
   if (router.getSchedule() || !router->getDiscardableAttrs().empty())
     refuse(place, "a router here takes no schedule and no other attribute");

@@ -271,32 +271,99 @@ void lower(ReloadLogitsOp op, KernelWriter &out) {
   out.lower(op, {"load.cuh", "reload_logits", {}, {out.row(), op.getLogits(), op.getRowStride(), op.getIds()}});
 }
 
-mlir::LogicalResult lower_stage(mlir::Operation &stage, KernelWriter &out) {
-  return llvm::TypeSwitch<mlir::Operation *, mlir::LogicalResult>(&stage)
-      .Case<
+void lower(AddPartsOp op, KernelWriter &out) {
+  out.comment("Add the gate's parts into the logits.");
+  out.lower(op, {"gate_parts.cuh", "add_parts", {kLayout, to_string(op.getCount())}, {out.row(), op.getParts()}});
+}
+
+void lower(RoundLogitsOp op, KernelWriter &out) {
+  out.lower(op, {"gate_parts.cuh", "round_logits", {element_name(op.getElement())}, {op.getInput()}});
+}
+
+void lower(StoreRowOp op, KernelWriter &out) {
+  out.comment("Write the logits, if they are wanted.");
+  out.lower(op, {"gate_parts.cuh", "store_row", {}, {out.row(), op.getValues(), op.getOutput()}});
+}
+
+void lower(ShareSlotsOp op, KernelWriter &out) {
+  out.lower(op, {"dispatch_slots.cuh", "share_slots", {}, {out.row(), op.getColumns(), op.getLike()}});
+}
+
+void lower(CountColumnsOp op, KernelWriter &out) {
+  out.comment("Count every slot.");
+  out.lower(op, {"dispatch_count.cuh", "count_columns", {}, {op.getCounts(), out.row(), op.getIds(), op.getSlots()}});
+}
+
+void lower(ApplyOp op, KernelWriter &out) {
+  Call call = {"activation.cuh", "apply", {out.device_function_of(op)}};
+  llvm::append_range(call.arguments, op->getOperands());
+  out.lower(op, call);
+}
+
+template <class Op>
+  requires requires { Op::kLayout; }
+void lower(Op op, KernelWriter &out) {
+  out.name_layout(Op::kLayout, Op::kType, op.getSizes());
+}
+
+template <class Op>
+  requires requires { Op::kTemplate; }
+void lower(Op op, KernelWriter &out) {
+  Call call = {Op::kTemplate.header, op->getName().stripDialect(), {Op::kTemplate.layout}};
+  for (const int size : op.getSizes().value_or(llvm::ArrayRef<int>()))
+    call.template_arguments.push_back(to_string(size));
+  llvm::append_range(call.arguments, op->getOperands());
+  out.comment(Op::kTemplate.comment);
+  out.lower(op, call);
+}
+
+mlir::LogicalResult lower_stages(mlir::Block &stages, KernelWriter &out);
+
+mlir::LogicalResult lower_loop(EachTurnOp op, KernelWriter &out) {
+  out.comment("Take turns at the valid rows.");
+  out.open_loop(
+      op.getBody()->getArgument(0),
+      {"activation.cuh", "valid_turns", {ActivationLayoutOp::kLayout.layout}, {op.getRows(), op.getValidRows()}});
+  const mlir::LogicalResult result = lower_stages(*op.getBody(), out);
+  out.close_loop();
+  return result;
+}
+
+template <class Op> mlir::LogicalResult lower_stage(Op op, KernelWriter &out) {
+  if constexpr (std::is_same_v<Op, EachTurnOp>) {
+    return lower_loop(op, out);
+  } else if constexpr (Op::template hasTrait<mlir::OpTrait::HasParent<RouterOp, KernelOp, EachTurnOp>::Impl>()) {
+    lower(op, out);
+    return mlir::success();
+  } else {
+    return op.emitOpError("is not a stage of a kernel");
+  }
+}
+
+mlir::LogicalResult lower_stages(mlir::Block &stages, KernelWriter &out) {
+  return mlir::success(llvm::all_of(stages, [&](mlir::Operation &stage) {
+    return llvm::TypeSwitch<mlir::Operation *, bool>(&stage)
+        .Case<
 #define GET_OP_LIST
 #include "Compiler/MoeOps.cpp.inc"
-          >([&](auto op) -> mlir::LogicalResult {
-        if constexpr (decltype(op)::template hasTrait<mlir::OpTrait::HasParent<RouterOp>::Impl>()) {
-          lower(op, out);
-          return mlir::success();
-        } else {
-          return op.emitOpError("is not a stage of a router");
-        }
-      });
+            >([&](auto op) { return lower_stage(op, out).succeeded(); })
+        .Default(false);
+  }));
+}
+
+mlir::LogicalResult lower_kernel(mlir::Operation *kernel, KernelWriter out) {
+  if (lower_stages(kernel->getRegion(0).front(), out).failed())
+    return mlir::failure();
+  out.finish();
+  kernel->erase();
+  return mlir::success();
 }
 
 mlir::LogicalResult lower_router(RouterOp router) {
-  const std::optional<Schedule> schedule = Schedule::parse(router.getSchedule().value_or(""));
+  const std::optional<RouteSchedule> schedule = RouteSchedule::parse(router.getSchedule().value_or(""));
   if (!schedule)
     return router.emitOpError("has no schedule; run moe-schedule first");
-  KernelWriter out(router, *schedule);
-  for (mlir::Operation &stage : *router.getBody())
-    if (lower_stage(stage, out).failed())
-      return mlir::failure();
-  out.finish();
-  router.erase();
-  return mlir::success();
+  return lower_kernel(router, KernelWriter(router, *schedule));
 }
 
 struct LoweringPass : mlir::PassWrapper<LoweringPass, mlir::OperationPass<mlir::ModuleOp>> {
@@ -311,6 +378,9 @@ protected:
   void runOnOperation() override {
     for (const RouterOp router : llvm::to_vector(getOperation().getOps<RouterOp>()))
       if (lower_router(router).failed())
+        signalPassFailure();
+    for (const KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>()))
+      if (lower_kernel(kernel, KernelWriter(kernel)).failed())
         signalPassFailure();
   }
 };

@@ -10,7 +10,8 @@ def Moe_Dialect : Dialect {
   let summary = "Mixture-of-Experts routing";
   let description = [{
     A `moe.router` says what is computed for one row, and in what order. How lanes cooperate on a row is the
-    business of the schedule and of the CUDA templates that each op lowers to.
+    business of the schedule and of the CUDA templates that each op lowers to. A `moe.kernel` is one of those around
+    the router, written for one block.
   }];
   let useDefaultTypePrinterParser = 1;
 }
@@ -48,6 +49,22 @@ def Moe_Indices : Moe_Type<"Indices", "indices"> {
 def Moe_Sampler : Moe_Type<"Sampler", "sampler"> {
   let summary = "a seed, an offset and a sampling mode";
 }
+
+class Moe_OpaqueType<string name, string typeMnemonic, string typeSummary> : Moe_Type<name, typeMnemonic> {
+  let summary = typeSummary;
+}
+
+def Moe_GateWeights : Moe_OpaqueType<"GateWeights", "gate_weights", "a block's share of a gate's weights">;
+def Moe_Slices : Moe_OpaqueType<"Slices", "slices", "a block's sums, one for each slice of the hidden size">;
+def Moe_Tile : Moe_OpaqueType<"Tile", "tile", "the slots that a block places">;
+def Moe_SlotIds : Moe_OpaqueType<"SlotIds", "slot_ids", "the expert of every slot">;
+def Moe_Fetched : Moe_OpaqueType<"Fetched", "fetched", "one slot's id, as loaded">;
+def Moe_Counts : Moe_OpaqueType<"Counts", "counts", "the number of each expert's slots">;
+def Moe_Blocking : Moe_OpaqueType<"Blocking", "blocking", "the size that experts are padded to">;
+def Moe_Positions : Moe_OpaqueType<"Positions", "positions", "where each expert's slots go">;
+def Moe_Turn : Moe_OpaqueType<"Turn", "turn", "the elements that a thread takes at once">;
+def Moe_Operands : Moe_OpaqueType<"Operands", "operands", "an activation's inputs in one turn">;
+def Moe_Results : Moe_OpaqueType<"Results", "results", "an activation's outputs in one turn">;
 
 class Moe_Holding<TypeDef container, Type element>
     : Type<And<[container.predicate,

@@ -15,6 +15,24 @@ def Moe_RouterOp : Moe_Op<"router", [IsolatedFromAbove, NoTerminator, SingleBloc
   let hasRegionVerifier = 1;
 }
 
+def Moe_KernelOp : Moe_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock, NoRegionArguments]> {
+  let summary = "A kernel of the gate, the sort or an activation";
+  let arguments = (ins StrAttr:$kernel_name, ConfinedAttr<I32Attr, [IntPositive]>:$threads);
+  let regions = (region SizedRegion<1>:$stages);
+  let assemblyFormat = "$kernel_name `threads` $threads attr-dict-with-keyword $stages";
+  let hasRegionVerifier = 1;
+}
+
+// Gives the template `type`, with `sizes` for its arguments, the name by which the stages after it know it.
+class Moe_LayoutOp<string mnemonic, string header, string layout, string type, int count, string opSummary>
+    : Moe_Stage<mnemonic, []> {
+  let summary = opSummary;
+  let arguments = (ins ConfinedAttr<DenseI32ArrayAttr, [DenseArrayCount<count>]>:$sizes);
+  let assemblyFormat = "$sizes attr-dict";
+  let extraClassDeclaration = "static constexpr ::moegen::moe::Template kLayout = {\"" # header # "\", \"" # layout #
+                              "\", \"" # opSummary # ".\"}; static constexpr const char *kType = \"" # type # "\";";
+}
+
 def Moe_ArgumentOp : Moe_Stage<"argument", ["getName()"]> {
   let summary = "A parameter of the kernel; `default` is what a launch passes unless told otherwise";
   let arguments = (ins StrAttr:$name, OptionalAttr<F32Attr>:$usual);

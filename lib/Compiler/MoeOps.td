@@ -5,5 +5,8 @@
 include "MoeInputOps.td"
 include "MoeSelectionOps.td"
 include "MoeOutputOps.td"
+include "MoeGateOps.td"
+include "MoeSortOps.td"
+include "MoeActivationOps.td"
 
 #endif

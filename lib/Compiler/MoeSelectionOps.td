@@ -23,13 +23,13 @@ def Moe_ScoreOp : Moe_Stage<"score", [Named<"scores">.value],
   let hasRegionVerifier = 1;
 }
 
-def Moe_YieldOp : Moe_Op<"yield", [Pure, Terminator, HasParent<"ScoreOp">]> {
+def Moe_YieldOp : Moe_Op<"yield", [Pure, Terminator, ParentOneOf<["ScoreOp", "ApplyOp"]>]> {
   let summary = "The result of a score's function";
   let arguments = (ins F32:$value);
   let assemblyFormat = "$value attr-dict";
 }
 
-class Moe_ScalarOp<string mnemonic, string opSummary> : Moe_Op<mnemonic, [Pure, HasParent<"ScoreOp">]> {
+class Moe_ScalarOp<string mnemonic, string opSummary> : Moe_Op<mnemonic, [Pure, ParentOneOf<["ScoreOp", "ApplyOp"]>]> {
   let summary = opSummary;
   let arguments = (ins F32:$x);
   let results = (outs F32:$y);

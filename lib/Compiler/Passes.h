@@ -13,7 +13,7 @@ std::unique_ptr<mlir::Pass> create_simplify_pass();
 // moe-schedule: decides where values live and when loads happen, under the schedule of that name.
 std::unique_ptr<mlir::Pass> create_schedule_pass(const std::string &schedule);
 
-// moe-to-emitc: one template call for each stage of a scheduled router.
+// moe-to-emitc: one template call for each stage of a scheduled kernel.
 std::unique_ptr<mlir::Pass> create_lowering_pass();
 
 } // namespace moegen::moe

@@ -54,7 +54,14 @@ std::optional<Term> term_of(mlir::Operation &op) {
   return found == kFunctions.end() ? std::nullopt : std::optional(Term{found->operation});
 }
 
-std::string device_function(Operation operation) { return "moe::" + function_for(operation).device.str(); }
+std::optional<std::string> device_function(mlir::Operation &op) {
+  if (llvm::isa<mlir::arith::MinimumFOp, mlir::arith::MaximumFOp>(op))
+    return llvm::isa<mlir::arith::MinimumFOp>(op) ? "moe::min_nan" : "moe::max_nan";
+  const std::optional<Term> term = term_of(op);
+  if (!term || term->operation == Operation::Number)
+    return std::nullopt;
+  return "moe::" + function_for(term->operation).device.str();
+}
 
 void build_function(ScoreOp score, const Expression &expression) {
   mlir::ImplicitLocOpBuilder builder(score.getLoc(), score.getContext());

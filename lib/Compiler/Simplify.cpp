@@ -31,10 +31,12 @@ LogicalResult drop_idle_groups(TopKOp top_k, PatternRewriter &rewriter) {
   return success();
 }
 
-// top_k(load_logits(16-bit)) => top_k narrow
+// top_k(load_logits(16-bit) or round_logits) => top_k narrow
 LogicalResult mark_narrow_keys(TopKOp top_k, PatternRewriter &rewriter) {
   auto load = top_k.getKeys().getDefiningOp<LoadLogitsOp>();
-  if (top_k.getNarrow() || !load || load.getLogits().getType().getElement().isF32())
+  const bool is_narrow = load ? !load.getLogits().getType().getElement().isF32()
+                              : top_k.getKeys().getDefiningOp<RoundLogitsOp>() != nullptr;
+  if (top_k.getNarrow() || !is_narrow)
     return failure();
   rewriter.modifyOpInPlace(top_k, [&] { top_k.setNarrow(true); });
   return success();

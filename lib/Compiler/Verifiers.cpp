@@ -23,29 +23,49 @@ std::optional<int> experts_in(mlir::Type type) {
       .Default([](mlir::Type) { return std::nullopt; });
 }
 
-int experts_of(mlir::Operation *stage) { return static_cast<int>(stage->getParentOfType<RouterOp>().getExperts()); }
-
-bool may_precede_wait(mlir::Operation &stage) {
-  auto load = llvm::dyn_cast<LoadTableOp>(stage);
-  return llvm::isa<ArgumentOp, PdlTriggerOp>(stage) || mlir::isMemoryEffectFree(&stage) || (load && load.getConstant());
+// 0 outside a router.
+int experts_of(mlir::Operation *stage) {
+  auto router = stage->getParentOfType<RouterOp>();
+  return router ? static_cast<int>(router.getExperts()) : 0;
 }
 
-LogicalResult verify_pdl(RouterOp router) {
-  const auto waits = router.getOps<PdlWaitOp>();
+bool may_precede_wait(mlir::Operation &stage) {
+  return llvm::TypeSwitch<mlir::Operation *, bool>(&stage)
+      .Case<LoadTableOp, LoadGateWeightsOp>([](auto load) { return load.getConstant(); })
+      .Case<ArgumentOp, PdlTriggerOp, GateLayoutOp, SortLayoutOp, ActivationLayoutOp, ClearCountsOp>(
+          [](auto) { return true; })
+      .Default(mlir::isMemoryEffectFree);
+}
+
+LogicalResult verify_pdl(mlir::Operation *kernel, mlir::Block &body) {
+  const auto waits = body.getOps<PdlWaitOp>();
   if (waits.empty())
-    return router.getOps<PdlTriggerOp>().empty() ? success() : router.emitOpError("has a trigger but no wait");
-  for (mlir::Operation &stage : llvm::make_range(router.getBody()->begin(), (*waits.begin())->getIterator()))
+    return body.getOps<PdlTriggerOp>().empty() ? success() : kernel->emitOpError("has a trigger but no wait");
+  for (mlir::Operation &stage : llvm::make_range(body.begin(), (*waits.begin())->getIterator()))
     if (!may_precede_wait(stage))
       return stage.emitOpError("touches global memory before the wait");
   return success();
 }
 
-LogicalResult verify_arguments(RouterOp router) {
+template <class Kernel> LogicalResult verify_kernel(Kernel kernel) {
+  if (!is_identifier(kernel.getKernelName()))
+    return kernel.emitOpError("needs a name that is an identifier");
   llvm::StringSet<> names;
-  for (ArgumentOp argument : router.getOps<ArgumentOp>())
+  for (ArgumentOp argument : kernel.template getOps<ArgumentOp>())
     if (!is_identifier(argument.getName()) || !names.insert(argument.getName()).second)
       return argument.emitOpError("needs a name that is an identifier and is its own");
-  return names.contains("rows") ? success() : router.emitOpError("needs an argument named rows");
+  if (!names.contains("rows"))
+    return kernel.emitOpError("needs an argument named rows");
+  return verify_pdl(kernel, *kernel.getBody());
+}
+
+LogicalResult verify_function(mlir::Operation *owner, mlir::Block &body, bool (*is_allowed)(mlir::Operation &)) {
+  if (!llvm::isa<YieldOp>(body.back()))
+    return owner->emitOpError("must end in moe.yield");
+  for (mlir::Operation &step : body.without_terminator())
+    if (!is_allowed(step))
+      return step.emitOpError("cannot be part of a ") << (llvm::isa<ScoreOp>(owner) ? "score" : "formula");
+  return success();
 }
 
 template <class Append> LogicalResult verify_appended(Append op) {
@@ -56,8 +76,6 @@ template <class Append> LogicalResult verify_appended(Append op) {
 } // namespace
 
 LogicalResult RouterOp::verifyRegions() {
-  if (!is_identifier(getKernelName()))
-    return emitOpError("needs a name that is an identifier");
   if (getExperts() > kMostExperts)
     return emitOpError("has more than ") << kMostExperts << " experts";
   for (mlir::Operation &stage : *getBody()) {
@@ -67,19 +85,39 @@ LogicalResult RouterOp::verifyRegions() {
       if (experts_in(type).value_or(experts_of(&stage)) != experts_of(&stage))
         return stage.emitOpError("must have the router's ") << getExperts() << " experts";
   }
-  return success(verify_arguments(*this).succeeded() && verify_pdl(*this).succeeded());
+  return verify_kernel(*this);
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  const auto is_of_a_row = [](mlir::Type type) {
+    return experts_in(type) || llvm::isa<ColumnsType, SamplerType>(type) || type.isInteger(1);
+  };
+  const mlir::WalkResult found = walk([&](mlir::Operation *stage) {
+    return llvm::any_of(stage->getResultTypes(), is_of_a_row)
+               ? mlir::WalkResult(stage->emitOpError("must be in a router"))
+               : mlir::WalkResult::advance();
+  });
+  return found.wasInterrupted() ? mlir::failure() : verify_kernel(*this);
+}
+
+LogicalResult EachTurnOp::verifyRegions() {
+  const bool takes_turn = getBody()->getNumArguments() == 1 && llvm::isa<TurnType>(getBody()->getArgument(0).getType());
+  return takes_turn ? success() : emitOpError("needs a body that takes one turn");
+}
+
+LogicalResult ApplyOp::verifyRegions() {
+  mlir::Block &body = *getBody();
+  if (body.getNumArguments() != 2 + getConstants().size() ||
+      !llvm::all_of(body.getArgumentTypes(), llvm::IsaPred<mlir::Float32Type>))
+    return emitOpError("needs a function of g, u and each constant, all f32");
+  return verify_function(*this, body, [](mlir::Operation &step) { return term_of(step) || device_function(step); });
 }
 
 LogicalResult ScoreOp::verifyRegions() {
   mlir::Block &body = *getBody();
   if (body.getNumArguments() != 1 || !body.getArgument(0).getType().isF32())
     return emitOpError("needs a function of one f32");
-  if (!llvm::isa<YieldOp>(body.back()))
-    return emitOpError("must end in moe.yield");
-  for (mlir::Operation &step : body.without_terminator())
-    if (!term_of(step))
-      return step.emitOpError("cannot be part of a score");
-  return success();
+  return verify_function(*this, body, [](mlir::Operation &step) { return term_of(step).has_value(); });
 }
 
 LogicalResult KeepGroupsOp::verify() {

@@ -87,9 +87,10 @@ void Block::run_warp(int first) {
   }
 }
 
-void Block::run(unsigned block_index) {
+void Block::run(unsigned block_index, unsigned block_count) {
   starting = this;
   block = block_index;
+  blocks = block_count;
   const auto threads = static_cast<int>(fibres_.size());
   for (int index = 0; index < threads; ++index) {
     ucontext_t &context = fibres_[index].context;

@@ -22,7 +22,7 @@ public:
   Block(Entry entry, int threads, void *const *parameters, std::function<void()> on_wait);
 
   // Throws if a warp's lanes do not all come to the same exchanges, or the warps to the same barriers.
-  void run(unsigned block_index);
+  void run(unsigned block_index, unsigned block_count);
 
 private:
   static constexpr int kLanes = 32;

@@ -25,7 +25,7 @@ public:
   void launch(unsigned blocks, void **parameters, void * /*stream*/) const override {
     emulator::Block block(entry_, threads_, parameters, on_wait_);
     for (unsigned index = 0; index < blocks; ++index)
-      block.run(index);
+      block.run(index, blocks);
   }
 
 private:

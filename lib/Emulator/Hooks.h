@@ -9,6 +9,7 @@ constexpr const char *kBlockBarrier = "sync_block";
 
 struct Hooks {
   unsigned block;
+  unsigned blocks;
   unsigned thread;
   // Returns what each of the warp's 32 lanes offered, once all have come to the same `site`.
   const unsigned *(*exchange)(Hooks *hooks, unsigned value, const char *site);

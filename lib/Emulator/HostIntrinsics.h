@@ -14,6 +14,7 @@ static thread_local moegen::emulator::Hooks *hooks;
 
 inline unsigned thread_index() { return hooks->thread; }
 inline unsigned block_index() { return hooks->block; }
+inline unsigned block_count() { return hooks->blocks; }
 
 inline const unsigned *exchange(unsigned value, const char *site) { return hooks->exchange(hooks, value, site); }
 
@@ -106,6 +107,32 @@ inline unsigned short round_to_f16(float x) {
   if (abs(x) < 0x1p-14F)
     return sign | static_cast<unsigned>(__builtin_rintf(abs(x) * 0x1p24F));
   return sign | (abs(x) >= 65520.0F ? 0x7c00U : round_off(bits_of(abs(x) * 0x1p-112F), 13));
+}
+
+// Lane 4 * i + j holds, of row i of `a` and column i of `b`, two pairs of terms; the odd words of `a` are row i + 8's.
+// The tensor cores also round once for the whole sum, though not to nearest.
+inline void multiply_tiles(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2],
+                           float (*widen)(unsigned short)) {
+  const unsigned lane = thread_index() % 32;
+  double exact[4] = {sums[0], sums[1], sums[2], sums[3]};
+  for (int pair = 0; pair < 2; ++pair) {
+    unsigned columns[8];
+    __builtin_memcpy(columns, exchange(b[pair], "multiply") + lane % 4 * 8, sizeof(columns));
+    for (int half = 0; half < 2; ++half) {
+      const unsigned *row = exchange(a[2 * pair + half], "multiply") + lane / 4 * 4;
+      for (int i = 0; i < 8; ++i)
+        for (int shift = 0; shift < 32; shift += 16)
+          exact[2 * half + i / 4] += static_cast<double>(widen(row[i % 4] >> shift)) * widen(columns[i] >> shift);
+    }
+  }
+  for (int i = 0; i < 4; ++i)
+    sums[i] = canonical(static_cast<float>(exact[i]));
+}
+inline void multiply_bf16(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+  multiply_tiles(sums, a, b, [](unsigned short bits) { return float_of(static_cast<unsigned>(bits) << 16); });
+}
+inline void multiply_f16(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+  multiply_tiles(sums, a, b, widen_f16);
 }
 
 inline void pdl_trigger() {}

@@ -1,160 +1,55 @@
 #include "Reference/Samples.h"
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <limits>
-#include <map>
-#include <random>
-
-#include "Spec/Meaning.h"
-#include "Spec/Names.h"
+#include "Reference/ActivationSamples.h"
+#include "Reference/GateSamples.h"
+#include "Reference/RouterParts.h"
+#include "Reference/RouterSamples.h"
+#include "Reference/SortSamples.h"
+#include "Spec/Formulas.h"
 #include "Support/Errors.h"
-#include "Tensor/RouterTensors.h"
 
 namespace moegen {
 namespace {
 
-constexpr double kInfinity = HUGE_VAL;
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr int kFirstImageToken = 10;
-constexpr int kTokens = 30;
-constexpr int kReplicas = 3;
+void check_size(std::int64_t rows, std::int64_t columns, const char *what) {
+  if (rows > (std::int64_t{1} << 30) / columns)
+    refuse(rows, " rows would take more than the limit of 2^30 made-up ", what);
+}
 
-class Sampler {
-public:
-  Sampler(const RouterSpec &spec, std::int64_t rows, Sample kind, std::uint64_t seed)
-      : spec_(spec), rows_(rows), hard_(kind == Sample::Hard), random_(seed) {}
+Tensors sample(const GateSpec &spec, std::int64_t rows, bool hard, std::uint64_t seed) {
+  check_size(rows, spec.hidden_size, "hidden values");
+  check_size(spec.experts, spec.hidden_size, "gate weights");
+  return sample_gate_inputs(spec, rows, hard, seed);
+}
 
-  Tensor make(const Argument &argument) {
-    if (argument.name == "logits")
-      return logits();
-    const DType dtype = argument.role == Role::Indices && chance(0.5) ? DType::I64 : argument.dtype;
-    const RouteArgs sizes = {
-        .rows = rows_, .table_rows = kTokens - 5, .replica_width = kReplicas, .load_size = physical_ids()};
-    const std::function<double()> next =
-        is_float(dtype) ? [&] { return number(argument.name); } : integers(argument.name);
-    return filled(dtype, extents(argument.shape, spec_, sizes).list(), next);
+Tensors sample(const SortSpec &spec, std::int64_t rows, bool hard, std::uint64_t seed) {
+  check_size(rows, spec.top_k, "ids");
+  Tensors inputs = sample_slots(spec, rows, hard, seed);
+  inputs.merge(sample_sort_settings(spec, rows, hard, seed + 1));
+  return inputs;
+}
+
+Tensors sample(const ActivationSpec &spec, std::int64_t rows, bool hard, std::uint64_t seed) {
+  check_size(rows, input_columns(spec), "inputs");
+  return sample_activation_inputs(spec, rows, hard, seed);
+}
+
+Tensors sample(const RouterSpec &spec, std::int64_t rows, bool hard, std::uint64_t seed) {
+  check_size(rows, spec.experts, "logits");
+  Tensors inputs = sample_routing_inputs(router_alone(spec), rows, hard, seed);
+  if (const auto gate = running_gate(spec, rows)) {
+    inputs.erase("logits");
+    inputs.merge(sample(*gate, rows, hard, seed + 2));
   }
-
-private:
-  bool chance(double probability) { return std::bernoulli_distribution(probability)(random_); }
-  double normal(double deviation) { return deviation * normal_(random_); }
-  std::int64_t between(std::int64_t lowest, std::int64_t highest) {
-    return std::uniform_int_distribution(lowest, highest)(random_);
-  }
-  double whole(std::int64_t lowest, std::int64_t highest) { return static_cast<double>(between(lowest, highest)); }
-
-  static Tensor filled(DType dtype, std::vector<std::int64_t> shape, const std::function<double()> &next) {
-    Tensor tensor = Tensor::zeros(dtype, std::move(shape));
-    for (std::int64_t i = 0; i < tensor.size(); ++i)
-      tensor.set(i, next());
-    return tensor;
-  }
-
-  // An eighth more than the logical ones, as is usual under expert-parallel load balancing.
-  [[nodiscard]] int physical_ids() const {
-    return spec_.experts + (spec_.remap == Remap::None ? 0 : spec_.experts / 8 + 1);
-  }
-
-  double number(std::string_view name) {
-    if (name == "logit_bias")
-      return hard_ ? whole(-2, 2) / 2 : normal(1);
-    if (name == "expert_scale")
-      return 1 + normal(0.1);
-    if (name == "distribution")
-      return hard_ && chance(0.3) ? std::array{0.0, -1.0, kNan, 1e-42}[between(0, 3)] : std::exp(normal(1));
-    // Coarse biases let equal logits tie.
-    return (hard_ ? whole(-2, 2) / 2 : normal(1)) *
-           (spec_.score == kSoftmax && spec_.bias == Bias::Score ? 0.002 : 0.1);
-  }
-
-  // Hard inputs go one past each end of their range.
-  double within(std::int64_t lowest, std::int64_t highest) {
-    return hard_ ? whole(lowest - 1, highest + 1) : whole(lowest, highest);
-  }
-
-  std::function<double()> integers(std::string_view name) {
-    const std::map<std::string_view, std::function<double()>> makers = {
-        {"token_ids", [&] { return hard_ ? whole(-1, kTokens) : whole(0, kTokens - 6); }},
-        {"image_token_lo", [] { return kFirstImageToken; }},
-        {"valid_rows", [&] { return hard_ ? rows_ - rows_ / 5 : rows_; }},
-        {"is_padding", [&] { return hard_ && chance(0.2); }},
-        {"image_mask", [&] { return chance(0.2); }},
-        {"seed", [&] { return whole(-(std::int64_t{1} << 40), std::int64_t{1} << 40); }},
-        {"sample_mode", [&] { return hard_ ? whole(0, 2) : 1; }},
-        {"expert_map", [&] { return whole(-1, physical_ids() - 1); }},
-        {"replica_map",
-         [&, index = std::int64_t{0}]() mutable {
-           return index++ % kReplicas == 0 ? index / kReplicas : between(spec_.experts, physical_ids() - 1);
-         }},
-        {"replica_count", [&] { return hard_ || chance(0.125) ? within(2, kReplicas) - whole(0, hard_ ? 2 : 0) : 1; }},
-        {"load", [&] { return whole(0, 9); }},
-        {"record_load", [] { return 1; }},
-    };
-    const auto maker = makers.find(name);
-    return maker == makers.end() ? [&] { return within(0, spec_.experts - 1); } : maker->second; // else a matrix of ids
-  }
-
-  Tensor logits() {
-    // Rows are windows on one pool, which is far quicker than drawing every element of a long batch.
-    const std::int64_t windows = std::clamp<std::int64_t>(rows_ * spec_.experts, 1, 1 << 18);
-    const Tensor pool = filled(spec_.logits_dtype, {windows + spec_.experts}, [&] { return normal(1.5); });
-    const std::size_t width = size_of(pool.dtype);
-    Tensor logits = {pool.dtype, {rows_, spec_.experts}, {}};
-    logits.bytes.reserve(rows_ * spec_.experts * width);
-    for (std::int64_t row = 0; row < rows_; ++row)
-      logits.bytes.append(pool.bytes, between(0, windows) * width, spec_.experts * width);
-    if (hard_)
-      harden(logits);
-    return logits;
-  }
-
-  void harden(Tensor &logits) {
-    const double largest = largest_value(logits.dtype);
-    const bool on_logit = ranks_on_logit(spec_);
-    const std::vector<std::function<double(double, int)>> kinds = {
-        [](double, int) { return 0.25; },
-        [&](double, int) { return whole(-2, 2); },
-        [&](double x, int) { return chance(0.3) ? kNan : x; },
-        [&](double x, int) { return chance(0.3) ? -kInfinity : x; },
-        [&](double x, int) { return chance(0.02) ? kInfinity : x; },
-        [&](double x, int) { return chance(0.97) ? -kNan : x; },
-        [](double, int) { return kNan; },
-        [](double, int) { return kInfinity; },
-        [](double, int) { return -kInfinity; },
-        [&](double, int) { return chance(0.5) ? 0.0 : -0.0; },
-        [](double x, int) { return x - 18; },
-        [](double x, int) { return std::round(x * 8) / 8; },
-        [](double, int e) { return e / 1024.0; },
-        [](double x, int e) { return e % 16 == 3 ? x + 4 : x; }, // winners that share few lanes
-        [&](double, int) { return 1 + whole(0, 300) * 0x1p-23; },
-        [&](double x, int) { return on_logit ? x * 1e-42 : x * 4; },
-        [&](double x, int) { return chance(0.05) ? std::copysign(largest, x) : x; },
-    };
-    for (std::int64_t row = 1; row < rows_; row += 2)
-      for (int e = 0; e < spec_.experts; ++e)
-        logits.set(row * spec_.experts + e, kinds[row / 2 % kinds.size()](logits.number(row * spec_.experts + e), e));
-  }
-
-  const RouterSpec &spec_;
-  std::int64_t rows_;
-  bool hard_;
-  std::mt19937_64 random_;
-  std::normal_distribution<double> normal_;
-};
+  if (const auto sort = sort_of(spec))
+    inputs.merge(sample_sort_settings(*sort, rows, hard, seed + 1));
+  return inputs;
+}
 
 } // namespace
 
-Tensors sample_inputs(const RouterSpec &spec, std::int64_t rows, Sample kind, std::uint64_t seed) {
-  if (rows * spec.experts > std::int64_t{1} << 30)
-    refuse(rows, " rows would take more than the limit of 2^30 made-up logits");
-  Sampler sampler(spec, rows, kind, seed);
-  Tensors inputs;
-  for (const Argument &argument : arguments_of(spec))
-    if (is_given_as_tensor(argument))
-      inputs.emplace(argument.name, sampler.make(argument));
-  return inputs;
+Tensors sample_inputs(const AnySpec &spec, std::int64_t rows, Sample kind, std::uint64_t seed) {
+  return std::visit([&](const auto &one) { return sample(one, rows, kind == Sample::Hard, seed); }, spec);
 }
 
 } // namespace moegen

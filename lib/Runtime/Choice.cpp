@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "Spec/Heuristic.h"
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
+#include "Spec/Schedule.h"
 #include "Spec/SpecJson.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
@@ -17,18 +17,48 @@ namespace {
 constexpr double kTooFar = 1;
 
 // What shapes the work on every expert, or of a block, must match. Other fields only touch the winners, or a load.
-double spec_distance(const RouterSpec &a, const RouterSpec &b) {
+double router_distance(const RouterSpec &a, const RouterSpec &b) {
   const auto work = [](const RouterSpec &spec) {
     return std::tuple(spec.score, spec.bias, spec.select, drops_groups(spec) ? spec.groups : 1, spec.softcap != 0,
                       spec.score == kSoftmax && spec.renormalize, size_of(spec.logits_dtype), spec.count_load,
                       spec.dense_weights || spec.dense_logits);
   };
-  if (a == b)
-    return 0;
   if (work(a) != work(b))
     return kTooFar;
   return 0.01 + 8 * doublings(a.experts, b.experts) + 2 * doublings(a.top_k, b.top_k) + (a.pdl == b.pdl ? 0 : 0.1) +
          (a.constant_tables == b.constant_tables ? 0 : 0.02) + (a.logits_dtype == b.logits_dtype ? 0 : 0.02);
+}
+
+// The other parts must match, but for their switches.
+double spec_distance(const AnySpec &a, const AnySpec &b) {
+  const auto work = [](const AnySpec &spec) {
+    auto parts = std::tuple(spec.index(), gate_of(spec), sort_of(spec), activation_of(spec));
+    if (auto &gate = std::get<1>(parts))
+      gate->pdl = gate->constant_tables = true;
+    if (auto &sort = std::get<2>(parts))
+      sort->pdl = true;
+    if (auto &activation = std::get<3>(parts))
+      activation->pdl = true;
+    return parts;
+  };
+  if (a == b)
+    return 0;
+  if (work(a) != work(b))
+    return kTooFar;
+  return router_of(a) ? router_distance(std::get<RouterSpec>(a), std::get<RouterSpec>(b)) : 0.1;
+}
+
+std::string shape_of(const AnySpec &spec) {
+  const std::optional<RouterSpec> router = router_of(spec);
+  return router ? cat(" (", router->experts, '/', router->top_k, ')') : "";
+}
+
+std::vector<Record> users_records(const AnySpec &spec) {
+  return environment_switch("MOEGEN_TUNING", true) ? RecordStore().with_shape_of(spec) : std::vector<Record>();
+}
+
+std::span<const Record> shipped_in_use() {
+  return environment_switch("MOEGEN_TUNING", true) ? shipped_records() : std::span<const Record>();
 }
 
 double gpu_distance(const cuda::GpuModel &recorded, const cuda::GpuModel &gpu) {
@@ -47,15 +77,12 @@ std::string_view origin_name(Origin origin) {
   return std::array{"user", "shipped", "nearest", "heuristic"}[static_cast<std::size_t>(origin)];
 }
 
-Chooser::Chooser(const RouterSpec &spec) : Chooser(spec, {}, {}) {
-  if (!environment_switch("MOEGEN_TUNING", true))
-    return;
-  consider(RecordStore().with_shape_of(spec), Origin::User);
-  consider(shipped_records(), Origin::Shipped);
-}
+Chooser::Chooser(const AnySpec &spec) : Chooser(spec, users_records(spec), shipped_in_use()) {}
 
-Chooser::Chooser(const RouterSpec &spec, std::span<const Record> users, std::span<const Record> shipped)
-    : spec_(kernel_spec(spec)), heuristic_(heuristic_schedules(spec)) {
+Chooser::Chooser(const AnySpec &spec, std::span<const Record> users, std::span<const Record> shipped)
+    : spec_(kernel_spec(spec)) {
+  if (parts_of(spec).size() > 1)
+    router_alone_.emplace_back(router_alone(std::get<RouterSpec>(spec)), users, shipped);
   consider(users, Origin::User);
   consider(shipped, Origin::Shipped);
 }
@@ -66,8 +93,8 @@ void Chooser::consider(std::span<const Record> records, Origin source) {
     if (distance >= kTooFar)
       continue;
     std::optional<Schedule> schedule = Schedule::parse(record.schedule);
-    if (schedule && !spec_.pdl)
-      schedule->trigger = Trigger::First;
+    if (schedule && schedule->route && router_of(spec_) && !router_of(spec_).value().pdl)
+      schedule->route->trigger = Trigger::First;
     if (schedule && !objection(spec_, *schedule))
       options_.push_back({record, *schedule, source, distance});
     else if (distance == 0)
@@ -81,7 +108,12 @@ PerBucket<Choice> Chooser::choices(const cuda::GpuModel &gpu) const {
   PerBucket<Choice> chosen;
   PerBucket<double> best;
   best.fill(kTooFar);
-  std::ranges::transform(heuristic_, chosen.begin(), [](const Schedule &schedule) { return Choice{schedule}; });
+  std::optional<PerBucket<RouteSchedule>> routes;
+  for (const Chooser &router : router_alone_)
+    std::ranges::transform(router.schedules(gpu), routes.emplace().begin(),
+                           [](const Schedule &own) { return own.route.value(); });
+  std::ranges::transform(heuristic_schedules(spec_, routes), chosen.begin(),
+                         [](const Schedule &schedule) { return Choice{schedule}; });
   // The user's options come first, and so win a tie.
   for (const Option &option : options_) {
     const Record &record = option.record;
@@ -96,10 +128,8 @@ PerBucket<Choice> Chooser::choices(const cuda::GpuModel &gpu) const {
     else
       chosen[bucket] = {option.schedule, Origin::Nearest,
                         cat("nearest: ", whose, " record of ",
-                            option.spec_distance == 0
-                                ? "this spec"
-                                : cat("a like spec (", record.spec.experts, '/', record.spec.top_k, ')'),
-                            " on ", quote(record.gpu.name))};
+                            option.spec_distance == 0 ? "this spec" : "a like spec" + shape_of(record.spec), " on ",
+                            quote(record.gpu.name))};
   }
   return chosen;
 }
@@ -110,8 +140,16 @@ PerBucket<Schedule> Chooser::schedules(const cuda::GpuModel &gpu) const {
   return schedules;
 }
 
-std::set<Schedule> Chooser::possible(cuda::Arch arch) const {
-  std::set<Schedule> all(heuristic_.begin(), heuristic_.end());
+PerBucket<std::set<Schedule>> Chooser::possible(cuda::Arch arch) const {
+  PerBucket<std::set<Schedule>> all;
+  std::ranges::transform(heuristic_schedules(spec_), all.begin(),
+                         [](const Schedule &usual) { return std::set{usual}; });
+  for (const Chooser &router : router_alone_) {
+    const PerBucket<std::set<Schedule>> routes = router.possible(arch);
+    for (std::size_t bucket = 0; bucket < all.size(); ++bucket)
+      for (const Schedule &own : routes[bucket])
+        all[bucket].insert(heuristic_schedules(spec_, in_every_bucket(own.route.value()))[bucket]);
+  }
   // Whatever the GPU, a record can only win if no other from the same GPU is nearer.
   for (const Option &option : options_) {
     const bool outdone = std::ranges::any_of(options_, [&](const Option &other) {
@@ -119,7 +157,7 @@ std::set<Schedule> Chooser::possible(cuda::Arch arch) const {
              other.spec_distance < option.spec_distance;
     });
     if (option.record.gpu.arch.major == arch.major && !outdone)
-      all.insert(option.schedule);
+      all[bucket_of(option.record.rows)].insert(option.schedule);
   }
   return all;
 }

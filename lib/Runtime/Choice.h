@@ -25,13 +25,13 @@ std::string_view origin_name(Origin origin);
 class Chooser {
 public:
   // From the user's records and the shipped ones; from none, if MOEGEN_TUNING is "off".
-  explicit Chooser(const RouterSpec &spec);
-  Chooser(const RouterSpec &spec, std::span<const Record> users, std::span<const Record> shipped);
+  explicit Chooser(const AnySpec &spec);
+  Chooser(const AnySpec &spec, std::span<const Record> users, std::span<const Record> shipped);
 
   [[nodiscard]] PerBucket<Choice> choices(const cuda::GpuModel &gpu) const;
   [[nodiscard]] PerBucket<Schedule> schedules(const cuda::GpuModel &gpu) const;
   // All that could be chosen for a GPU that runs this architecture's code.
-  [[nodiscard]] std::set<Schedule> possible(cuda::Arch arch) const;
+  [[nodiscard]] PerBucket<std::set<Schedule>> possible(cuda::Arch arch) const;
 
 private:
   struct Option {
@@ -43,8 +43,8 @@ private:
 
   void consider(std::span<const Record> records, Origin source);
 
-  RouterSpec spec_;
-  PerBucket<Schedule> heuristic_;
+  AnySpec spec_;
+  std::vector<Chooser> router_alone_; // if the router has more parts: with no record of the whole, it goes by these
   std::vector<Option> options_;
 };
 

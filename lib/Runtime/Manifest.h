@@ -1,4 +1,4 @@
-// The routers that a program prepared, a line of JSON each, for `moe-gen compile` to build ahead of time.
+// The specs that a program prepared, a line of JSON each, for `moe-gen compile` to build ahead of time.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +10,7 @@
 namespace moegen {
 
 struct ManifestEntry {
-  RouterSpec spec;
+  AnySpec spec;
   std::optional<Schedule> schedule = std::nullopt; // if the program named one
 };
 

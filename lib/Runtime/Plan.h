@@ -1,47 +1,56 @@
-// A prepared operation: for each bucket of row counts, the kernels to launch in turn.
+// A spec that is prepared on any kind of device: for each span of row counts, the kernels to launch in turn.
 #pragma once
 
-#include <cstddef>
 #include <functional>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "Runtime/Device.h"
-#include "Spec/Arguments.h"
-#include "Spec/Buckets.h"
+#include "Spec/Binding.h"
 
 namespace moegen {
 
-class Step {
-public:
-  // `arguments` say where each of the kernel's parameters lies in the struct that a launch is given.
-  Step(const Kernel &kernel, std::shared_ptr<const LoadedKernel> loaded, std::span<const Argument> arguments);
-
-  void launch(std::int64_t rows, void *bound_arguments, void *stream) const;
-
-private:
-  std::shared_ptr<const LoadedKernel> kernel_;
-  int rows_per_block_;
-  std::vector<std::size_t> offsets_;
-};
-
-struct Sequence {
-  std::vector<Step> steps;
-  std::size_t workspace_bytes = 0; // and as much again as the next for each row
-  std::size_t workspace_bytes_per_row = 0;
-};
-
 class Plan {
 public:
-  explicit Plan(PerBucket<Sequence> sequences) : sequences_(std::move(sequences)) {}
+  using Loader = std::function<std::shared_ptr<const LoadedKernel>(const Kernel &)>;
 
+  // The schedules must be legal for the spec. With `only_rows`, other row counts may be left unprepared.
+  Plan(AnySpec spec, const Loader &load, const PerBucket<Schedule> &schedules,
+       const std::vector<std::int64_t> &only_rows = {});
+  Plan(AnySpec spec, const Device &device, const PerBucket<Schedule> &schedules,
+       const std::vector<std::int64_t> &only_rows = {});
+  Plan(AnySpec spec, const Device &device, const Schedule &schedule, const std::vector<std::int64_t> &only_rows = {});
+
+  [[nodiscard]] const AnySpec &spec() const { return spec_; }
   // Enough for any launch of up to `max_rows` rows.
   [[nodiscard]] std::size_t workspace_bytes(std::int64_t max_rows) const;
-  void launch(std::int64_t rows, void *bound_arguments, void *stream) const;
+  // Those that a launch of this many rows takes.
+  [[nodiscard]] std::span<const Argument> arguments(std::int64_t rows) const;
+
+  void launch(BoundArgs bound, void *stream) const;
+  // Any kind's public arguments.
+  template <class Args = RouteArgs> void launch(const Args &args, void *stream) const {
+    launch(bound_arguments(spec_, args), stream);
+  }
 
 private:
-  PerBucket<Sequence> sequences_;
+  struct Step {
+    std::shared_ptr<const LoadedKernel> kernel;
+    Grid grid;
+    std::vector<std::size_t> offsets; // of its parameters, in BoundArgs
+  };
+
+  struct Sequence {
+    RowSpan rows;
+    std::vector<Step> steps = {};
+  };
+
+  static Step prepare(const Launch &launch, const Loader &load);
+
+  AnySpec spec_;
+  std::vector<Argument> arguments_;
+  std::vector<Argument> arguments_past_gate_;
+  std::vector<Sequence> sequences_;
 };
 
 } // namespace moegen

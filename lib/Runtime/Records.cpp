@@ -27,9 +27,7 @@ void read_router(const Json &router, std::vector<Record> &records) {
   Record record = {.gpu = {as_string(member(gpu, "name"), "name"),
                            cuda::Arch::parse(as_string(member(gpu, "arch"), "arch")),
                            as_int(member(gpu, "multiprocessors"), "multiprocessors")}};
-  apply_fields(record.spec, member(router, "spec"));
-  check_complete(record.spec);
-  record.spec = kernel_spec(record.spec);
+  record.spec = kernel_spec(spec_from_json(member(router, "spec")));
   for (const Json &winner : as_list(member(router, "winners"), "winners")) {
     record.rows = as_rows(member(winner, "rows"), "rows");
     record.schedule = as_string(member(winner, "schedule"), "schedule");
@@ -95,11 +93,13 @@ const std::vector<Record> &shipped_records() {
 
 RecordStore::RecordStore(const std::optional<fs::path> &root) : folder_(root ? *root / "tuning" : "") {}
 
-fs::path RecordStore::folder_of(const RouterSpec &spec) const {
-  return folder_.empty() ? folder_ : folder_ / cat('e', spec.experts, "-k", spec.top_k);
+fs::path RecordStore::folder_of(const AnySpec &spec) const {
+  const std::optional<RouterSpec> router = router_of(spec);
+  return folder_.empty() ? folder_
+                         : folder_ / (router ? cat('e', router->experts, "-k", router->top_k) : kKinds[spec.index()]);
 }
 
-std::vector<Record> RecordStore::with_shape_of(const RouterSpec &spec) const {
+std::vector<Record> RecordStore::with_shape_of(const AnySpec &spec) const {
   std::vector<Record> records;
   read_folder(folder_of(spec), records);
   return records;

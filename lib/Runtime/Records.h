@@ -9,14 +9,14 @@
 
 #include "Cuda/GpuModel.h"
 #include "Runtime/CubinCache.h"
+#include "Spec/AnySpec.h"
 #include "Support/Json.h"
-#include "moegen/spec.h"
 
 namespace moegen {
 
 struct Record {
   cuda::GpuModel gpu;
-  RouterSpec spec;       // as kernel_spec() gives it
+  AnySpec spec;          // as kernel_spec() gives it
   std::int64_t rows = 1; // that were timed; the record serves their bucket
   std::string schedule;  // by name, which a later release may not know
   double microseconds = 0;
@@ -37,7 +37,7 @@ public:
   explicit RecordStore(const std::optional<std::filesystem::path> &root = cache_folder());
 
   // These warn of a file that they cannot read, and leave it as it is.
-  [[nodiscard]] std::vector<Record> with_shape_of(const RouterSpec &spec) const;
+  [[nodiscard]] std::vector<Record> with_shape_of(const AnySpec &spec) const;
   [[nodiscard]] std::vector<Record> all() const;
   [[nodiscard]] std::optional<Record> on_subject_of(const Record &record) const;
 
@@ -49,7 +49,7 @@ public:
   [[nodiscard]] int clear() const;
 
 private:
-  [[nodiscard]] std::filesystem::path folder_of(const RouterSpec &spec) const;
+  [[nodiscard]] std::filesystem::path folder_of(const AnySpec &spec) const;
 
   std::filesystem::path folder_; // empty if there is none
 };

@@ -77,7 +77,7 @@ void SamplingState::advance(void *stream) const {
   std::int64_t count = layers_;
   std::int64_t *seeds = seeds_.get();
   std::array<void *, 2> parameters = {&count, static_cast<void *>(&seeds)};
-  advance_->launch(blocks_for(count, kThreads), parameters.data(), stream);
+  advance_->launch(Grid{.items_per_block = kThreads}.blocks(count), parameters.data(), stream);
 }
 
 void SamplingState::check_layer(int layer) const {

@@ -1,12 +1,10 @@
 // The ranges of row counts that share a schedule.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <vector>
 
 namespace moegen {
 
@@ -22,17 +20,17 @@ inline constexpr auto kBuckets = std::to_array<Bucket>(
 
 template <class T> using PerBucket = std::array<T, kBuckets.size()>;
 
+template <class T> PerBucket<T> in_every_bucket(const T &value) {
+  PerBucket<T> all;
+  all.fill(value);
+  return all;
+}
+
 constexpr std::size_t bucket_of(std::int64_t rows) {
   std::size_t bucket = 0;
   while (bucket + 1 < kBuckets.size() && rows > kBuckets[bucket].most_rows)
     ++bucket;
   return bucket;
-}
-
-inline std::vector<std::int64_t> typical_rows() {
-  std::vector<std::int64_t> rows(kBuckets.size());
-  std::ranges::transform(kBuckets, rows.begin(), &Bucket::typical_rows);
-  return rows;
 }
 
 constexpr std::int64_t fewest_rows(std::size_t bucket) { return bucket == 0 ? 1 : kBuckets[bucket - 1].most_rows + 1; }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "moegen/activation.h"
 #include "moegen/spec.h"
 
 namespace moegen {
@@ -17,6 +18,12 @@ template <> inline constexpr std::array kNames<VlBias> = {"none", "token_range",
 template <> inline constexpr std::array kNames<Select> = {"top_k", "table", "given", "sample"};
 template <> inline constexpr std::array kNames<Remap> = {"none", "static", "replicas"};
 template <> inline constexpr std::array kNames<Guard> = {"none", "count", "mask"};
+template <> inline constexpr std::array kNames<Sort> = {"none", "blocks", "ragged"};
+template <> inline constexpr std::array kNames<SortMap> = {"none", "drop", "mark"};
+template <>
+inline constexpr std::array kNames<Formula> = {"silu_and_mul", "gelu_and_mul", "gelu_tanh_and_mul",
+                                               "relu2",        "swigluoai",    "swigluoai_uninterleave",
+                                               "swiglustep",   "clamped_silu", "situ"};
 
 template <class Enum> constexpr std::string_view name_of(Enum value) {
   const auto index = static_cast<std::size_t>(value);

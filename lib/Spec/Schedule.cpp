@@ -1,163 +1,138 @@
 #include "Spec/Schedule.h"
 
-#include <algorithm>
-#include <bit>
-#include <charconv>
+#include <set>
 
-#include "Spec/Meaning.h"
-#include "Spec/Names.h"
+#include "Spec/RouteHeuristic.h"
 #include "Support/Errors.h"
 
 namespace moegen {
 namespace {
 
-constexpr int kMostThreads = 512;
-constexpr int kMostVector = 8;
-constexpr int kMostBuckets = 256;
-constexpr int kMostSharedBytes = 48 << 10;
-
-bool is_power_of_two(int value, int highest) {
-  return value >= 1 && value <= highest && std::has_single_bit(static_cast<unsigned>(value));
+const char *objection_to_fusing(const AnySpec &spec, const Schedule &schedule) {
+  if (!schedule.sort || schedule.sort->fused_rows == 0)
+    return nullptr;
+  if (!schedule.route)
+    return "there is no router to fuse the sort with";
+  RouteSchedule fused = *schedule.route;
+  fused.rows_per_block = schedule.sort->fused_rows;
+  return objection(router_of(spec).value(), fused,
+                   sort_shared_bytes(sort_of(spec).value(), fused.threads(), fused.rows_per_block));
 }
 
-int next_power_of_two(int value) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(value))); }
-
-int shortlist_capacity(const RouterSpec &spec) { return 2 * spec.top_k + 12; }
-
-// An upper bound on what the templates declare.
-int shared_bytes(const RouterSpec &spec, const Schedule &schedule) {
-  const bool filters = schedule.buckets > 0;
-  const bool groups = drops_groups(spec);
-  const bool groups_share_keys = filters && !groups_sum_scores(spec) && spec.select != Select::Sample;
-  const bool winners_need_row = spec.bias != Bias::None || !is_built_in(spec.score) || spec.select != Select::TopK;
-  const int rows = static_cast<int>(filters) + static_cast<int>(groups && !groups_share_keys) +
-                   static_cast<int>(schedule.family == Family::Warp && winners_need_row);
-  const int turn = std::min(schedule.vector, 4) * schedule.lanes;
-  const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (turn < kWarpSize ? turn : 0));
-  const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
-  const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
-  return bins +
-         schedule.rows_per_block * (rows * row + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
+// Only the parts that it has are judged.
+const char *objection_to_parts(const AnySpec &spec, const Schedule &schedule) {
+  for (const char *reason :
+       {schedule.gate ? objection(gate_of(spec).value(), *schedule.gate) : nullptr,
+        schedule.route ? objection(router_of(spec).value(), *schedule.route) : nullptr,
+        schedule.sort ? objection(*schedule.sort) : nullptr,
+        schedule.activation ? objection(activation_of(spec).value(), *schedule.activation) : nullptr})
+    if (reason != nullptr)
+      return reason;
+  return objection_to_fusing(spec, schedule);
 }
 
-const char *objection_to_shape(const RouterSpec &spec, const Schedule &schedule) {
-  if (!is_power_of_two(schedule.lanes, kWarpSize))
-    return "lanes must be 1, 2, 4, 8, 16 or 32";
-  if (!is_power_of_two(schedule.rows_per_block, kMostThreads) || schedule.threads() < kWarpSize ||
-      schedule.threads() > kMostThreads)
-    return "a block must have 32, 64, 128, 256 or 512 threads";
-  if (!is_power_of_two(schedule.vector, 16 / size_of(spec.logits_dtype)) || spec.experts % schedule.vector != 0)
-    return "the vector must be a power of two that divides experts and fits 16 bytes";
-  if (schedule.vector > 1 && schedule.lanes * schedule.vector > next_power_of_two(spec.experts))
-    return "the vector leaves half the lanes with nothing";
-  if (schedule.trigger != Trigger::First && !spec.pdl)
-    return "there is no trigger without pdl";
-  return nullptr;
-}
-
-const char *objection_to_selection(const RouterSpec &spec, const Schedule &schedule) {
-  const int slots = schedule.slots(spec.experts);
-  const bool whole_warp = schedule.lanes == kWarpSize;
-  if (schedule.family == Family::Warp)
-    return slots > 32 ? "a lane would sort more than 32 keys" : nullptr;
-  if (schedule.lanes > next_power_of_two(spec.experts))
-    return "half the lanes would have nothing";
-  if (slots > 64 && (!whole_warp || schedule.threads() > 256))
-    return "a lane would hold more keys than it has registers for";
-  if (output_columns(spec) > 16 * schedule.lanes)
-    return "a lane would hold too many columns";
-  if (schedule.buckets == 0)
-    return runs_top_k(spec) && !whole_warp && slots * spec.top_k > 128 ? "scanning would take too many steps" : nullptr;
-  if (!runs_top_k(spec))
-    return "there is nothing to filter, since the ids are given";
-
-  if (!is_power_of_two(schedule.buckets, kMostBuckets) || 2 * schedule.buckets < 3 * spec.top_k ||
-      schedule.buckets > std::max(schedule.lanes, 6 * spec.top_k))
-    return "the filter's buckets must be a power of two, from 1.5 to 6 times top_k or one a lane";
-  if (schedule.buckets < schedule.lanes || schedule.buckets / schedule.lanes > std::min(8, slots / 2))
-    return "a lane must have 1 to 8 buckets, of 2 or more keys each";
-  if (shortlist_capacity(spec) > 12 * schedule.lanes)
-    return "a lane would rank too many candidates";
-  return nullptr;
-}
-
-const char *first_objection(const RouterSpec &spec, const Schedule &schedule) {
-  if (const char *reason = objection_to_shape(spec, schedule))
-    return reason;
-  if (const char *reason = objection_to_selection(spec, schedule))
-    return reason;
-  return shared_bytes(spec, schedule) > kMostSharedBytes ? "a block would need over 48 KiB of shared memory" : nullptr;
-}
-
-// One schedule for each way to select, with everything else at its default.
-std::vector<Schedule> selections() {
-  std::vector<Schedule> all = {{.family = Family::Warp}};
-  for (int lanes = 1; lanes <= kWarpSize; lanes *= 2) {
-    all.push_back({.family = Family::Lanes, .lanes = lanes});
-    for (int buckets = lanes; buckets <= kMostBuckets; buckets *= 2)
-      all.push_back({.family = Family::Lanes, .lanes = lanes, .buckets = buckets});
-  }
-  return all;
+template <class Choice>
+std::vector<Schedule> with_each(const AnySpec &spec, Schedule schedule, std::optional<Choice> Schedule::*part,
+                                const std::vector<Choice> &choices) {
+  std::vector<Schedule> legal;
+  for (const Choice &choice : choices)
+    if (schedule.*part = choice; objection_to_parts(spec, schedule) == nullptr)
+      legal.push_back(schedule);
+  return legal;
 }
 
 } // namespace
 
 std::string Schedule::name() const {
-  const std::string shape = cat("-rows", rows_per_block, "-vec", vector);
-  const char *ending = trigger == Trigger::First ? "" : "-late";
-  if (family == Family::Warp)
-    return cat("warp", shape, ending);
-  return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", ending);
+  std::vector<std::string> names;
+  const auto add = [&](const auto &...parts) { ((parts ? names.push_back(parts->name()) : void()), ...); };
+  add(gate, route, sort, activation);
+  return join(names, "+");
 }
 
 std::optional<Schedule> Schedule::parse(std::string_view name) {
   Schedule schedule;
-  for (const std::string &word : split(name, '-')) {
-    const auto read = [&](std::string_view prefix, int &target) {
-      return word.starts_with(prefix) &&
-             std::from_chars(word.data() + prefix.size(), word.data() + word.size(), target).ec == std::errc();
-    };
-    if (read("lanes", schedule.lanes))
-      schedule.family = Family::Lanes;
-    read("rows", schedule.rows_per_block);
-    read("vec", schedule.vector);
-    read("filter", schedule.buckets);
-    if (word == "late")
-      schedule.trigger = Trigger::AfterSelection;
+  for (const std::string &part : split(name, '+')) {
+    if (part.starts_with("gate"))
+      schedule.gate = GateSchedule::parse(part);
+    else if (part.starts_with("sort"))
+      schedule.sort = SortSchedule::parse(part);
+    else if (part.starts_with("act"))
+      schedule.activation = ActivationSchedule::parse(part);
+    else
+      schedule.route = RouteSchedule::parse(part);
   }
-  return schedule.name() == name ? std::optional(schedule) : std::nullopt;
+  return name.empty() ? std::nullopt : if_named(schedule, name);
 }
 
-std::optional<std::string> objection(const RouterSpec &spec, const Schedule &schedule) {
-  const char *reason = first_objection(spec, schedule);
+std::vector<Part> parts_of(const AnySpec &spec) {
+  std::vector<Part> parts;
+  for (const auto &[part, present] : {std::pair{Part::Gate, gate_of(spec).has_value()},
+                                      {Part::Route, router_of(spec).has_value()},
+                                      {Part::Sort, sort_of(spec).has_value()},
+                                      {Part::Activation, activation_of(spec).has_value()}})
+    if (present)
+      parts.push_back(part);
+  return parts;
+}
+
+std::optional<std::string> objection(const AnySpec &spec, const Schedule &schedule) {
+  if (schedule.gate.has_value() != gate_of(spec).has_value() ||
+      schedule.route.has_value() != router_of(spec).has_value() ||
+      schedule.sort.has_value() != sort_of(spec).has_value() ||
+      schedule.activation.has_value() != activation_of(spec).has_value())
+    return "it must have the same parts as " + heuristic_schedules(spec).front().name();
+  const char *reason = objection_to_parts(spec, schedule);
   return reason == nullptr ? std::nullopt : std::optional<std::string>(reason);
 }
 
-Schedule parse_legal_schedule(const RouterSpec &spec, std::string_view name) {
+Schedule parse_legal_schedule(const AnySpec &spec, std::string_view name) {
   const std::optional<Schedule> schedule = Schedule::parse(name);
   if (!schedule)
-    refuse("schedule ", quote(name), " is not of the form warp-rows4-vec4, lanes1-rows128-vec4-scan or ",
-           "lanes8-rows16-vec4-filter32");
+    refuse("schedule ", quote(name), " is not of the form ", heuristic_schedules(spec).front().name(), " or ",
+           heuristic_schedules(spec).back().name());
   if (const auto reason = objection(spec, *schedule))
     refuse("schedule ", name, " is not legal for this spec: ", *reason, "; `moe-gen schedules` lists those that are");
   return *schedule;
 }
 
-std::vector<Schedule> legal_schedules(const RouterSpec &spec) {
-  std::vector<Schedule> legal;
-  for (Schedule schedule : selections()) {
-    for (int threads = kWarpSize; threads <= kMostThreads; threads *= 2) {
-      schedule.rows_per_block = threads / schedule.lanes;
-      for (schedule.vector = 1; schedule.vector <= kMostVector; schedule.vector *= 2) {
-        for (const Trigger trigger : {Trigger::First, Trigger::AfterSelection}) {
-          schedule.trigger = trigger;
-          if (first_objection(spec, schedule) == nullptr)
-            legal.push_back(schedule);
-        }
-      }
-    }
+PerBucket<Schedule> heuristic_schedules(const AnySpec &spec, const std::optional<PerBucket<RouteSchedule>> &routes) {
+  PerBucket<Schedule> chosen;
+  if (const std::optional<RouterSpec> router = router_of(spec)) {
+    const PerBucket<RouteSchedule> own = heuristic_routes(*router);
+    for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
+      chosen[bucket].route =
+          routes && objection(*router, (*routes)[bucket]) == nullptr ? (*routes)[bucket] : own[bucket];
   }
-  return legal;
+  for (const Part part : parts_of(spec))
+    for (std::size_t bucket = 0; bucket < chosen.size() && part != Part::Route; ++bucket)
+      chosen[bucket] = variations(spec, chosen[bucket], part, kBuckets[bucket].typical_rows).at(0);
+  return chosen;
+}
+
+std::vector<Schedule> variations(const AnySpec &spec, const Schedule &schedule, Part part, std::int64_t rows) {
+  switch (part) {
+  case Part::Gate:
+    return with_each(spec, schedule, &Schedule::gate, gates_by_promise(gate_of(spec).value(), rows, !schedule.route));
+  case Part::Route:
+    return with_each(spec, schedule, &Schedule::route, routes_by_promise(router_of(spec).value(), rows));
+  case Part::Sort:
+    return with_each(spec, schedule, &Schedule::sort, sorts_by_promise(sort_of(spec).value(), rows, !schedule.route));
+  case Part::Activation:
+    break;
+  }
+  return with_each(spec, schedule, &Schedule::activation, activations_by_promise(activation_of(spec).value(), rows));
+}
+
+std::vector<Schedule> legal_schedules(const AnySpec &spec) {
+  Schedule usual = heuristic_schedules(spec).front();
+  if (usual.sort)
+    usual.sort->fused_rows = 0; // which would rule some routes out
+  std::set<Schedule> legal;
+  for (const Part part : parts_of(spec))
+    for (const Schedule &schedule : variations(spec, usual, part, 1))
+      legal.insert(schedule);
+  return {legal.begin(), legal.end()};
 }
 
 } // namespace moegen

@@ -1,50 +1,42 @@
-// How a kernel spreads its work. Every legal schedule gives the same bits.
+// How a spec's kernels spread their work. Every legal schedule gives the same bits.
 #pragma once
 
-#include <compare>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "moegen/spec.h"
+#include "Spec/ActivationSchedule.h"
+#include "Spec/Buckets.h"
+#include "Spec/GateSchedule.h"
+#include "Spec/RouteSchedule.h"
+#include "Spec/SortSchedule.h"
 
 namespace moegen {
 
-inline constexpr int kWarpSize = 32;
-
-enum class Family : std::uint8_t {
-  Warp,  // a warp for each row, in K rounds of warp-wide reduction: the least latency
-  Lanes, // 1 to 32 lanes for each row: the fewest instructions
-};
-
-// When the next kernel may launch. An early launch hides its latency, but its blocks are then placed while ours still
-// hold the GPU, and may pile up on a few multiprocessors.
-enum class Trigger : std::uint8_t { First, AfterSelection };
-
+// A part for each of the spec's own.
 struct Schedule {
-  Family family = Family::Warp;
-  int lanes = kWarpSize;
-  int rows_per_block = 1;
-  int vector = 1;  // experts a lane loads at once
-  int buckets = 0; // Lanes only: how many maxima set the filter's threshold; 0 scans the row K times instead
-  Trigger trigger = Trigger::First;
+  std::optional<GateSchedule> gate = std::nullopt;
+  std::optional<RouteSchedule> route = std::nullopt;
+  std::optional<SortSchedule> sort = std::nullopt;
+  std::optional<ActivationSchedule> activation = std::nullopt;
 
-  [[nodiscard]] int threads() const { return lanes * rows_per_block; }
-  // How many of a row's `experts` a lane holds, padding included.
-  [[nodiscard]] int slots(int experts) const { return (experts + lanes * vector - 1) / (lanes * vector) * vector; }
-
-  // Such as "warp-rows4-vec4" or "lanes8-rows16-vec4-filter32".
+  // The parts' names, with + between them.
   [[nodiscard]] std::string name() const;
   static std::optional<Schedule> parse(std::string_view name);
 
   auto operator<=>(const Schedule &) const = default;
 };
 
+enum class Part : std::uint8_t { Gate, Route, Sort, Activation };
+
+std::vector<Part> parts_of(const AnySpec &spec);
+
 // Why this spec cannot run under this schedule, if it cannot.
-std::optional<std::string> objection(const RouterSpec &spec, const Schedule &schedule);
-Schedule parse_legal_schedule(const RouterSpec &spec, std::string_view name);
-std::vector<Schedule> legal_schedules(const RouterSpec &spec);
+std::optional<std::string> objection(const AnySpec &spec, const Schedule &schedule);
+Schedule parse_legal_schedule(const AnySpec &spec, std::string_view name);
+
+// A good legal schedule for each bucket, with no measurement. `routes` replaces the router's own heuristic.
+PerBucket<Schedule> heuristic_schedules(const AnySpec &spec,
+                                        const std::optional<PerBucket<RouteSchedule>> &routes = std::nullopt);
+// `schedule` with each legal choice for one of its parts, from the likeliest for this many rows.
+std::vector<Schedule> variations(const AnySpec &spec, const Schedule &schedule, Part part, std::int64_t rows);
+// Every legal schedule. Of a spec with several parts, those that vary one part of the heuristic's.
+std::vector<Schedule> legal_schedules(const AnySpec &spec);
 
 } // namespace moegen

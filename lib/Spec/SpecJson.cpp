@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "Spec/Buckets.h"
+#include "Spec/Fields.h"
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
 #include "Support/Errors.h"
@@ -15,57 +16,9 @@ namespace {
 
 constexpr int kSpecVersion = 1;
 
-template <class... Types> using MemberOf = std::variant<Types RouterSpec::*...>;
-
-struct Field {
-  std::string_view name;
-  MemberOf<int, std::optional<int>, double, bool, std::string, DType, Bias, VlBias, Select, Remap, Guard> member;
-  std::string_view help;
-};
-
-constexpr auto kFields = std::to_array<Field>({
-    {"experts", &RouterSpec::experts, "Columns of the logits, 1 to 4096"},
-    {"top_k", &RouterSpec::top_k, "Routed experts a row, 1 to 64"},
-    {"score", &RouterSpec::score, "softmax (default), sigmoid, sqrtsoftplus, or an expression in x"},
-    {"logit_bias", &RouterSpec::logit_bias, "Add a bias to the logits"},
-    {"logit_scale", &RouterSpec::logit_scale, "Multiply the logits by this (default 1)"},
-    {"softcap", &RouterSpec::softcap, "Cap the logits at c * tanh(z / c) (default 0: off)"},
-    {"bias", &RouterSpec::bias, "What the selection bias is added to: none (default), score or logit"},
-    {"vl_bias", &RouterSpec::vl_bias, "How image rows are told: none (default), token_range or mask"},
-    {"groups", &RouterSpec::groups, "Equal, contiguous groups of experts (default 1)"},
-    {"groups_kept", &RouterSpec::groups_kept, "Groups that a row may choose from (default: all)"},
-    {"group_top", &RouterSpec::group_top, "Best keys summed into a group's value (default 2 with a bias, else 1)"},
-    {"select", &RouterSpec::select, "top_k (default), table, given or sample"},
-    {"renormalize", &RouterSpec::renormalize, "Divide the weights by their sum (default true)"},
-    {"epsilon", &RouterSpec::epsilon, "Added to that sum (default 0)"},
-    {"scale", &RouterSpec::scale, "Multiply the weights by this (default 1)"},
-    {"expert_scale", &RouterSpec::expert_scale, "Multiply each weight by its expert's own scale"},
-    {"shared_experts", &RouterSpec::shared_experts, "Extra columns for shared experts (default 0)"},
-    {"shared_weight", &RouterSpec::shared_weight, "Their weight (default 1)"},
-    {"shared_id", &RouterSpec::shared_id, "The first one's id (default: experts)"},
-    {"shared_relative", &RouterSpec::shared_relative, "Multiply their weight by the sum of the routed weights"},
-    {"remap", &RouterSpec::remap, "From logical to physical ids: none (default), static or replicas"},
-    {"count_load", &RouterSpec::count_load, "Count the rows routed to each final id"},
-    {"guard", &RouterSpec::guard, "How padding rows are told: none (default), count or mask"},
-    {"padding_id", &RouterSpec::padding_id, "The id in padding rows: -1 (default) or 0"},
-    {"logits_dtype", &RouterSpec::logits_dtype, "f32 (default), bf16 or f16"},
-    {"weights_dtype", &RouterSpec::weights_dtype, "f32 (default), bf16 or f16"},
-    {"ids_dtype", &RouterSpec::ids_dtype, "i32 (default), u32 or i64"},
-    {"packed", &RouterSpec::packed, "One i32 output: the id above a bf16 weight"},
-    {"pdl", &RouterSpec::pdl, "Programmatic dependent launch, from sm_90 on (default true)"},
-    {"constant_tables", &RouterSpec::constant_tables, "Promise that no running kernel writes the model's parameters"},
-    {"logical_ids", &RouterSpec::logical_ids, "Also write the ids as they are before the remap"},
-    {"dense_weights", &RouterSpec::dense_weights, "Also write a weight for every expert, 0 if it was not chosen"},
-    {"dense_logits", &RouterSpec::dense_logits, "Also write the logits, with the experts not chosen pushed far down"},
-});
-
 void read(int &target, const Json &value, std::string_view field) { target = as_int(value, field); }
 void read(double &target, const Json &value, std::string_view field) { target = as_number(value, field); }
 void read(bool &target, const Json &value, std::string_view field) { target = as_bool(value, field); }
-
-void read(std::optional<int> &target, const Json &value, std::string_view field) {
-  target = value.is_null() ? std::nullopt : std::optional(as_int(value, field));
-}
 
 void read(std::string &score, const Json &value, std::string_view field) {
   score = trim(as_string(value, field));
@@ -94,21 +47,30 @@ template <class Enum> void read(Enum &target, const Json &value, std::string_vie
     refuse(field, " must be one of ", join(kNames<Enum>, ", "), ", not ", quote(word));
 }
 
+template <class Value> void read(std::optional<Value> &target, const Json &value, std::string_view field) {
+  Value given{};
+  if (!value.is_null())
+    read(given, value, field);
+  target = value.is_null() ? std::nullopt : std::optional(given);
+}
+
 template <class Value> Json written(const Value &value) {
   if constexpr (std::is_enum_v<Value>)
     return name_of(value);
-  else if constexpr (std::is_same_v<Value, std::optional<int>>)
-    return value.value_or(0);
   else
     return value;
 }
 
-const Field &find_field(const std::string &name) {
-  const auto *found = std::ranges::find(kFields, name, &Field::name);
-  if (found != kFields.end())
+template <class Value> Json written(const std::optional<Value> &value) { return value ? written(*value) : Json(); }
+
+template <class Spec> const Field<Spec> &find_field(const std::string &name) {
+  const auto *found = std::ranges::find(kFields<Spec>, name, &Field<Spec>::name);
+  if (found != kFields<Spec>.end())
     return *found;
-  std::vector<std::string> names = {"version"};
-  for (const Field &field : kFields)
+  if (std::ranges::count(spec_fields(), name, &SpecField::name) > 0)
+    refuse("kernel: ", kKinds[AnySpec(Spec()).index()], " has no field ", quote(name));
+  std::vector<std::string> names = {"version", "kernel"};
+  for (const Field<Spec> &field : kFields<Spec>)
     names.emplace_back(field.name);
   refuse("unknown field ", quote(name), "; did you mean '", nearest(name, names), "'?");
 }
@@ -130,52 +92,127 @@ RouterSpec with_defaults(RouterSpec spec) {
   return spec;
 }
 
-} // namespace
-
-std::vector<SpecField> spec_fields() {
-  std::vector<SpecField> fields;
-  fields.reserve(kFields.size());
-  for (const Field &field : kFields)
-    fields.push_back({field.name, field.help, std::holds_alternative<bool RouterSpec::*>(field.member)});
-  return fields;
-}
-
-void apply_fields(RouterSpec &spec, const Json &fields) {
+template <class Spec> void apply_to(Spec &spec, const Json &fields) {
   if (!fields.is_object())
     refuse("a spec must be a JSON object");
   if (fields.contains("version"))
     check_version(fields["version"], kSpecVersion);
   if (fields.contains("model_type") || fields.contains("architectures"))
     refuse("this is a model's config.json and not a spec; give it as a config");
-  if (!fields.empty())
-    release_idle_defaults(spec);
+  if (const std::size_t kind = AnySpec(Spec()).index(); fields.contains("kernel") && blank_spec(fields).index() != kind)
+    refuse("kernel must be ", kKinds[kind], " here, not ", kKinds[blank_spec(fields).index()]);
+  if constexpr (std::is_same_v<Spec, RouterSpec>)
+    if (!fields.empty())
+      release_idle_defaults(spec);
   for (const auto &entry : fields.items()) {
-    if (entry.key() == "version")
+    if (entry.key() == "version" || entry.key() == "kernel")
       continue;
-    const Field &field = find_field(entry.key());
+    const Field<Spec> &field = find_field<Spec>(entry.key());
     std::visit([&](auto member) { read(spec.*member, entry.value(), field.name); }, field.member);
   }
 }
 
-void check_complete(const RouterSpec &spec) {
-  if (spec.experts == 0 || spec.top_k == 0)
-    refuse(spec.experts == 0 ? "experts" : "top_k", " is required, and must be at least 1");
-  spec.validate();
+template <class Spec> Json every_field(const Spec &spec) {
+  Json json = {{"version", kSpecVersion}};
+  if (!std::is_same_v<Spec, RouterSpec>)
+    json["kernel"] = kKinds[AnySpec(Spec()).index()];
+  for (const Field<Spec> &field : kFields<Spec>)
+    json[std::string(field.name)] = std::visit([&](auto member) { return written(spec.*member); }, field.member);
+  return json;
 }
 
-RouterSpec kernel_spec(RouterSpec spec) {
+Json usual_fields(const RouterSpec &spec) {
+  Json usual = spec_to_json(RouterSpec{.experts = spec.experts, .bias = spec.bias, .groups = spec.groups});
+  usual.update({{"experts", 0}, {"bias", "none"}, {"groups", 1}});
+  if (spec.remap != Remap::None && spec.shared_experts > 0)
+    usual["shared_id"] = nullptr; // it has no default then
+  return usual;
+}
+
+template <class Spec> Json usual_fields(const Spec & /*spec*/) {
+  Json usual = every_field(Spec());
+  usual["kernel"] = kKinds.front();
+  return usual;
+}
+
+RouterSpec shared_form(RouterSpec spec) {
   spec.scale = 1;
   spec.shared_weight = 1;
   if (spec.shared_experts == 0)
     spec.shared_id.reset();
+  if (spec.gate_dtype == spec.hidden_dtype)
+    spec.gate_dtype.reset();
+  if (spec.remap == Remap::None && spec.sort_experts == sort_experts(without_sort(spec)))
+    spec.sort_experts.reset();
   return with_defaults(spec);
 }
 
-Json changed_fields(const RouterSpec &spec) {
-  Json usual = spec_to_json({.experts = spec.experts, .bias = spec.bias, .groups = spec.groups});
-  usual.update({{"experts", 0}, {"bias", "none"}, {"groups", 1}});
-  if (spec.remap != Remap::None && spec.shared_experts > 0)
-    usual["shared_id"] = nullptr; // it has no default then
+GateSpec shared_form(GateSpec spec) {
+  if (spec.gate_dtype == spec.hidden_dtype)
+    spec.gate_dtype.reset();
+  return spec;
+}
+
+SortSpec shared_form(SortSpec spec) {
+  if (spec.sort == Sort::Blocks)
+    spec.weights_dtype = DType::F32;
+  return spec;
+}
+
+ActivationSpec shared_form(const ActivationSpec &spec) { return {spec.formula, spec.width, spec.dtype, spec.pdl}; }
+
+} // namespace
+
+std::vector<SpecField> spec_fields() {
+  std::vector<SpecField> fields;
+  const auto add = [&]<class Spec, std::size_t Count>(const std::array<Field<Spec>, Count> &table) {
+    for (const Field<Spec> &field : table)
+      if (!field.help.empty())
+        fields.push_back({field.name, field.help, std::holds_alternative<bool Spec::*>(field.member)});
+  };
+  add(kFields<RouterSpec>);
+  add(kFields<ActivationSpec>);
+  return fields;
+}
+
+AnySpec blank_spec(const Json &fields) {
+  if (!fields.is_object() || !fields.contains("kernel"))
+    return RouterSpec();
+  const std::string word = as_string(fields["kernel"], "kernel");
+  const auto *found = std::ranges::find(kKinds, usual_spelling(word));
+  if (found == kKinds.end())
+    refuse("kernel must be one of ", join(kKinds, ", "), ", not ", quote(word));
+  return std::array<AnySpec, kKinds.size()>{RouterSpec(), GateSpec(), SortSpec(),
+                                            ActivationSpec()}[found - kKinds.begin()];
+}
+
+void apply_fields(RouterSpec &spec, const Json &fields) { apply_to(spec, fields); }
+
+void apply_fields(AnySpec &spec, const Json &fields) {
+  std::visit([&](auto &held) { apply_to(held, fields); }, spec);
+}
+
+void check_complete(const AnySpec &spec) {
+  const Json fields = spec_to_json(spec);
+  for (const char *name : {"experts", "top_k", "width", std::holds_alternative<GateSpec>(spec) ? "hidden_size" : ""})
+    if (fields.contains(name) && fields[name] == 0)
+      refuse(name, " is required, and must be at least 1");
+  validate(spec);
+}
+
+AnySpec spec_from_json(const Json &fields) {
+  AnySpec spec = blank_spec(fields);
+  apply_fields(spec, fields);
+  check_complete(spec);
+  return spec;
+}
+
+AnySpec kernel_spec(const AnySpec &spec) {
+  return std::visit([](const auto &held) { return AnySpec(shared_form(held)); }, spec);
+}
+
+Json changed_fields(const AnySpec &spec) {
+  Json usual = std::visit([](const auto &held) { return usual_fields(held); }, spec);
   const Json all = spec_to_json(spec);
   Json changed = Json::object();
   for (const auto &[name, value] : all.items())
@@ -191,12 +228,10 @@ std::int64_t as_rows(const Json &value, std::string_view field) {
   return rows;
 }
 
-Json spec_to_json(const RouterSpec &spec) {
-  const RouterSpec full = with_defaults(spec);
-  Json json = {{"version", kSpecVersion}};
-  for (const Field &field : kFields)
-    json[std::string(field.name)] = std::visit([&](auto member) { return written(full.*member); }, field.member);
-  return json;
+Json spec_to_json(const AnySpec &spec) {
+  if (const auto *router = std::get_if<RouterSpec>(&spec))
+    return every_field(with_defaults(*router));
+  return std::visit([](const auto &held) { return every_field(held); }, spec);
 }
 
 RouterSpec RouterSpec::from_json(std::string_view json) {

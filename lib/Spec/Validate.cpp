@@ -3,7 +3,9 @@
 #include <cfloat>
 #include <cmath>
 
+#include "Spec/AnySpec.h"
 #include "Spec/Expression.h"
+#include "Spec/Formulas.h"
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
 #include "Support/Errors.h"
@@ -77,13 +79,78 @@ void check_groups(const RouterSpec &spec) {
     refuse("top_k (", spec.top_k, ") is more than the ", kept, " experts that groups_kept leaves");
 }
 
-void check_dtypes(const RouterSpec &spec) {
-  if (!is_float(spec.logits_dtype))
-    refuse("logits_dtype must be f32, bf16 or f16, not ", name_of(spec.logits_dtype));
-  if (!is_float(spec.weights_dtype))
-    refuse("weights_dtype must be f32, bf16 or f16, not ", name_of(spec.weights_dtype));
-  if (spec.ids_dtype != DType::I32 && spec.ids_dtype != DType::U32 && spec.ids_dtype != DType::I64)
-    refuse("ids_dtype must be i32, u32 or i64, not ", name_of(spec.ids_dtype));
+void check_float(std::string_view field, DType dtype) {
+  if (!is_float(dtype))
+    refuse(field, " must be f32, bf16 or f16, not ", name_of(dtype));
+}
+
+void check_ids_dtype(DType dtype) {
+  if (dtype != DType::I32 && dtype != DType::U32 && dtype != DType::I64)
+    refuse("ids_dtype must be i32, u32 or i64, not ", name_of(dtype));
+}
+
+void check(const RouterSpec &spec) { spec.validate(); }
+
+void check(const GateSpec &spec) {
+  check_range("experts", spec.experts, 1, kMostExperts);
+  check_range("hidden_size", spec.hidden_size, 8, 1 << 20);
+  if (spec.hidden_size % 8 != 0)
+    refuse("hidden_size must be a multiple of 8, not ", spec.hidden_size);
+  if (spec.hidden_dtype != DType::BF16 && spec.hidden_dtype != DType::F16)
+    refuse("hidden_dtype must be bf16 or f16, not ", name_of(spec.hidden_dtype));
+  if (gate_dtype(spec) != spec.hidden_dtype && gate_dtype(spec) != DType::F32)
+    refuse("gate_dtype must be f32 or the hidden_dtype, ", name_of(spec.hidden_dtype), ", not ",
+           name_of(gate_dtype(spec)));
+  check_float("logits_dtype", spec.logits_dtype);
+}
+
+void check(const SortSpec &spec) {
+  check_range("experts", spec.experts, 1, kMostExperts);
+  check_range("top_k", spec.top_k, 1, 2 * kMostTopK);
+  if (spec.sort != Sort::Blocks && spec.sort != Sort::Ragged)
+    refuse("sort must be blocks or ragged, not ", name_of(spec.sort));
+  check_known("sort_map", spec.sort_map);
+  if (spec.sort_map == SortMap::Mark && spec.sort != Sort::Blocks)
+    refuse("sort_map: mark needs sort: blocks; the ragged layout can only drop");
+  check_ids_dtype(spec.ids_dtype);
+  check_float("weights_dtype", spec.weights_dtype);
+}
+
+void check(const ActivationSpec &spec) {
+  check_known("formula", spec.formula);
+  check_range("width", spec.width, 1, 1 << 24);
+  check_float("dtype", spec.dtype);
+  for (const Constant &constant : kConstants) {
+    const std::optional<double> value = spec.*constant.in_spec;
+    if (value && !takes(spec.formula, constant))
+      refuse("the formula ", name_of(spec.formula), " has no ", constant.name);
+    if (value)
+      check_constant(constant, *value);
+  }
+}
+
+void check_gate(const RouterSpec &spec) {
+  if (const std::optional<GateSpec> gate = gate_of(spec))
+    check(*gate);
+  else if (spec.hidden_dtype != DType::BF16 || spec.gate_dtype.value_or(DType::BF16) != DType::BF16)
+    refuse("hidden_dtype and gate_dtype need a hidden_size, without which there is no gate");
+}
+
+void check_sort(const RouterSpec &spec) {
+  const std::optional<SortSpec> sort = sort_of(spec);
+  if (!sort) {
+    if (spec.sort_map != SortMap::None || spec.sort_experts)
+      refuse("sort_map and sort_experts need a sort, which is none");
+    return;
+  }
+  if (spec.packed)
+    refuse("a sort reads ids and weights, so it cannot go with packed");
+  if (spec.remap != Remap::None && !spec.sort_experts)
+    refuse("sort_experts must be given with a remap: it is the number of physical ids");
+  if (spec.remap == Remap::Static && spec.sort_map != SortMap::None)
+    refuse("sort_map cannot go with remap: static, since both read expert_map; fold the two maps into one");
+  check_range("sort_experts", sort->experts, 1, kMostExperts);
+  check(*sort);
 }
 
 } // namespace
@@ -100,8 +167,16 @@ void RouterSpec::validate() const {
   check_groups(*this);
   check_weights(*this);
   check_shared_experts(*this);
-  check_dtypes(*this);
+  check_float("logits_dtype", logits_dtype);
+  check_float("weights_dtype", weights_dtype);
+  check_ids_dtype(ids_dtype);
   check_outputs(*this);
+  check_gate(*this);
+  check_sort(*this);
+}
+
+void validate(const AnySpec &spec) {
+  std::visit([](const auto &held) { check(held); }, spec);
 }
 
 } // namespace moegen

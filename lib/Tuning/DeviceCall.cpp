@@ -1,18 +1,16 @@
 #include "Tuning/DeviceCall.h"
 
-#include <cstring>
-
-#include "Spec/Names.h"
-#include "Tensor/RouterTensors.h"
+#include "Tensor/ArgumentTensors.h"
 
 namespace moegen {
 
-DeviceCall::DeviceCall(const RouterSpec &spec, const Device &device, const Tensors &inputs)
-    : device_(device), arguments_(arguments_of(spec)),
-      blank_outputs_(std::make_shared<Tensors>(blank_outputs(spec, inputs))) {
-  bound_.given = sizes_of(inputs);
+DeviceCall::DeviceCall(const AnySpec &spec, const Device &device, const Tensors &inputs)
+    : device_(device), arguments_(arguments_for(spec, inputs)),
+      blank_outputs_(std::make_shared<Tensors>(blank_outputs(spec, inputs))), bound_(scalars_of(spec, inputs)) {
+  bound_.given.workspace_bytes = workspace_bytes(spec, bound_.given.rows);
   for (const Argument &argument : arguments_)
-    if (const auto input = inputs.find(argument.name); input != inputs.end() && !argument.is_written())
+    if (const auto input = inputs.find(argument.name);
+        input != inputs.end() && argument.role != Role::Scalar && !argument.is_written())
       upload(argument, input->second);
   upload_outputs();
 }
@@ -31,28 +29,22 @@ Tensors DeviceCall::outputs() const {
 }
 
 void DeviceCall::upload(const Argument &argument, const Tensor &tensor) {
-  char *field = reinterpret_cast<char *>(&bound_) + argument.offset;
-  if (argument.role == Role::Scalar) {
-    tensor.bytes.copy(field, tensor.bytes.size());
-    return;
-  }
   const std::shared_ptr<void> &memory = memory_[std::string(argument.name)] = device_.allocate(tensor.bytes.size());
   device_.copy(memory.get(), tensor.bytes.data(), tensor.bytes.size());
-  Indices pointer;
-  pointer.data = memory.get();
-  pointer.element_bytes = size_of(tensor.dtype);
-  std::memcpy(field, &pointer, argument.role == Role::Indices ? sizeof(Indices) : sizeof(void *));
+  argument.point(bound_, memory.get(), tensor.dtype);
 }
 
 void DeviceCall::upload_outputs() {
   for (const Argument &argument : arguments_)
     if (const auto blank = blank_outputs_->find(argument.name); blank != blank_outputs_->end())
       upload(argument, blank->second);
+  const auto bytes = static_cast<std::int64_t>(bound_.given.workspace_bytes);
+  upload(workspace_argument(DType::Bool), {DType::Bool, {bytes}, std::string(bytes, '\xff')});
 }
 
-Tensors run_router(const RouterPlan &plan, const Device &device, const Tensors &inputs) {
+Tensors run_plan(const Plan &plan, const Device &device, const Tensors &inputs) {
   const DeviceCall call(plan.spec(), device, inputs);
-  plan.launch(call.args(), nullptr);
+  plan.launch(call.bound(), nullptr);
   return call.outputs();
 }
 

@@ -3,17 +3,19 @@
 #include <map>
 #include <memory>
 
-#include "Runtime/RouterPlan.h"
+#include "Runtime/Plan.h"
 #include "Tensor/Tensor.h"
 
 namespace moegen {
 
-// A router's inputs and junk-filled outputs, in a device's memory.
+// A launch's inputs, junk-filled outputs and workspace, in a device's memory.
 class DeviceCall {
 public:
   // The inputs must have passed check_inputs().
-  DeviceCall(const RouterSpec &spec, const Device &device, const Tensors &inputs);
+  DeviceCall(const AnySpec &spec, const Device &device, const Tensors &inputs);
 
+  [[nodiscard]] const BoundArgs &bound() const { return bound_; }
+  // Of a router.
   [[nodiscard]] const RouteArgs &args() const { return bound_.given; }
   // Where a tensor is on the device.
   [[nodiscard]] void *address(const std::string &name) const { return memory_.at(name).get(); }
@@ -33,6 +35,6 @@ private:
   BoundArgs bound_;
 };
 
-Tensors run_router(const RouterPlan &plan, const Device &device, const Tensors &inputs);
+Tensors run_plan(const Plan &plan, const Device &device, const Tensors &inputs);
 
 } // namespace moegen

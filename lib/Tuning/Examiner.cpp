@@ -4,13 +4,13 @@
 
 namespace moegen {
 
-Examiner::Examiner(const RouterSpec &spec, const Device &device, Tensors inputs)
-    : spec_(spec), inputs_(std::move(inputs)), call_(spec, device, inputs_) {}
+Examiner::Examiner(AnySpec spec, const Device &device, Tensors inputs)
+    : spec_(std::move(spec)), inputs_(std::move(inputs)), call_(spec_, device, inputs_) {}
 
-std::optional<std::string> Examiner::find_fault(const RouterPlan &plan) {
+std::optional<std::string> Examiner::find_fault(const Plan &plan) {
   constexpr std::int64_t kCheckedRows = 1024;
   const DeviceCall call = call_.with_private_outputs();
-  plan.launch(call.args(), nullptr);
+  plan.launch(call.bound(), nullptr);
   Tensors outputs = call.outputs();
   if (outputs == right_outputs_)
     return std::nullopt;

@@ -11,16 +11,16 @@ namespace moegen {
 // behind what another wrote.
 class Examiner {
 public:
-  Examiner(const RouterSpec &spec, const Device &device, Tensors inputs);
+  Examiner(AnySpec spec, const Device &device, Tensors inputs);
 
   [[nodiscard]] const Tensors &inputs() const { return inputs_; }
   [[nodiscard]] const DeviceCall &call() const { return call_; }
 
   // The first right plan is known by the float64 reference, and later ones must give its very bits.
-  [[nodiscard]] std::optional<std::string> find_fault(const RouterPlan &plan);
+  [[nodiscard]] std::optional<std::string> find_fault(const Plan &plan);
 
 private:
-  const RouterSpec &spec_;
+  AnySpec spec_;
   Tensors inputs_;
   DeviceCall call_;
   std::optional<Tensors> right_outputs_;

@@ -27,7 +27,7 @@ void Mover::launch(const void *input, std::size_t input_bytes, void *output, std
                    void *stream) const {
   std::size_t input_words = (input_bytes + kWord - 1) / kWord;
   std::size_t output_words = (output_bytes + kWord - 1) / kWord;
-  const unsigned blocks = blocks_for(static_cast<std::int64_t>(input_words), words_per_block_);
+  const unsigned blocks = Grid{.items_per_block = words_per_block_}.blocks(static_cast<std::int64_t>(input_words));
   unsigned written = (output_words + blocks - 1) / blocks;
   std::array<void *, 5> parameters = {static_cast<void *>(&input), &input_words, static_cast<void *>(&output),
                                       &output_words, &written};

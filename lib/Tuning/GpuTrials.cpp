@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "Compiler/Compiler.h"
 #include "Reference/Samples.h"
 #include "Support/Errors.h"
 #include "Support/Parallel.h"
@@ -10,26 +9,48 @@
 namespace moegen {
 namespace {
 
-// No block size divides it, so the last block is always partial.
-constexpr std::int64_t kHardRows = 131;
+// No block size divides 131, so the last block is always partial. A gate or a sort must stay near the timed rows to
+// run the same kernels.
+std::int64_t hard_rows_for(const AnySpec &spec, std::int64_t timed_rows) {
+  return gate_of(spec) || sort_of(spec) ? std::max<std::int64_t>(timed_rows - 1, 1) : 131;
+}
 
 } // namespace
 
-GpuTrials::GpuTrials(const RouterSpec &spec, const Gpu &gpu)
-    : spec_(spec), gpu_(gpu), hard_rows_(spec, gpu, sample_inputs(spec, kHardRows, Sample::Hard, 0)) {}
+GpuTrials::GpuTrials(AnySpec spec, const Gpu &gpu) : spec_(std::move(spec)), gpu_(gpu) {}
 
 void GpuTrials::set_rows(std::int64_t rows) {
   graphs_.clear();
+  entrants_.clear();
+  row_counts_ = {rows, hard_rows_for(spec_, rows)};
+  hard_rows_.emplace(spec_, gpu_, sample_inputs(spec_, row_counts_.back(), Sample::Hard, 0));
   bench_.emplace(spec_, gpu_, rows);
 }
 
-GpuTrials::Entrant GpuTrials::enter(const Schedule &schedule) const {
+const GpuTrials::Module &GpuTrials::module_of(const Kernel &kernel) {
+  std::unique_lock lock(mutex_);
+  Module &module = modules_[cubin_key(kernel, gpu_.model().arch)];
+  lock.unlock();
+  const std::scoped_lock loading(module.loading);
+  if (!module.kernel) {
+    module.cubin = gpu_.cubin_of(kernel);
+    module.kernel = gpu_.load_privately(kernel, module.cubin);
+  }
+  return module;
+}
+
+GpuTrials::Entrant GpuTrials::enter(const Schedule &schedule) {
   Entrant entrant;
+  const auto load = [&](const Kernel &kernel) {
+    const Module &module = module_of(kernel);
+    const std::scoped_lock lock(mutex_);
+    entrant.cubins.push_back(&module.cubin);
+    entrant.build = {std::max(entrant.build.registers, module.cubin.registers),
+                     std::max(entrant.build.local_bytes, module.cubin.local_bytes)};
+    return module.kernel;
+  };
   try {
-    const Kernel kernel = generate_router(spec_, schedule);
-    entrant.cubin = gpu_.cubin_of(kernel);
-    entrant.build = {entrant.cubin.registers, entrant.cubin.local_bytes};
-    entrant.plan.emplace(spec_, kernel, gpu_.load_privately(kernel, entrant.cubin));
+    entrant.plan.emplace(spec_, load, in_every_bucket(schedule), row_counts_);
   } catch (const Error &error) {
     if (error.kind() == ErrorKind::Unavailable)
       throw;
@@ -52,8 +73,8 @@ std::vector<Build> GpuTrials::build(std::span<const Schedule> schedules) {
 }
 
 std::optional<std::string> GpuTrials::find_fault(const Schedule &schedule) {
-  const RouterPlan &plan = entrants_.at(schedule).plan.value();
-  const auto fault = hard_rows_.find_fault(plan);
+  const Plan &plan = entrants_.at(schedule).plan.value();
+  const auto fault = hard_rows_.value().find_fault(plan);
   return fault ? fault : bench_.value().find_fault(plan);
 }
 

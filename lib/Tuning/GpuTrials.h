@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <optional>
 
 #include "Tuning/Contest.h"
@@ -12,12 +13,15 @@ namespace moegen {
 // cache.
 class GpuTrials final : public Trials {
 public:
-  GpuTrials(const RouterSpec &spec, const Gpu &gpu);
+  GpuTrials(AnySpec spec, const Gpu &gpu);
 
-  // Call this before checking or timing.
+  // Call this before building, checking or timing.
   void set_rows(std::int64_t rows);
   [[nodiscard]] double time_floor() const { return bench_.value().time_floor(); }
-  [[nodiscard]] const Cubin &cubin_of(const Schedule &schedule) const { return entrants_.at(schedule).cubin; }
+  // Of the kernels that were timed.
+  [[nodiscard]] const std::vector<const Cubin *> &cubins_of(const Schedule &schedule) const {
+    return entrants_.at(schedule).cubins;
+  }
 
   std::vector<Build> build(std::span<const Schedule> schedules) override;
   std::optional<std::string> find_fault(const Schedule &schedule) override;
@@ -25,17 +29,28 @@ public:
   double seconds() override;
 
 private:
-  struct Entrant {
-    Build build;
+  // Schedules share kernels, and so do row counts.
+  struct Module {
+    std::mutex loading;
     Cubin cubin;
-    std::optional<RouterPlan> plan;
+    std::shared_ptr<const LoadedKernel> kernel;
   };
 
-  [[nodiscard]] Entrant enter(const Schedule &schedule) const;
+  struct Entrant {
+    Build build;
+    std::vector<const Cubin *> cubins;
+    std::optional<Plan> plan;
+  };
 
-  const RouterSpec &spec_;
+  [[nodiscard]] const Module &module_of(const Kernel &kernel);
+  [[nodiscard]] Entrant enter(const Schedule &schedule);
+
+  AnySpec spec_;
   const Gpu &gpu_;
-  Examiner hard_rows_;
+  std::vector<std::int64_t> row_counts_; // timed, and hard
+  std::optional<Examiner> hard_rows_;
+  std::mutex mutex_;
+  std::map<std::string, Module> modules_;
   std::map<Schedule, Entrant> entrants_;
   std::optional<Workbench> bench_;
   std::map<Schedule, cuda::Owned> graphs_; // last, so that they go before their modules

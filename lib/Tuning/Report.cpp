@@ -45,13 +45,16 @@ std::string counted(std::size_t count, std::string_view noun) { return cat(count
 // On a narrow screen it scrolls sideways, and is not squeezed.
 std::string figure(const std::string &html) { return "<figure>" + html + "</figure>\n"; }
 
-std::string heading(const RouterSpec &spec) {
+std::string heading(const AnySpec &spec) {
   const Json changed = changed_fields(spec);
   std::vector<std::string> fields;
   for (const auto &[name, value] : changed.items())
     fields.push_back(cat(name, '=', value.dump()));
-  return cat("<h2>", spec.top_k, " of ", spec.experts, " experts, ", name_of(spec.logits_dtype),
-             " logits</h2>\n<p><code>", escaped(join(fields, " ")), "</code></p>\n");
+  const std::optional<RouterSpec> router = router_of(spec);
+  const std::string title =
+      router ? cat(router->top_k, " of ", router->experts, " experts, ", name_of(router->logits_dtype), " logits")
+             : cat("The ", kKinds[spec.index()]);
+  return cat("<h2>", title, "</h2>\n<p><code>", escaped(join(fields, " ")), "</code></p>\n");
 }
 
 // Maps values onto pixels by their logarithm.

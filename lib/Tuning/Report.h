@@ -9,7 +9,7 @@ namespace moegen {
 
 struct Measurements {
   struct Router {
-    RouterSpec spec;
+    AnySpec spec;
     std::vector<Outcome> outcomes; // each has one winner
   };
 

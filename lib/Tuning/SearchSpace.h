@@ -7,8 +7,9 @@
 
 namespace moegen {
 
-// The legal schedules that could be the fastest at this row count: the heuristic's first, and the likelier sooner.
-// `in_use` comes early, so that a short budget cannot replace it without having timed it.
-std::vector<Schedule> search_space(const RouterSpec &spec, std::int64_t rows, const Schedule &in_use);
+// `usual`, and then those of its variations in one part that could be the fastest at this row count, the likelier
+// sooner. `in_use` comes early, so that a short budget cannot replace it without having timed it.
+std::vector<Schedule> search_space(const AnySpec &spec, std::int64_t rows, Part part, const Schedule &usual,
+                                   const Schedule &in_use);
 
 } // namespace moegen

@@ -12,10 +12,10 @@ namespace {
 constexpr int kSweepVersion = 1;
 
 // A model's name, {"config": PATH}, or a spec.
-RouterSpec read_model(const Json &model, const std::filesystem::path &folder) {
+AnySpec read_model(const Json &model, const std::filesystem::path &folder) {
   if (model.is_string())
     return RouterSpec::from_model(model.get<std::string>());
-  RouterSpec spec;
+  AnySpec spec = blank_spec(model);
   Json fields = model;
   if (model.contains("config")) {
     spec = RouterSpec::from_config(folder / as_string(model["config"], "config"));
@@ -25,12 +25,14 @@ RouterSpec read_model(const Json &model, const std::filesystem::path &folder) {
   return spec;
 }
 
-void add_variants(Sweep &sweep, RouterSpec spec, const Json &json) {
+void add_variants(Sweep &sweep, AnySpec spec, const Json &json) {
   apply_fields(spec, json.value("fields", Json::object()));
-  const Json dtypes = json.value("dtypes", Json::array({spec_to_json(spec)["logits_dtype"]}));
+  const Json dtypes = json.value("dtypes", Json::array({nullptr}));
   for (const Json &dtype : dtypes) {
-    apply_fields(spec, {{"logits_dtype", dtype}});
+    if (!dtype.is_null())
+      apply_fields(spec, {{activation_of(spec) ? "dtype" : "logits_dtype", dtype}});
     check_complete(spec);
+    rows_to_tune(spec, sweep.rows);
     if (std::ranges::count(sweep.specs, kernel_spec(spec)) == 0)
       sweep.specs.push_back(kernel_spec(spec));
   }
@@ -54,7 +56,8 @@ Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {
   const Json rows = json.value("rows", Json::array());
   for (const Json &count : as_list(rows, "rows"))
     sweep.rows.push_back(as_rows(count, "rows"));
-  sweep.rows = rows_to_tune(sweep.rows);
+  if (!sweep.rows.empty())
+    sweep.rows = rows_to_tune(RouterSpec(), sweep.rows);
   int number = 0;
   for (const Json &model : as_list(member(json, "models"), "models"))
     blaming(cat("model ", ++number), [&] { add_variants(sweep, read_model(model, folder), json); });

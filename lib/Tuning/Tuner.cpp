@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "Runtime/BindArguments.h"
 #include "Runtime/Choice.h"
 #include "Spec/SpecJson.h"
 #include "Support/Environment.h"
@@ -29,15 +28,36 @@ void warn_of_wrong_candidates(const Outcome &outcome) {
                 cat(candidate.schedule.name(), " was rejected, and is a bug in moe-gen: ", candidate.why));
 }
 
+// One part at a time, each starting from the winner so far.
+std::vector<Candidate> search(Trials &trials, const AnySpec &spec, std::int64_t rows, const Schedule &in_use,
+                              double deadline) {
+  Schedule best = heuristic_schedules(spec)[bucket_of(rows)];
+  std::vector<Candidate> all;
+  for (const Part part : parts_of(spec_at(spec, rows))) {
+    if (!all.empty() && trials.seconds() >= deadline)
+      break;
+    const std::vector<Schedule> schedules = search_space(spec, rows, part, best, all.empty() ? in_use : best);
+    for (const Candidate &candidate : hold_contest(trials, schedules, deadline)) {
+      if (const auto earlier = std::ranges::find(all, candidate.schedule, &Candidate::schedule); earlier != all.end())
+        *earlier = candidate;
+      else
+        all.push_back(candidate);
+      if (candidate.fate == Fate::Won)
+        best = candidate.schedule;
+    }
+  }
+  return all;
+}
+
 } // namespace
 
-std::vector<std::int64_t> rows_to_tune(std::vector<std::int64_t> given) {
+std::vector<std::int64_t> rows_to_tune(const AnySpec &spec, std::vector<std::int64_t> given) {
   if (given.empty())
-    return typical_rows();
+    return typical_rows(spec);
   std::ranges::sort(given);
   if (given.front() < 1)
     refuse("rows must be at least 1, not ", given.front());
-  check_rows(given.back());
+  check_rows(spec, given.back());
   given.erase(std::ranges::unique(given).begin(), given.end());
   if (const auto twin = std::ranges::adjacent_find(given, {}, bucket_of); twin != given.end())
     refuse("rows ", twin[0], " and ", twin[1], " share one schedule, which serves ", fewest_rows(bucket_of(*twin)),
@@ -45,19 +65,19 @@ std::vector<std::int64_t> rows_to_tune(std::vector<std::int64_t> given) {
   return given;
 }
 
-void check_tune_options(const TuneOptions &options) {
-  rows_to_tune(options.rows);
+void check_tune_options(const AnySpec &spec, const TuneOptions &options) {
+  rows_to_tune(spec, options.rows);
   if (const double budget = options.budget_seconds.value_or(1); std::isnan(budget) || budget <= 0)
     refuse("the budget must be above 0 seconds, not ", budget);
 }
 
-Record record_of(const RouterSpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome) {
+Record record_of(const AnySpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome) {
   return {gpu, kernel_spec(spec), outcome.rows, outcome.winner().schedule.name(),
           outcome.winner().microseconds().value()};
 }
 
-std::vector<Outcome> tune_router(const RouterSpec &spec, const Gpu &gpu, const TuneOptions &options) {
-  const std::vector<std::int64_t> row_counts = rows_to_tune(options.rows);
+std::vector<Outcome> tune_spec(const AnySpec &spec, const Gpu &gpu, const TuneOptions &options) {
+  const std::vector<std::int64_t> row_counts = rows_to_tune(spec, options.rows);
   const RecordStore records;
   records.require_writable();
   const PerBucket<Schedule> in_use = Chooser(spec).schedules(gpu.model());
@@ -74,12 +94,11 @@ std::vector<Outcome> tune_router(const RouterSpec &spec, const Gpu &gpu, const T
     }
     trials.set_rows(rows);
     const double deadline = now + (end - now) / static_cast<double>(row_counts.size() - outcomes.size());
-    const std::vector<Schedule> schedules = search_space(spec, rows, in_use[bucket_of(rows)]);
-    outcomes.push_back({rows, trials.time_floor(), hold_contest(trials, schedules, deadline)});
-
+    outcomes.push_back({rows, trials.time_floor(), search(trials, spec, rows, in_use[bucket_of(rows)], deadline)});
     const Outcome &outcome = outcomes.back();
     records.save(record_of(spec, gpu.model(), outcome));
-    CubinCache().store(trials.cubin_of(outcome.winner().schedule));
+    for (const Cubin *cubin : trials.cubins_of(outcome.winner().schedule))
+      CubinCache().store(*cubin);
     warn_of_wrong_candidates(outcome);
     if (options.progress)
       options.progress(summary(outcome));

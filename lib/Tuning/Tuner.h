@@ -10,13 +10,13 @@
 namespace moegen {
 
 // The row counts to time: those given, or each bucket's typical one. Refuses two that share a bucket.
-std::vector<std::int64_t> rows_to_tune(std::vector<std::int64_t> given);
+std::vector<std::int64_t> rows_to_tune(const AnySpec &spec, std::vector<std::int64_t> given);
 
-void check_tune_options(const TuneOptions &options);
+void check_tune_options(const AnySpec &spec, const TuneOptions &options);
 
-Record record_of(const RouterSpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome);
+Record record_of(const AnySpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome);
 
 // Holds a contest at each row count. Each winner is saved as soon as it is known, so an interruption keeps it.
-std::vector<Outcome> tune_router(const RouterSpec &spec, const Gpu &gpu, const TuneOptions &options);
+std::vector<Outcome> tune_spec(const AnySpec &spec, const Gpu &gpu, const TuneOptions &options);
 
 } // namespace moegen

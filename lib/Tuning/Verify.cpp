@@ -1,6 +1,7 @@
 #include "Tuning/Verify.h"
 
 #include <algorithm>
+#include <set>
 
 #include "Reference/Samples.h"
 #include "Support/Parallel.h"
@@ -17,26 +18,40 @@ void include(Verdict &total, const Verdict &part, const std::string &what) {
   total.weight_error = std::max(total.weight_error, part.weight_error);
 }
 
+std::vector<std::int64_t> row_counts_for(const AnySpec &spec, const std::vector<Schedule> &schedules,
+                                         std::int64_t rows) {
+  std::set<std::int64_t> counts = {std::min(rows, most_rows(spec))};
+  for (const Schedule &schedule : schedules)
+    for (const std::int64_t edge :
+         {schedule.gate ? kMostGateRows : 0, std::int64_t{schedule.sort ? schedule.sort->fused_rows : 0}})
+      if (edge > 0 && edge < rows)
+        counts.insert(edge);
+  return {counts.begin(), counts.end()};
+}
+
 } // namespace
 
-std::vector<Verdict> verify_schedules(const RouterSpec &spec, const Device &device,
-                                      const std::vector<Schedule> &schedules, std::int64_t rows, std::uint64_t seed) {
-  std::vector<std::optional<RouterPlan>> plans(schedules.size());
-  parallel_for(plans.size(), [&](std::size_t i) { plans[i].emplace(spec, device, schedules[i]); });
+std::vector<Verdict> verify_schedules(const AnySpec &spec, const Device &device, const std::vector<Schedule> &schedules,
+                                      std::int64_t rows, std::uint64_t seed) {
+  const std::vector<std::int64_t> row_counts = row_counts_for(spec, schedules, rows);
+  std::vector<std::optional<Plan>> plans(schedules.size());
+  parallel_for(plans.size(), [&](std::size_t i) { plans[i].emplace(spec, device, schedules[i], row_counts); });
 
   std::vector<Verdict> verdicts(schedules.size());
-  for (const Sample kind : {Sample::Ordinary, Sample::Hard}) {
-    const Tensors inputs = sample_inputs(spec, rows, kind, seed);
-    const Tensors first = run_router(plans.front().value(), device, inputs);
-    const Verdict first_verdict = check_outputs(spec, inputs, first);
-    parallel_for(plans.size(), [&](std::size_t i) {
-      Verdict verdict = first_verdict;
-      if (const Tensors outputs = i == 0 ? first : run_router(plans[i].value(), device, inputs); outputs != first) {
-        verdict = check_outputs(spec, inputs, outputs);
-        verdict.fault = verdict.fault.value_or("the bits differ from those of " + schedules.front().name());
-      }
-      include(verdicts[i], verdict, kind == Sample::Hard ? "hard rows" : "ordinary rows");
-    });
+  for (const std::int64_t count : row_counts) {
+    for (const Sample kind : {Sample::Ordinary, Sample::Hard}) {
+      const Tensors inputs = sample_inputs(spec, count, kind, seed);
+      const Tensors first = run_plan(plans.front().value(), device, inputs);
+      const Verdict first_verdict = check_outputs(spec, inputs, first);
+      parallel_for(plans.size(), [&](std::size_t i) {
+        Verdict verdict = first_verdict;
+        if (const Tensors outputs = i == 0 ? first : run_plan(plans[i].value(), device, inputs); outputs != first) {
+          verdict = check_outputs(spec, inputs, outputs);
+          verdict.fault = verdict.fault.value_or("the bits differ from those of " + schedules.front().name());
+        }
+        include(verdicts[i], verdict, cat(count, kind == Sample::Hard ? " hard rows" : " ordinary rows"));
+      });
+    }
   }
   return verdicts;
 }

@@ -8,9 +8,9 @@
 
 namespace moegen {
 
-// Runs each schedule on `rows` ordinary rows and `rows` hard ones. The first is judged against the float64
-// reference; the others must also give its very bits.
-std::vector<Verdict> verify_schedules(const RouterSpec &spec, const Device &device,
-                                      const std::vector<Schedule> &schedules, std::int64_t rows, std::uint64_t seed);
+// Runs each schedule on `rows` ordinary rows and `rows` hard ones, and on fewer where those run other kernels. The
+// first is judged against the float64 reference; the others must also give its very bits.
+std::vector<Verdict> verify_schedules(const AnySpec &spec, const Device &device, const std::vector<Schedule> &schedules,
+                                      std::int64_t rows, std::uint64_t seed);
 
 } // namespace moegen

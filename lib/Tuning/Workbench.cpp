@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "Reference/Samples.h"
-#include "Tensor/RouterTensors.h"
+#include "Tensor/ArgumentTensors.h"
 #include "Tuning/Contest.h"
 
 namespace moegen {
@@ -15,20 +15,28 @@ constexpr std::size_t kAlignment = 512;
 
 std::size_t aligned(std::size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
+Argument main_input(const AnySpec &spec) {
+  const std::vector<Argument> arguments = arguments_of(spec);
+  return gate_of(spec) ? *std::ranges::find(arguments, "gate_weights", &Argument::name)
+                       : *std::ranges::find(arguments, Role::Input, &Argument::role);
+}
+
 } // namespace
 
-Workbench::Workbench(const RouterSpec &spec, const Gpu &gpu, std::int64_t rows)
+Workbench::Workbench(const AnySpec &spec, const Gpu &gpu, std::int64_t rows)
     : spec_(spec), gpu_(gpu), stream_(gpu.context()),
-      examiner_(spec, gpu, sample_inputs(spec, rows, Sample::Ordinary, 0)),
-      logits_bytes_(examiner_.inputs().at("logits").bytes.size()), pitch_(aligned(logits_bytes_)) {
+      examiner_(spec, gpu, sample_inputs(spec, rows, Sample::Ordinary, 0)), rotated_(main_input(spec_at(spec, rows))),
+      rotated_bytes_(examiner_.inputs().find(rotated_.name)->second.bytes.size()), pitch_(aligned(rotated_bytes_)) {
+  const bool cold = rows >= kColdFromRows || rotated_.name == "gate_weights";
   const std::size_t cold_bytes = kTimesL2 * gpu.context().l2_bytes();
-  if (rows >= kColdFromRows)
+  if (cold)
     copies_ = std::clamp<std::size_t>((cold_bytes + pitch_ - 1) / pitch_, 2, kLaunches);
-  logits_ = gpu.allocate(copies_ * pitch_);
+  rotation_ = gpu.allocate(copies_ * pitch_);
   for (std::size_t copy = 0; copy < copies_; ++copy)
-    gpu.copy(static_cast<char *>(logits_.get()) + copy * pitch_, examiner_.call().args().logits, logits_bytes_);
+    gpu.copy(static_cast<char *>(rotation_.get()) + copy * pitch_, rotated_.pointer(examiner_.call().bound()).data,
+             rotated_bytes_);
 
-  if (rows >= kColdFromRows && copies_ * pitch_ < cold_bytes)
+  if (cold && copies_ * pitch_ < cold_bytes)
     evict_ = [reader = Mover(gpu, 256, 4, false), scratch = gpu.allocate(cold_bytes), cold_bytes,
               stream = stream_.handle()] { reader.launch(scratch.get(), cold_bytes, scratch.get(), 0, stream); };
 }
@@ -36,14 +44,14 @@ Workbench::Workbench(const RouterSpec &spec, const Gpu &gpu, std::int64_t rows)
 cuda::Owned Workbench::capture_each(const std::function<void(const void *)> &launch) const {
   return stream_.capture([&] {
     for (int i = 0; i < kLaunches; ++i)
-      launch(static_cast<const char *>(logits_.get()) + i % copies_ * pitch_);
+      launch(static_cast<const char *>(rotation_.get()) + i % copies_ * pitch_);
   });
 }
 
-cuda::Owned Workbench::capture(const RouterPlan &plan) const {
-  RouteArgs args = examiner_.call().args();
-  return capture_each([&](const void *logits) {
-    args.logits = logits;
+cuda::Owned Workbench::capture(const Plan &plan) const {
+  BoundArgs args = examiner_.call().bound();
+  return capture_each([&](const void *copy) {
+    rotated_.point(args, copy, rotated_.dtype);
     plan.launch(args, stream_.handle());
   });
 }
@@ -80,7 +88,7 @@ double Workbench::time_floor() const {
   std::vector<double> times;
   for (const Mover &mover : floor_candidates(gpu_)) {
     const std::array graph = {capture_each(
-        [&](const void *logits) { mover.launch(logits, logits_bytes_, output.get(), written, stream_.handle()); })};
+        [&](const void *copy) { mover.launch(copy, rotated_bytes_, output.get(), written, stream_.handle()); })};
     times.push_back(median(sample(graph, kReplays)[0]));
   }
   return std::ranges::min(times);

@@ -1,4 +1,4 @@
-// Times routers on a GPU: launches are chained in a CUDA graph, as an engine's are.
+// Times kernels on a GPU: launches are chained in a CUDA graph, as an engine's are.
 #pragma once
 
 #include <functional>
@@ -11,18 +11,18 @@
 
 namespace moegen {
 
-// One spec and row count, with ordinary inputs. From 4096 rows on, launches rotate among copies of the logits that
-// are together well past the size of L2.
+// One spec and row count, with ordinary inputs. Launches rotate among copies of the largest input that are together
+// well past the size of L2: of a gate's weights always, and of other inputs from 4096 rows on.
 class Workbench {
 public:
   static constexpr int kLaunches = 100;
   static constexpr int kReplays = 7;
 
-  Workbench(const RouterSpec &spec, const Gpu &gpu, std::int64_t rows);
+  Workbench(const AnySpec &spec, const Gpu &gpu, std::int64_t rows);
 
-  [[nodiscard]] std::optional<std::string> find_fault(const RouterPlan &plan) { return examiner_.find_fault(plan); }
+  [[nodiscard]] std::optional<std::string> find_fault(const Plan &plan) { return examiner_.find_fault(plan); }
 
-  [[nodiscard]] cuda::Owned capture(const RouterPlan &plan) const;
+  [[nodiscard]] cuda::Owned capture(const Plan &plan) const;
   // Replays the graphs in turn, `rounds` times, and gives each one's microseconds a launch.
   [[nodiscard]] std::vector<std::vector<double>> sample(std::span<const cuda::Owned> graphs, int rounds) const;
 
@@ -30,16 +30,17 @@ public:
   [[nodiscard]] double time_floor() const;
 
 private:
-  [[nodiscard]] cuda::Owned capture_each(const std::function<void(const void *logits)> &launch) const;
+  [[nodiscard]] cuda::Owned capture_each(const std::function<void(const void *copy)> &launch) const;
 
-  const RouterSpec &spec_;
+  AnySpec spec_;
   const Gpu &gpu_;
   cuda::Stream stream_;
   Examiner examiner_;
-  std::size_t logits_bytes_;
+  Argument rotated_;
+  std::size_t rotated_bytes_;
   std::size_t pitch_;
   std::size_t copies_ = 1;
-  std::shared_ptr<void> logits_;
+  std::shared_ptr<void> rotation_;
   std::function<void()> evict_; // empties L2, where one replay does not
 };
 

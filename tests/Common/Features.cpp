@@ -50,10 +50,10 @@ Tensors inputs_for(const Variant &variant, const RouterSpec &spec, std::int64_t 
 testing::AssertionResult every_family_routes_right(const RouterSpec &spec, const Device &device, std::int64_t rows) {
   std::array<Tensors, kVariants.size()> first;
   for (const Schedule &schedule : one_of_each_family(spec)) {
-    const RouterPlan plan(spec, device, schedule);
+    const Plan plan(spec, device, schedule);
     for (std::size_t i = 0; i < kVariants.size(); ++i) {
       const Tensors inputs = inputs_for(kVariants[i], spec, rows);
-      const Tensors outputs = run_router(plan, device, inputs);
+      const Tensors outputs = run_plan(plan, device, inputs);
       testing::AssertionResult result =
           first[i].empty() ? routes_right(spec, inputs, outputs) : same_bits(outputs, first[i]);
       if (!result)

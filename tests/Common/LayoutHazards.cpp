@@ -4,7 +4,7 @@
 #include "Reference/Samples.h"
 #include "Spec/Names.h"
 #include "Support/Text.h"
-#include "Tensor/RouterTensors.h"
+#include "Tensor/ArgumentTensors.h"
 #include "Tuning/DeviceCall.h"
 
 namespace moegen::test {

@@ -12,7 +12,7 @@ namespace {
 std::vector<Schedule> pick_by_family(const std::vector<Schedule> &candidates, std::uint64_t seed) {
   std::map<std::pair<Family, bool>, std::vector<Schedule>> families;
   for (const Schedule &schedule : candidates)
-    families[{schedule.family, schedule.buckets > 0}].push_back(schedule);
+    families[{schedule.route.value().family, schedule.route.value().buckets > 0}].push_back(schedule);
   if (families.empty())
     fail(ErrorKind::Internal, "there is no schedule to test");
   std::mt19937_64 random(seed);
@@ -32,13 +32,21 @@ RouterSpec model_with(std::string_view model, std::string_view fields) {
   return spec;
 }
 
+Kernel generate_router(const RouterSpec &spec, const Schedule &schedule) {
+  return generate_kernel(launches_of(spec, schedule, 1).at(0));
+}
+
+Plan plan_with(const RouterSpec &spec, const Schedule &schedule, const std::shared_ptr<const LoadedKernel> &kernel) {
+  return {spec, [&](const Kernel & /*generated*/) { return kernel; }, in_every_bucket(schedule)};
+}
+
 std::vector<Schedule> one_of_each_family(const RouterSpec &spec, std::uint64_t seed) {
   return pick_by_family(legal_schedules(spec), seed);
 }
 
 std::vector<Schedule> one_of_each_family_with_vectors(const RouterSpec &spec) {
   std::vector<Schedule> candidates = legal_schedules(spec);
-  std::erase_if(candidates, [](const Schedule &schedule) { return schedule.vector == 1; });
+  std::erase_if(candidates, [](const Schedule &schedule) { return schedule.route.value().vector == 1; });
   return pick_by_family(candidates, 0);
 }
 

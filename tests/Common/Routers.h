@@ -5,12 +5,18 @@
 #include <string_view>
 #include <vector>
 
-#include "Spec/Schedule.h"
+#include "Compiler/Compiler.h"
+#include "Runtime/Plan.h"
 
 namespace moegen::test {
 
 // A model that `moe-gen models` lists, with the fields of a JSON object overridden.
 RouterSpec model_with(std::string_view model, std::string_view fields);
+
+// The one kernel of a router alone.
+Kernel generate_router(const RouterSpec &spec, const Schedule &schedule);
+// A plan that launches `kernel` in its place.
+Plan plan_with(const RouterSpec &spec, const Schedule &schedule, const std::shared_ptr<const LoadedKernel> &kernel);
 
 // A legal warp, lanes-scan and lanes-filter schedule, as far as the spec has them. The seed picks which.
 std::vector<Schedule> one_of_each_family(const RouterSpec &spec, std::uint64_t seed = 0);

@@ -7,8 +7,8 @@
 #include "Compiler/Compiler.h"
 #include "Cuda/Nvrtc.h"
 #include "Cuda/Toolkit.h"
-#include "Spec/Heuristic.h"
 #include "Spec/Names.h"
+#include "Spec/Schedule.h"
 #include "Support/Text.h"
 
 namespace moegen::test {

@@ -11,7 +11,9 @@
 namespace moegen::test {
 namespace {
 
-std::string printed(const RouterSpec &spec) { return router_mlir(spec, "route"); }
+std::string printed(const RouterSpec &spec) {
+  return program_mlir(spec, launches_of(spec, heuristic_schedules(spec).front(), 1), "route");
+}
 RouterSpec lifted(const std::string &text) { return spec_of_mlir(text, "edited.mlir"); }
 
 TEST(MlirInput, GivesTheSpecThatWasPrinted) {

@@ -61,5 +61,5 @@ moe.router "r" experts 8 {
 }
 
 // -----
-// expected-error @+1 {{expects parent op 'moe.router'}}
+// expected-error @+1 {{expects parent op to be one of 'moe.router}}
 moe.pdl_wait

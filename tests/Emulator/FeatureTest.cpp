@@ -23,9 +23,10 @@ TEST(EmulatedLoad, CountsLowAndHighIdsInBlocksOfEverySize) {
   inputs["expert_map"] = Tensor::of(DType::I32, {6}, {0, 11, 12, 39, 40, -1});
   inputs["load"] = Tensor::zeros(DType::I32, {40});
   const Emulator emulator = sanitized_emulator();
-  const auto [smallest, largest] = std::ranges::minmax(legal_schedules(spec), {}, &Schedule::rows_per_block);
+  const auto [smallest, largest] = std::ranges::minmax(
+      legal_schedules(spec), {}, [](const Schedule &schedule) { return schedule.route.value().rows_per_block; });
   for (const Schedule &schedule : {smallest, largest})
-    EXPECT_TRUE(routes_right(spec, inputs, run_router(RouterPlan(spec, emulator, schedule), emulator, inputs)))
+    EXPECT_TRUE(routes_right(spec, inputs, run_plan(Plan(spec, emulator, schedule), emulator, inputs)))
         << schedule.name();
 }
 
@@ -34,8 +35,8 @@ void expect_outputs(std::string_view fields, const Tensors &inputs,
                     const std::map<std::string, std::vector<double>> &expected) {
   const RouterSpec spec = RouterSpec::from_json(fields);
   const Emulator emulator = sanitized_emulator();
-  const RouterPlan plan(spec, emulator, legal_schedules(spec).front());
-  for (const Tensors &outputs : {run_router(plan, emulator, inputs), route_in_float64(spec, inputs)}) {
+  const Plan plan(spec, emulator, legal_schedules(spec).front());
+  for (const Tensors &outputs : {run_plan(plan, emulator, inputs), run_in_float64(spec, inputs)}) {
     for (const auto &[name, values] : expected) {
       ASSERT_EQ(outputs.at(name).size(), std::ssize(values)) << name;
       for (int i = 0; i < std::ssize(values); ++i)

@@ -5,7 +5,7 @@
 #include "Common/LayoutHazards.h"
 #include "Common/Routers.h"
 #include "Emulator/Sanitized.h"
-#include "Runtime/RouterPlan.h"
+#include "Runtime/Plan.h"
 #include "Spec/Names.h"
 
 namespace moegen::test {
@@ -27,7 +27,7 @@ TEST_P(EmulatedLayout, AwkwardLayoutsAreHonoured) {
   const Emulator emulator = sanitized_emulator();
   for (const Schedule &schedule : one_of_each_family_with_vectors(spec)) {
     SCOPED_TRACE(schedule.name());
-    const RouterPlan plan(spec, emulator, schedule);
+    const Plan plan(spec, emulator, schedule);
     const LayoutHazards hazards = {spec, emulator, [&](const RouteArgs &args) { plan.launch(args, nullptr); }};
     hazards.expect_strides_are_honoured();
     hazards.expect_huge_stride_is_honoured(reserve(huge_stride_bytes(spec)).get());

@@ -12,12 +12,12 @@ namespace {
 
 class EmulatedPdl : public testing::Test {
 protected:
-  [[nodiscard]] RouterPlan prepare(const RouterSpec &spec, const Kernel &kernel) const {
-    return {spec, kernel, emulator_.load(kernel)};
+  [[nodiscard]] Plan prepare(const RouterSpec &spec, const Schedule &schedule, const Kernel &kernel) const {
+    return plan_with(spec, schedule, emulator_.load(kernel));
   }
 
-  testing::AssertionResult routes_late_inputs_right(const RouterPlan &plan, bool all_padding) {
-    const RouterSpec &spec = plan.spec();
+  testing::AssertionResult routes_late_inputs_right(const Plan &plan, bool all_padding) {
+    const auto &spec = std::get<RouterSpec>(plan.spec());
     const Tensors inputs = guarded_inputs(spec, all_padding);
     const DeviceCall call(spec, emulator_, inputs);
     spoil_inputs(spec, emulator_, call, inputs);
@@ -46,10 +46,10 @@ TEST_F(EmulatedPdl, EveryThreadWaitsBeforeItReads) {
   const std::int64_t rows = guarded_inputs(spec, false).at("logits").shape.front();
   for (const Schedule &schedule : one_of_each_family(spec)) {
     const Kernel kernel = generate_router(spec, schedule);
-    const RouterPlan plan = prepare(spec, kernel);
+    const Plan plan = prepare(spec, schedule, kernel);
     for (const bool all_padding : {false, true}) {
       EXPECT_TRUE(routes_late_inputs_right(plan, all_padding)) << schedule.name();
-      EXPECT_EQ(waits, blocks_for(rows, kernel.rows_per_block) * kernel.threads) << schedule.name();
+      EXPECT_EQ(waits, kernel.grid.blocks(rows) * kernel.threads) << schedule.name();
     }
   }
 }
@@ -58,7 +58,7 @@ TEST_F(EmulatedPdl, NoFeatureReadsBeforeTheWait) {
   for (const Feature &feature : kFeatures) {
     const RouterSpec spec = RouterSpec::from_json(feature.spec);
     const Kernel kernel = generate_router(spec, legal_schedules(spec).front());
-    EXPECT_TRUE(routes_late_inputs_right(prepare(spec, kernel), false)) << feature.name;
+    EXPECT_TRUE(routes_late_inputs_right(prepare(spec, legal_schedules(spec).front(), kernel), false)) << feature.name;
   }
 }
 
@@ -68,7 +68,7 @@ TEST_F(EmulatedPdl, AWaitAfterTheLoadsIsNoticed) {
   const std::string wait = "moe::pdl_wait();";
   kernel.source = replace_all(kernel.source, wait, "");
   kernel.source.insert(kernel.source.find(';', kernel.source.rfind("moe::load_logits")) + 1, wait);
-  EXPECT_FALSE(routes_late_inputs_right(prepare(spec, kernel), true));
+  EXPECT_FALSE(routes_late_inputs_right(prepare(spec, legal_schedules(spec).front(), kernel), true));
   EXPECT_GT(waits, 0U);
 }
 

@@ -120,7 +120,9 @@ private:
   RouterSpec spec_ = {.experts = kExperts, .top_k = kTopK, .select = Select::Sample};
   std::shared_ptr<const Emulator> emulator_ = std::make_shared<Emulator>(sanitized_emulator());
   // A lane for each row is by far the quickest to emulate.
-  RouterPlan plan_ = {spec_, *emulator_, std::ranges::min(legal_schedules(spec_), {}, &Schedule::lanes)};
+  Plan plan_ = {spec_, *emulator_, std::ranges::min(legal_schedules(spec_), {}, [](const Schedule &schedule) {
+                  return schedule.route.value().lanes;
+                })};
 
 protected:
   const SamplingState state = {kExperts, 2, 2024, emulator_};
@@ -192,12 +194,12 @@ TEST(EmulatedBadDistributions, StillGiveDistinctIdsInRangeWithThePositiveExperts
   Tensor &distribution = inputs.at("distribution");
 
   for (const Schedule &schedule : one_of_each_family(spec)) {
-    const RouterPlan plan(spec, emulator, schedule);
+    const Plan plan(spec, emulator, schedule);
     for (const double most : {double{NAN}, -1.0, 0.0, -0.0, -HUGE_VAL, HUGE_VAL}) {
       for (const double rare : {most, 1e-44, double{FLT_MAX}, HUGE_VAL}) {
         distribution = Tensor::of(DType::F32, {kMany}, std::vector(kMany, most));
         distribution.set(kMany - 1, rare);
-        const Tensor ids = run_router(plan, emulator, inputs).at("ids");
+        const Tensor ids = run_plan(plan, emulator, inputs).at("ids");
         for (std::int64_t first = 0; first < ids.size(); first += spec.top_k) {
           SCOPED_TRACE(testing::Message() << schedule.name() << ", " << rare << " among " << most);
           std::set<std::int64_t> distinct;

@@ -1,3 +1,4 @@
+#include "Common/Routers.h"
 #include "Common/ScopedVariable.h"
 #include "Compiler/Compiler.h"
 #include "Gpu/GpuTest.h"
@@ -43,8 +44,9 @@ TEST_F(GpuAheadOfTime, AReadOnlyCacheServesAHostWithoutNvrtc) {
     return;
   }
   const cuda::Arch arch = gpu().model().arch;
-  for (const Schedule &schedule : Chooser(spec).possible(arch))
-    CubinCache(folder.path()).save(compile_cubin(generate_router(spec, schedule), arch));
+  for (const std::set<Schedule> &of_bucket : Chooser(spec).possible(arch))
+    for (const Schedule &schedule : of_bucket)
+      CubinCache(folder.path()).save(compile_cubin(generate_router(spec, schedule), arch));
 
   const ScopedVariable prebuilt(kPrebuiltCache, folder.path());
   const ScopedVariable nvrtc("MOEGEN_NVRTC", "/missing");
@@ -64,7 +66,7 @@ TEST_F(GpuAheadOfTime, EqualPreparesShareALineOfTheManifest) {
   const Router second(spec, 0);
   const std::vector<ManifestEntry> entries = read_manifest(folder / "routers.jsonl");
   ASSERT_EQ(entries.size(), 1U);
-  EXPECT_EQ(entries[0].spec.to_json(), spec.to_json());
+  EXPECT_EQ(std::get<RouterSpec>(entries[0].spec).to_json(), spec.to_json());
 }
 
 } // namespace

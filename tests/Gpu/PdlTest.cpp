@@ -107,9 +107,9 @@ TEST_F(GpuPdl, ProvokedRaceWithoutTheWaitGivesWrongResults) {
     ASSERT_TRUE(kernel.waits);
     ASSERT_TRUE(contains(kernel.source, kWait));
     kernel.source = replace_all(kernel.source, kWait, "");
-    const RouterPlan plan(spec, kernel, gpu().load(kernel));
+    const Plan plan = plan_with(spec, schedule, gpu().load(kernel));
     for (const bool all_padding : {false, true})
-      EXPECT_GT(wrong_replays(spec, all_padding, std::bind_front(&RouterPlan::launch, &plan)), 0)
+      EXPECT_GT(wrong_replays(spec, all_padding, std::bind_front(&Plan::launch<RouteArgs>, &plan)), 0)
           << schedule.name() << (all_padding ? ", all padding" : "");
   }
 }

@@ -1,3 +1,4 @@
+#include "Common/Routers.h"
 #include "Common/ScopedVariable.h"
 #include "Compiler/Compiler.h"
 #include "Gpu/GpuTest.h"

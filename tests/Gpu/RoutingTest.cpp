@@ -1,7 +1,7 @@
 #include "Common/Routers.h"
 #include "Gpu/GpuTest.h"
 #include "Reference/Check.h"
-#include "Tensor/RouterTensors.h"
+#include "Tensor/ArgumentTensors.h"
 #include "Tuning/Verify.h"
 
 namespace moegen::test {

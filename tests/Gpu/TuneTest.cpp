@@ -1,8 +1,9 @@
+#include "Common/Routers.h"
 #include "Common/ScopedVariable.h"
 #include "Compiler/Compiler.h"
 #include "Gpu/GpuTest.h"
 #include "Runtime/Choice.h"
-#include "Spec/Heuristic.h"
+#include "Spec/Schedule.h"
 #include "Support/Files.h"
 #include "Tuning/Workbench.h"
 #include "moegen/c_api.h"
@@ -53,7 +54,7 @@ TEST_F(GpuTune, SavesRecordsThatTheNextPrepareUses) {
   }
 
   // The winner may be the heuristic's choice, so only another schedule shows that preparing reads the record.
-  const Schedule unlikely = by_promise(spec, 1).back();
+  const Schedule unlikely = variations(spec, {}, Part::Route, 1).back();
   ASSERT_FALSE(is_cached(spec, unlikely));
   Record record = RecordStore().all().at(0);
   record.schedule = unlikely.name();
@@ -89,7 +90,7 @@ TEST_F(GpuTune, TimesReplaysOfGraphsAndNoLaunchFromTheHost) {
   const RouterSpec spec = {.experts = 5, .top_k = 1};
   const Kernel kernel = generate_router(spec, legal_schedules(spec).front());
   const auto counted = std::make_shared<CountedKernel>(gpu().load(kernel));
-  const RouterPlan plan(spec, kernel, counted);
+  const Plan plan = plan_with(spec, legal_schedules(spec).front(), counted);
   const Workbench bench(spec, gpu(), 16);
   const std::array graphs = {bench.capture(plan), bench.capture(plan)};
   const std::vector<std::vector<double>> samples = bench.sample(graphs, 3);

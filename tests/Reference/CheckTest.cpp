@@ -85,7 +85,8 @@ TEST(CheckOfSomeRows, IncludesTheLast) {
   Tensors outputs = {{"ids", Tensor::zeros(DType::I32, {100, 1})},
                      {"weights", Tensor::of(DType::F32, {100, 1}, std::vector(100, 1.0))}};
   outputs["weights"].set(99, 2);
-  EXPECT_TRUE(contains(check_outputs({.experts = 1, .top_k = 1}, inputs, outputs, 3).fault.value_or(""), "row 99"));
+  EXPECT_TRUE(
+      contains(check_outputs(RouterSpec{.experts = 1, .top_k = 1}, inputs, outputs, 3).fault.value_or(""), "row 99"));
 }
 
 } // namespace

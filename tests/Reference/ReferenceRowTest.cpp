@@ -15,7 +15,7 @@ void expect_routes(const RouterSpec &spec, const std::vector<double> &logits, Te
                    const std::vector<double> &ids, const std::vector<double> &weights) {
   const std::int64_t rows = std::ssize(logits) / spec.experts;
   inputs["logits"] = Tensor::of(DType::F32, {rows, spec.experts}, logits);
-  const Tensors outputs = route_in_float64(spec, inputs);
+  const Tensors outputs = run_in_float64(spec, inputs);
   ASSERT_EQ(outputs.at("ids").size(), std::ssize(ids));
   for (int i = 0; i < std::ssize(ids); ++i) {
     EXPECT_EQ(outputs.at("ids").number(i), ids[i]) << "element " << i;

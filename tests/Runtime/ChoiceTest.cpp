@@ -4,7 +4,7 @@
 
 #include "Common/Assertions.h"
 #include "Common/ScopedVariable.h"
-#include "Spec/Heuristic.h"
+#include "Spec/Schedule.h"
 #include "Spec/SpecJson.h"
 #include "Support/Files.h"
 
@@ -85,9 +85,9 @@ TEST_F(ChoiceTest, AnIllegalScheduleGivesAWarningAndTheHeuristic) {
 TEST_F(ChoiceTest, ANearRecordIsMadeLegalOrSkippedInSilence) {
   const Records records = {record(gpu, spec, "warp-rows2-vec2-late")};
   testing::internal::CaptureStderr();
-  EXPECT_EQ(described(Chooser({.experts = 40, .top_k = 5, .pdl = false}, records, {}).choices(gpu)),
+  EXPECT_EQ(described(Chooser(RouterSpec{.experts = 40, .top_k = 5, .pdl = false}, records, {}).choices(gpu)),
             "nearest warp-rows2-vec2");
-  EXPECT_EQ(described(Chooser({.experts = 41, .top_k = 5}, records, {}).choices(gpu)), "heuristic");
+  EXPECT_EQ(described(Chooser(RouterSpec{.experts = 41, .top_k = 5}, records, {}).choices(gpu)), "heuristic");
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
@@ -116,12 +116,13 @@ TEST_F(ChoiceTest, PossibleCoversEveryGpuThatRunsTheArchitecture) {
     const auto any = [&](const auto &choices) { return choices[random() % choices.size()]; };
     Records records;
     while (records.size() < 80)
-      records.push_back({any(gpus), kernel_spec(any(specs)), any(typical_rows()), any(legal).name()});
+      records.push_back({any(gpus), kernel_spec(any(specs)), any(typical_rows(RouterSpec())), any(legal).name()});
     const Chooser chooser(spec, std::span(records).first(40), std::span(records).last(40));
     for (const cuda::GpuModel &model : gpus) {
-      const std::set<Schedule> possible = chooser.possible({model.arch.major, 0});
-      for (const Schedule &schedule : chooser.schedules(model))
-        EXPECT_TRUE(possible.contains(schedule)) << schedule.name() << " with seed " << seed;
+      const PerBucket<std::set<Schedule>> possible = chooser.possible({model.arch.major, 0});
+      const PerBucket<Schedule> chosen = chooser.schedules(model);
+      for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
+        EXPECT_TRUE(possible[bucket].contains(chosen[bucket])) << chosen[bucket].name() << " with seed " << seed;
     }
   }
 }
@@ -129,8 +130,8 @@ TEST_F(ChoiceTest, PossibleCoversEveryGpuThatRunsTheArchitecture) {
 TEST_F(ChoiceTest, PossibleLeavesOutWhatCannotBeChosen) {
   const Records records = {record(gpu, spec, "warp-rows2-vec1"), record(gpu, like_spec, "warp-rows8-vec1"),
                            record({"C", {8, 0}, 108}, spec, "warp-rows8-vec2")};
-  std::set<Schedule> expected = Chooser(spec, {}, {}).possible(gpu.arch);
-  expected.insert(parse_legal_schedule(spec, "warp-rows2-vec1"));
+  PerBucket<std::set<Schedule>> expected = Chooser(spec, {}, {}).possible(gpu.arch);
+  expected[0].insert(parse_legal_schedule(spec, "warp-rows2-vec1"));
   EXPECT_EQ(Chooser(spec, records, {}).possible(gpu.arch), expected);
 }
 

@@ -8,7 +8,7 @@ namespace moegen::test {
 namespace {
 
 Export sample() {
-  return {{{{"A", {9, 0}, 132}, kernel_spec({.experts = 8, .top_k = 2}), 16, "warp-rows2-vec1", 1.5}},
+  return {{{{"A", {9, 0}, 132}, kernel_spec(RouterSpec{.experts = 8, .top_k = 2}), 16, "warp-rows2-vec1", 1.5}},
           {{hash_hex("one"), "first", {8, 0}, 13000, 24, 0, std::string("\0\n\xff", 3)},
            {hash_hex("two"), "second", {9, 0}, 12090, 32, 8, "image"}}};
 }

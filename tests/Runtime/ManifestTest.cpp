@@ -19,7 +19,7 @@ protected:
 TEST_F(ManifestTest, ListsEachSetOfKernelsOnce) {
   const Schedule named = legal_schedules(spec).back();
   for (const ManifestEntry &entry :
-       {ManifestEntry{spec, named}, {spec}, {{.experts = 8, .top_k = 2, .scale = 3}}, {spec, named}})
+       {ManifestEntry{spec, named}, {spec}, {RouterSpec{.experts = 8, .top_k = 2, .scale = 3}}, {spec, named}})
     note_in_manifest(entry);
   const std::vector<ManifestEntry> entries = read_manifest(path);
   ASSERT_EQ(entries.size(), 2U);

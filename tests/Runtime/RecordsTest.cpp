@@ -13,7 +13,7 @@ namespace {
 class RecordsTest : public testing::Test {
 protected:
   static Record record(std::int64_t rows, const std::string &schedule, const std::string &gpu = "A") {
-    return {{gpu, {9, 0}, 132}, kernel_spec({.experts = 8, .top_k = 2}), rows, schedule, 1.5};
+    return {{gpu, {9, 0}, 132}, kernel_spec(RouterSpec{.experts = 8, .top_k = 2}), rows, schedule, 1.5};
   }
 
   const TemporaryFolder folder;
@@ -36,7 +36,7 @@ TEST_F(RecordsTest, SurviveTheirText) {
 
 TEST_F(RecordsTest, SavingReplacesOnlyTheSameSubject) {
   Record other_spec = record(1, "kept");
-  other_spec.spec.pdl = false;
+  std::get<RouterSpec>(other_spec.spec).pdl = false;
   for (const Record &each :
        {record(1, "old"), record(16, "kept"), record(1, "kept", "B"), other_spec, record(2, "new")})
     store.save(each);

@@ -12,7 +12,7 @@ namespace {
 // The weight that a lone expert gets.
 double value_of(const std::string &score, double x) {
   const RouterSpec spec = {.experts = 1, .top_k = 1, .score = score, .renormalize = false};
-  return route_in_float64(spec, {{"logits", Tensor::of(DType::F32, {1, 1}, {x})}}).at("weights").number(0);
+  return run_in_float64(spec, {{"logits", Tensor::of(DType::F32, {1, 1}, {x})}}).at("weights").number(0);
 }
 
 std::string reprinted(std::string_view text) { return expression_text(parse_expression(text)); }

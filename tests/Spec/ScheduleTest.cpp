@@ -3,7 +3,6 @@
 #include <set>
 
 #include "Common/Assertions.h"
-#include "Spec/Heuristic.h"
 #include "Spec/Meaning.h"
 #include "Spec/SpecJson.h"
 
@@ -49,20 +48,23 @@ TEST(Schedule, NamesAreDistinctAndReadBack) {
 TEST(Schedule, AUsualRouterHasEveryFamily) {
   std::set<std::pair<Family, bool>> families;
   for (const Schedule &schedule : legal_schedules(RouterSpec::from_model("deepseek-v4-flash")))
-    families.emplace(schedule.family, schedule.buckets > 0);
+    families.emplace(schedule.route.value().family, schedule.route.value().buckets > 0);
   EXPECT_EQ(families.size(), 3U);
 }
 
 TEST(Schedule, MalformedNamesAreRefused) {
   for (const char *name : {"", "warp", "warp-vec4-rows4", "warp-rows4-vec4-", "warp-rows04-vec4", "lanes8-rows16-vec4"})
-    EXPECT_TRUE(refuses("is not of the form", [&] { parse_legal_schedule({.experts = 8, .top_k = 2}, name); })) << name;
+    EXPECT_TRUE(refuses("is not of the form", [&] {
+      parse_legal_schedule(RouterSpec{.experts = 8, .top_k = 2}, name);
+    })) << name;
 }
 
 TEST(Schedule, IllegalOnesAreRefusedWithAReason) {
   for (const char *name : {"warp-rows0-vec1", "warp-rows64-vec1", "warp-rows4-vec0", "warp-rows4-vec2",
                            "lanes0-rows32-vec1-scan", "lanes3-rows32-vec1-scan", "lanes8-rows4-vec1-filter3"})
-    EXPECT_TRUE(refuses("not legal for this spec: ", [&] { parse_legal_schedule({.experts = 63, .top_k = 2}, name); }))
-        << name;
+    EXPECT_TRUE(refuses("not legal for this spec: ", [&] {
+      parse_legal_schedule(RouterSpec{.experts = 63, .top_k = 2}, name);
+    })) << name;
 }
 
 TEST(Buckets, CoverEveryRowCount) {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "Common/Assertions.h"
+#include "Spec/Fields.h"
 #include "Spec/SpecJson.h"
 
 namespace moegen::test {
@@ -74,9 +75,14 @@ TEST(Spec, RefusalsOfOptionalFeaturesNameTheirField) {
 }
 
 TEST(Spec, EveryFieldRefusesAValueOfTheWrongType) {
-  for (const SpecField &field : spec_fields()) {
-    const std::string name(field.name);
-    EXPECT_TRUE(refuses(name + " must be", [&] { spec_with(Json{{name, Json::array()}}.dump()); }));
+  for (const char *kind : kKinds) {
+    const Json fields = spec_to_json(blank_spec({{"kernel", kind}}));
+    for (const auto &field : fields.items())
+      EXPECT_TRUE(refuses(field.key() + " must be", [&] {
+        Json wrong = fields;
+        wrong[field.key()] = Json::array();
+        spec_from_json(wrong);
+      }));
   }
 }
 
@@ -110,7 +116,7 @@ TEST(Spec, SurvivesJson) {
 
 TEST(Spec, JsonFillsInTheDefaults) {
   const Json plain = spec_to_json(spec_with(R"({"groups": 4})"));
-  EXPECT_EQ(plain.size(), spec_fields().size() + 1);
+  EXPECT_EQ(plain.size(), kFields<RouterSpec>.size() + 1);
   EXPECT_EQ(plain["version"], 1);
   EXPECT_EQ(plain["groups_kept"], 4);
   EXPECT_EQ(plain["group_top"], 1);

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "Common/Assertions.h"
-#include "Tensor/RouterTensors.h"
+#include "Tensor/ArgumentTensors.h"
 
 namespace moegen::test {
 namespace {
@@ -55,7 +55,7 @@ TEST(Tensor, MinusOneIsAllBitsSetInEveryIdType) {
   }
 }
 
-TEST(RouterTensors, InputsThatWouldBeMisreadAreRefusedByName) {
+TEST(ArgumentTensors, InputsThatWouldBeMisreadAreRefusedByName) {
   const RouterSpec spec = {.experts = 4, .top_k = 1, .bias = Bias::Score};
   const Tensor logits = Tensor::zeros(DType::F32, {3, 4});
   const Tensor bias = Tensor::zeros(DType::F32, {4});

@@ -23,5 +23,5 @@ class EmitTest(ToolCase):
     def test_the_command_in_the_banner_gives_the_same_source(self):
         source = self.moe_gen("emit --model deepseek-v3 --guard count --no-pdl --logits-dtype bf16 --rows 5000").stdout
         command = source.partition("moe-gen ")[2].partition("\n//\n")[0].replace("//", "")
-        self.assertIn("scale is 2.5.", source.splitlines()[0])
+        self.assertIn("scale = 2.5 ", source.splitlines()[0])
         self.assertEqual(self.moe_gen(f"{command} --scale 2.5").stdout, source)

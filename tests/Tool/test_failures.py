@@ -37,7 +37,6 @@ class FailuresTest(ToolCase):
             ("--rows 0", "--rows"),
             ("--schedule fastest", "'fastest'"),
             ("--schedule warp-rows3-vec1", "not legal"),
-            ("--rows 1 --schedule warp-rows4-vec1", "excludes"),
             ("--spec spec.json", "excludes"),
             ("--name 1st", "kernel name '1st'"),
             ("--stage ptx --launcher", "--launcher"),

@@ -8,6 +8,7 @@ from tool_case import BUILD, ToolCase
 
 LIBRARY = BUILD / "lib" / "libmoegen.so"
 C_HEADER = Path(__file__).parents[2] / "include" / "moegen" / "c_api.h"
+PUBLIC = "Activation|Distributions|Error|Gate|Router|RouterSpec|Sorter|sorted_length|tune"
 
 
 class LibraryTest(ToolCase):
@@ -21,7 +22,7 @@ class LibraryTest(ToolCase):
         self.assertEqual(c_functions, set(re.findall(r"MOEGEN_EXPORT .*?(moegen_\w+)\(", C_HEADER.read_text())))
         self.assertIn("typeinfo for moegen::Error", exported)
         for name in set(exported) - c_functions:
-            self.assertRegex(name, r"^([a-z ]+ for )?moegen::(Distributions|Router|RouterSpec|Error|tune)\b")
+            self.assertRegex(name, rf"^([a-z ]+ for )?moegen::({PUBLIC})\b")
 
     def test_imports_nothing_of_llvm_or_cuda(self):
         imported = self.symbols("--undefined-only")

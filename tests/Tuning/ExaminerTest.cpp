@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "Common/Assertions.h"
+#include "Common/Routers.h"
 #include "Compiler/Compiler.h"
 #include "Emulator/Emulator.h"
 #include "Reference/Samples.h"
-#include "Tensor/RouterTensors.h"
+#include "Tensor/ArgumentTensors.h"
 
 namespace moegen::test {
 namespace {
@@ -34,8 +35,8 @@ protected:
     return {spec, emulator, sample_inputs(spec, rows, Sample::Ordinary, 0)};
   }
 
-  [[nodiscard]] RouterPlan meddled(const Meddling &meddling) const {
-    return {spec, kernel, std::make_shared<MeddledKernel>(loaded, meddling)};
+  [[nodiscard]] Plan meddled(const Meddling &meddling) const {
+    return plan_with(spec, schedule, std::make_shared<MeddledKernel>(loaded, meddling));
   }
 
   [[nodiscard]] std::ptrdiff_t place_of(const std::string &parameter) const {
@@ -44,16 +45,17 @@ protected:
 
   const RouterSpec spec = {.experts = 8, .top_k = 2};
   const Emulator emulator;
-  const Kernel kernel = generate_router(spec, parse_legal_schedule(spec, "lanes1-rows32-vec4-scan"));
+  const Schedule schedule = parse_legal_schedule(spec, "lanes1-rows32-vec4-scan");
+  const Kernel kernel = generate_router(spec, schedule);
   const std::shared_ptr<const LoadedKernel> loaded = emulator.load(kernel);
-  const RouterPlan sound{spec, kernel, loaded};
+  const Plan sound = plan_with(spec, schedule, loaded);
 };
 
 // The larger count is past the number of rows that the reference is asked about.
 TEST_F(ExaminerTest, ASkippedLastRowCannotHideBehindAnotherKernelsOutput) {
   for (const std::int64_t rows : {5, 2049}) {
     std::int64_t fewer = rows - 1;
-    const RouterPlan skipping = meddled([&](void **parameters, const auto &launch) {
+    const Plan skipping = meddled([&](void **parameters, const auto &launch) {
       parameters[place_of("rows")] = &fewer;
       launch();
     });
@@ -67,7 +69,7 @@ TEST_F(ExaminerTest, ASkippedLastRowCannotHideBehindAnotherKernelsOutput) {
 }
 
 TEST_F(ExaminerTest, ADifferenceInTheLastBitIsAFault) {
-  const RouterPlan off_by_a_bit = meddled([&](void **parameters, const auto &launch) {
+  const Plan off_by_a_bit = meddled([&](void **parameters, const auto &launch) {
     launch();
     **static_cast<std::uint32_t **>(parameters[place_of("weights")]) ^= 1;
   });

@@ -6,9 +6,10 @@ namespace moegen::test {
 namespace {
 
 Measurements measured(const std::string &device, const std::string &why) {
-  const Candidate winner = {{.rows_per_block = 2}, Fate::Won, "the fastest", {.registers = 37}, {1.5, 1.25, 9}};
-  const Candidate loser = {{.rows_per_block = 4}, Fate::FailedToBuild, why};
-  return {device, {{{.experts = 8, .top_k = 2}, {{16, 0.5, {loser, winner}}}}}};
+  const Candidate winner = {
+      {.route = RouteSchedule{.rows_per_block = 2}}, Fate::Won, "the fastest", {.registers = 37}, {1.5, 1.25, 9}};
+  const Candidate loser = {{.route = RouteSchedule{.rows_per_block = 4}}, Fate::FailedToBuild, why};
+  return {device, {{RouterSpec{.experts = 8, .top_k = 2}, {{16, 0.5, {loser, winner}}}}}};
 }
 
 TEST(Report, ShowsEveryCandidateAndNeedsNoOtherFile) {

@@ -15,7 +15,8 @@ namespace {
 std::filesystem::path in_project(std::string_view path) { return std::filesystem::path(MOEGEN_SOURCE_DIR) / path; }
 
 RouterSpec sample_spec() {
-  return kernel_spec({.experts = 24, .top_k = 3, .score = "sigmoid", .logits_dtype = DType::BF16});
+  return std::get<RouterSpec>(
+      kernel_spec(RouterSpec{.experts = 24, .top_k = 3, .score = "sigmoid", .logits_dtype = DType::BF16}));
 }
 
 void expect_sample_records(const std::vector<Record> &records) {
@@ -44,7 +45,7 @@ TEST(StoredFormats, ManifestOfVersion1) {
   const std::vector<ManifestEntry> entries = read_manifest(in_project("tests/Formats/manifest-v1.jsonl"));
   ASSERT_EQ(entries.size(), 2U);
   EXPECT_FALSE(entries[0].schedule);
-  EXPECT_TRUE(kernel_spec(entries[1].spec) == sample_spec());
+  EXPECT_TRUE(kernel_spec(entries[1].spec) == AnySpec(sample_spec()));
   EXPECT_EQ(entries[1].schedule.value().name(), "warp-rows2-vec1");
 }
 
@@ -53,7 +54,7 @@ TEST(StoredFormats, SweepOfVersion1) {
   RouterSpec last = sample_spec();
   last.pdl = false;
   ASSERT_EQ(sweep.specs.size(), 4U);
-  EXPECT_TRUE(sweep.specs.back() == last);
+  EXPECT_TRUE(sweep.specs.back() == AnySpec(last));
   EXPECT_EQ(sweep.rows, (std::vector<std::int64_t>{1, 4096}));
 }
 

@@ -23,9 +23,9 @@ TEST_F(SweepFile, RoutersThatShareTheirKernelsAreTunedOnce) {
   const Sweep sweep = read(R"("version": 1, "models": ["mixtral", {"experts": 8, "top_k": 2, "scale": 3},
                               {"config": "config.json"}, {"config": "config.json", "top_k": 3}])");
   ASSERT_EQ(sweep.specs.size(), 2U);
-  EXPECT_EQ(sweep.specs[1].experts, 8);
-  EXPECT_EQ(sweep.specs[1].top_k, 3);
-  EXPECT_EQ(sweep.rows, typical_rows());
+  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).experts, 8);
+  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).top_k, 3);
+  EXPECT_TRUE(sweep.rows.empty());
 }
 
 TEST_F(SweepFile, BadFieldsAreRefusedByPlace) {

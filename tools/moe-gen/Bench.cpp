@@ -1,6 +1,5 @@
 #include "Command.h"
 #include "Options.h"
-#include "Spec/Buckets.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -38,13 +37,14 @@ public:
   }
 
   void run() const {
-    const RouterSpec spec = spec_.spec();
+    const AnySpec spec = spec_.spec();
     const std::vector<Schedule> named = named_schedules(spec, schedules_);
     const Gpu gpu(0);
     GpuTrials trials(spec, gpu);
 
     std::vector<Outcome> outcomes;
-    for (const std::int64_t rows : rows_) {
+    for (const std::int64_t rows : rows_.empty() ? typical_rows(spec) : rows_) {
+      check_rows(spec, rows);
       trials.set_rows(rows);
       Outcome &outcome = outcomes.emplace_back(Outcome{rows, trials.time_floor(), {}});
       if (!floor_only_)
@@ -87,7 +87,7 @@ private:
   }
 
   SpecOptions spec_;
-  std::vector<std::int64_t> rows_ = typical_rows();
+  std::vector<std::int64_t> rows_;
   std::optional<std::string> report_file_;
   std::vector<std::string> schedules_;
   bool floor_only_ = false;
@@ -97,7 +97,8 @@ private:
 } // namespace
 
 void add_bench(CLI::App &app) {
-  add_command<Bench>(app, "bench", "Time a router in CUDA graphs, beside a kernel that only moves the same bytes",
+  add_command<Bench>(app, "bench",
+                     "Time a spec's kernels in CUDA graphs, beside a kernel that only moves the same bytes",
                      "moe-gen bench --model deepseek-v3 --constant-tables --rows 1,128,16384");
 }
 

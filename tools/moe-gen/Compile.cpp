@@ -18,6 +18,15 @@ struct Job {
   cuda::Arch arch;
 };
 
+std::vector<Launch> every_launch(const AnySpec &spec, const PerBucket<std::set<Schedule>> &schedules) {
+  std::vector<Launch> launches;
+  for (std::size_t bucket = 0; bucket < schedules.size(); ++bucket)
+    for (const Schedule &schedule : schedules[bucket])
+      for (const RowSpan &span : spans_of(spec, schedule, bucket))
+        std::ranges::move(launches_of(spec, schedule, span.most), std::back_inserter(launches));
+  return launches;
+}
+
 class Compile {
 public:
   explicit Compile(CLI::App &app) : spec_(app) {
@@ -46,8 +55,8 @@ private:
   [[nodiscard]] std::vector<ManifestEntry> entries() const {
     std::vector<ManifestEntry> entries = manifest_ ? read_manifest(*manifest_) : std::vector<ManifestEntry>();
     if (!manifest_ || spec_.is_given())
-      for (const LayerRouter &router : spec_.routers())
-        entries.push_back({router.spec});
+      for (const LayerSpec &one : spec_.specs())
+        entries.push_back({one.spec});
     return entries;
   }
 
@@ -61,10 +70,11 @@ private:
     for (const auto &[spec, named] : entries()) {
       for (const std::string &name : archs_) {
         const auto arch = cuda::Arch::parse(name);
-        if (spec.select == Select::Sample)
+        if (const auto router = router_of(spec); router && router->select == Select::Sample)
           add_once(advance_kernel(), arch);
-        for (const Schedule &schedule : named ? std::set{named.value()} : Chooser(spec).possible(arch))
-          add_once(generate_router(spec, schedule), arch);
+        for (const Launch &launch :
+             every_launch(spec, named ? in_every_bucket(std::set{*named}) : Chooser(spec).possible(arch)))
+          add_once(generate_kernel(launch), arch);
       }
     }
     return jobs;

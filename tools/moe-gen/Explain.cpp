@@ -32,8 +32,9 @@ std::string weight_step(const RouterSpec &spec) {
              spec.expert_scale ? " * expert_scale" : "");
 }
 
-std::string steps(const RouterSpec &spec) {
-  std::vector<std::vector<std::string>> lines;
+using Lines = std::vector<std::vector<std::string>>;
+
+void add_router_steps(Lines &lines, const RouterSpec &spec) {
   const auto add = [&](bool used, const std::string &name, const std::string &text) {
     if (used)
       lines.push_back({"  " + name, text});
@@ -56,17 +57,38 @@ std::string steps(const RouterSpec &spec) {
   add(spec.shared_experts > 0, "shared",
       cat(spec.shared_experts, " more, from id ", shared_id(spec), ", with weight ", spec.shared_weight,
           spec.shared_relative ? " * the sum of the routed weights" : ""));
+}
+
+std::string sort_step(const SortSpec &spec) {
+  constexpr std::array kMaps = {"", "; by expert_map's ids, without other ranks'",
+                                "; blocks are labelled by expert_map"};
+  return cat(spec.top_k, " slots a row, in order, by ", spec.experts, " experts, ",
+             spec.sort == Sort::Blocks ? "in whole blocks" : "ragged", kMaps[static_cast<std::size_t>(spec.sort_map)]);
+}
+
+std::string steps(const AnySpec &spec) {
+  Lines lines;
+  if (const auto gate = gate_of(spec))
+    lines.push_back({"  gate", cat(gate->hidden_size, ' ', name_of(gate->hidden_dtype), " states times ",
+                                   name_of(gate_dtype(*gate)), " weights, for up to ", kMostGateRows, " rows",
+                                   router_of(spec) ? "; more rows read logits" : "")});
+  if (const auto router = router_of(spec))
+    add_router_steps(lines, *router);
+  if (const auto sort = sort_of(spec))
+    lines.push_back({"  sort", sort_step(*sort)});
+  if (const auto activation = activation_of(spec))
+    lines.push_back({"  formula", cat(name_of(activation->formula), ", in f32, of the rows before valid_rows")});
   return table(lines);
 }
 
-std::string tensors(const RouterSpec &spec) {
-  std::vector<std::vector<std::string>> lines;
-  for (const Argument &argument : arguments_of(spec))
-    lines.push_back({cat("  ", argument.name), describe_with_role(argument, spec)});
+std::string tensors(const AnySpec &spec) {
+  Lines lines;
+  for (const Argument &argument : any_arguments_of(spec))
+    lines.push_back({cat("  ", argument.name), describe_with_role(argument)});
   return table(lines);
 }
 
-Json to_json(const PerBucket<Choice> &chosen) {
+Json to_json(std::span<const Choice> chosen) {
   Json list = Json::array();
   for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
     list.push_back({{"min_rows", fewest_rows(bucket)},
@@ -76,7 +98,7 @@ Json to_json(const PerBucket<Choice> &chosen) {
   return list;
 }
 
-std::string schedules(const PerBucket<Choice> &chosen) {
+std::string schedules(std::span<const Choice> chosen) {
   std::vector<std::vector<std::string>> lines;
   lines.reserve(chosen.size());
   for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
@@ -97,12 +119,14 @@ public:
     const cuda::GpuModel gpu = target_gpu(arch_);
     Json list = Json::array();
     std::vector<std::string> pages;
-    for (const auto &[layers, spec] : spec_.routers()) {
-      const PerBucket<Choice> chosen = Chooser(spec).choices(gpu);
+    for (const auto &[layers, spec] : spec_.specs()) {
+      const PerBucket<Choice> all = Chooser(spec).choices(gpu);
+      const auto chosen = std::span(all).first(bucket_of(most_rows(spec)) + 1);
+      const char *kind = std::array{"Router", "Gate", "Sort", "Activation"}[spec.index()];
       list.push_back({{"layers", layers}, {"spec", spec_to_json(spec)}, {"schedules", to_json(chosen)}});
-      pages.push_back(cat(layers.empty() ? "Router" : "Router of layers " + ranges(layers), '\n', steps(spec),
-                          "Arguments\n", tensors(spec), "Schedules on ", gpu.name.empty() ? gpu.arch.name() : gpu.name,
-                          '\n', schedules(chosen)));
+      pages.push_back(cat(kind, layers.empty() ? "" : " of layers " + ranges(layers), '\n', steps(spec), "Arguments\n",
+                          tensors(spec), "Schedules on ", gpu.name.empty() ? gpu.arch.name() : gpu.name, '\n',
+                          schedules(chosen)));
     }
     print(json_ ? to_text(list) : join(pages, "\n"));
   }
@@ -116,7 +140,7 @@ private:
 } // namespace
 
 void add_explain(CLI::App &app) {
-  add_command<Explain>(app, "explain", "Say what a router computes, what it reads, and how it would run",
+  add_command<Explain>(app, "explain", "Say what a spec computes, what it reads, and how it would run",
                        "moe-gen explain --config DeepSeek-V3/config.json");
 }
 

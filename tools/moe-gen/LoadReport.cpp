@@ -5,7 +5,7 @@
 #include <span>
 
 #include "Command.h"
-#include "Reference/Outputs.h"
+#include "Reference/RouterOutputs.h"
 #include "Support/Errors.h"
 
 namespace moegen::tool {

@@ -3,6 +3,7 @@
 #include "Emulator/Emulator.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
+#include "Spec/Binding.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 
@@ -24,7 +25,7 @@ CLI::Option *add_row_counts(CLI::App &app, std::vector<std::int64_t> &rows, cons
     for (const std::string &word : split(list, ','))
       rows.push_back(as_rows(word, "--rows"));
   };
-  return app.add_option_function<std::string>("--rows", read, cat(help, " (default ", join(rows, ","), ')'))
+  return app.add_option_function<std::string>("--rows", read, help + " (default: one for each bucket)")
       ->type_name("N,...");
 }
 
@@ -53,7 +54,7 @@ cuda::GpuModel target_gpu(const std::optional<std::string> &arch) {
   }
 }
 
-std::vector<Schedule> named_schedules(const RouterSpec &spec, const std::vector<std::string> &names) {
+std::vector<Schedule> named_schedules(const AnySpec &spec, const std::vector<std::string> &names) {
   std::vector<Schedule> schedules;
   schedules.reserve(names.size());
   for (const std::string &name : names)
@@ -61,8 +62,9 @@ std::vector<Schedule> named_schedules(const RouterSpec &spec, const std::vector<
   return schedules;
 }
 
-Schedule schedule_for(const RouterSpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
+Schedule schedule_for(const AnySpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
                       std::int64_t rows) {
+  check_rows(spec, rows);
   return name ? parse_legal_schedule(spec, *name) : Chooser(spec).schedules(gpu)[bucket_of(rows)];
 }
 

@@ -28,10 +28,10 @@ std::unique_ptr<Device> open_device(const std::string &name);
 // The named architecture, without initialising CUDA. Otherwise the first GPU, or sm_90 if there is none.
 cuda::GpuModel target_gpu(const std::optional<std::string> &arch = std::nullopt);
 
-std::vector<Schedule> named_schedules(const RouterSpec &spec, const std::vector<std::string> &names);
+std::vector<Schedule> named_schedules(const AnySpec &spec, const std::vector<std::string> &names);
 
 // The named schedule, or else the one that a launch of `rows` rows would use.
-Schedule schedule_for(const RouterSpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
+Schedule schedule_for(const AnySpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
                       std::int64_t rows);
 
 } // namespace moegen::tool

@@ -9,7 +9,7 @@
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
-#include "Tensor/RouterTensors.h"
+#include "Tensor/ArgumentTensors.h"
 #include "Tensor/Safetensors.h"
 #include "Tuning/DeviceCall.h"
 
@@ -42,8 +42,10 @@ public:
   }
 
   void run() const {
-    const RouterSpec spec = chosen_spec();
+    const AnySpec spec = chosen_spec();
     const bool reports = load_ || ranks_ || json_;
+    if (!router_of(spec) && (reports || !input_ || !output_))
+      refuse("kernel: ", kKinds[spec.index()], " needs --input and --output, and has no load to print");
     if (!reports && (!input_ || !output_))
       refuse(input_ ? "--output" : "--input", " is required, unless --load prints the result");
     if (std::error_code missing; input_ && output_ && std::filesystem::equivalent(*input_, *output_, missing))
@@ -54,7 +56,7 @@ public:
     const Tensors inputs = gather_inputs(spec);
     const Tensors outputs = route(spec, inputs);
     if (reports) {
-      const LoadReport report(spec, inputs, outputs, ranks_);
+      const LoadReport report(std::get<RouterSpec>(spec), inputs, outputs, ranks_);
       print(json_ ? to_text(report.json()) : report.text());
     }
     if (output_)
@@ -62,21 +64,24 @@ public:
   }
 
 private:
-  [[nodiscard]] RouterSpec chosen_spec() const {
-    RouterSpec spec = spec_.spec();
-    if (distribution_ && (spec.select == Select::Table || spec.select == Select::Given))
+  [[nodiscard]] AnySpec chosen_spec() const {
+    AnySpec spec = spec_.spec();
+    if (!distribution_)
+      return spec;
+    auto *router = std::get_if<RouterSpec>(&spec);
+    if (router == nullptr || router->select == Select::Table || router->select == Select::Given)
       refuse("--distribution needs select: top_k or sample; add --select sample to draw in this router's place");
-    if (distribution_)
-      spec.select = Select::Sample;
+    router->select = Select::Sample;
     return spec;
   }
 
-  [[nodiscard]] Tensors gather_inputs(const RouterSpec &spec) const {
-    Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(spec);
+  [[nodiscard]] Tensors gather_inputs(const AnySpec &spec) const {
+    Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(std::get<RouterSpec>(spec));
     if (distribution_)
-      add_distribution(spec, *distribution_, inputs);
+      add_distribution(std::get<RouterSpec>(spec), *distribution_, inputs);
     blaming(input_.value_or("--rows"), [&] { check_inputs(spec, inputs); });
-    warn_of_bad_distribution(spec, inputs);
+    if (const auto router = router_of(spec))
+      warn_of_bad_distribution(*router, inputs);
     return inputs;
   }
 
@@ -86,8 +91,8 @@ private:
     return sample_inputs(spec, rows_, Sample::Ordinary, seed_.value_or(0));
   }
 
-  static Tensors read_inputs(const RouterSpec &spec, const std::string &path) {
-    const std::vector<Argument> arguments = arguments_of(spec);
+  static Tensors read_inputs(const AnySpec &spec, const std::string &path) {
+    const std::vector<Argument> arguments = any_arguments_of(spec);
     std::vector<std::string> unused;
     Tensors inputs = read_safetensors(path, [&](const std::string &name) {
       const auto argument = std::ranges::find(arguments, name, &Argument::name);
@@ -131,13 +136,13 @@ private:
     }
   }
 
-  [[nodiscard]] Tensors route(const RouterSpec &spec, const Tensors &inputs) const {
+  [[nodiscard]] Tensors route(const AnySpec &spec, const Tensors &inputs) const {
     const Schedule schedule =
         schedule_for(spec, device_ == "gpu" ? target_gpu() : target_gpu("sm_90"), schedule_, rows_of(inputs));
     if (device_ == "cpu")
-      return route_in_float64(spec, inputs);
+      return run_in_float64(spec, inputs);
     const std::unique_ptr<Device> device = open_device(device_);
-    return run_router(RouterPlan(spec, *device, schedule), *device, inputs);
+    return run_plan(Plan(spec, *device, schedule, {rows_of(inputs)}), *device, inputs);
   }
 
   SpecOptions spec_;
@@ -157,7 +162,7 @@ private:
 } // namespace
 
 void add_run(CLI::App &app) {
-  add_command<Run>(app, "run", "Route the tensors of a safetensors file, or show the load that a distribution gives",
+  add_command<Run>(app, "run", "Run on the tensors of a safetensors file, or show the load that a distribution gives",
                    "moe-gen run --model mixtral --input logits.safetensors --output routes.safetensors\n"
                    "  moe-gen run --model deepseek-v3 --distribution zipf:1 --load --ep 8");
 }

@@ -25,7 +25,7 @@ private:
 } // namespace
 
 void add_schedules(CLI::App &app) {
-  add_command<Schedules>(app, "schedules", "List a router's legal schedules, as --schedule takes them",
+  add_command<Schedules>(app, "schedules", "List a spec's legal schedules, as --schedule takes them",
                          "moe-gen schedules --experts 128 --top-k 8");
 }
 

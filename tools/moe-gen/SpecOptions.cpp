@@ -2,14 +2,28 @@
 
 #include "Command.h"
 #include "Compiler/Compiler.h"
+#include "Spec/Meaning.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 
 namespace moegen::tool {
+namespace {
+
+// A router lends its sizes to a gate or a sort of its own.
+AnySpec as_kind(const AnySpec &spec, const AnySpec &kind) {
+  const std::optional<RouterSpec> router = router_of(spec);
+  if (router && std::holds_alternative<GateSpec>(kind))
+    return gate_of(spec).value_or(GateSpec{.experts = router->experts});
+  if (router && std::holds_alternative<SortSpec>(kind))
+    return sort_of(spec).value_or(SortSpec{.experts = sort_experts(*router), .top_k = output_columns(*router)});
+  return spec;
+}
+
+} // namespace
 
 SpecOptions::SpecOptions(CLI::App &app) {
-  const std::string sources = "The router";
+  const std::string sources = "The spec";
   CLI::Option *spec = app.add_option("--spec", spec_file_, "A spec, as JSON")->type_name("FILE")->group(sources);
   CLI::Option *config = app.add_option("--config", config_file_, "A model's config.json, or its folder")
                             ->type_name("PATH")
@@ -26,6 +40,11 @@ SpecOptions::SpecOptions(CLI::App &app) {
   spec->excludes(config);
   app.add_option("--layer", layer_, "The layer of that model, from 0 (default: its main top-k router)")
       ->type_name("N")
+      ->group(sources);
+
+  app.add_option_function<std::string>(
+         "--kernel", [this](const std::string &kind) { overrides_["kernel"] = kind; },
+         "router (default), gate, sort or activation")
       ->group(sources);
 
   const std::string fields = "Its fields, which override (a switch also takes --no-NAME)";
@@ -46,53 +65,63 @@ SpecOptions::SpecOptions(CLI::App &app) {
   }
 }
 
-ModelRouters SpecOptions::source() const {
-  if (config_file_)
-    return routers_of_config_file(*config_file_);
-  if (model_)
-    return routers_of_model(*model_);
-  RouterSpec spec;
-  if (mlir_file_) {
-    spec = spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_);
-  } else if (spec_file_) {
-    const Json fields = read_json_file(*spec_file_);
-    blaming(*spec_file_, [&] { apply_fields(spec, fields); });
-  } else if (overrides_.empty()) {
-    refuse("say which router: --model NAME, --config FILE, --spec FILE, or flags such as --experts and --top-k");
-  }
-  return {.routers = {{{}, spec}}};
-}
-
-std::vector<LayerRouter> SpecOptions::routers() const { return overridden(/*main_only=*/false); }
-
-// The flags need not suit the model's other routers, such as its hash layers.
-RouterSpec SpecOptions::spec() const { return overridden(/*main_only=*/true).front().spec; }
-
-std::vector<LayerRouter> SpecOptions::overridden(bool main_only) const {
-  if (layer_ && !config_file_ && !model_)
-    refuse("--layer needs --config or --model");
-  ModelRouters model = source();
+std::vector<LayerSpec> SpecOptions::of_model() const {
+  ModelRouters model = config_file_ ? routers_of_config_file(*config_file_) : routers_of_model(model_.value());
   const Bias main_bias = model.routers.front().spec.bias;
   if (layer_)
     model.routers = {model.of_layer(as_int(*layer_, "--layer"))};
-  if (main_only)
-    model.routers.resize(1);
-  for (LayerRouter &router : model.routers) {
-    // A hash layer has no bias, until it has image rows: they choose as the other layers do.
-    if (router.spec.select == Select::Table && overrides_.contains("vl_bias"))
-      router.spec.bias = main_bias;
-    apply_fields(router.spec, overrides_);
-    if (spec_file_ && overrides_.empty())
-      blaming(*spec_file_, [&] { check_complete(router.spec); });
-    else if (&router != &model.routers.front() && !router.layers.empty())
-      blaming(cat("layer ", router.layers.front(), " (--layer picks one router)"),
-              [&] { check_complete(router.spec); });
-    else
-      check_complete(router.spec);
-  }
   for (const std::string &message : model.notes)
     note(message);
-  return model.routers;
+  std::vector<LayerSpec> specs;
+  for (auto &[layers, spec] : model.routers) {
+    // A hash layer has no bias, until it has image rows: they choose as the other layers do.
+    if (spec.select == Select::Table && overrides_.contains("vl_bias"))
+      spec.bias = main_bias;
+    specs.push_back({layers, spec});
+  }
+  return specs;
+}
+
+std::vector<LayerSpec> SpecOptions::source() const {
+  if (config_file_ || model_)
+    return of_model();
+  if (layer_)
+    refuse("--layer needs --config or --model");
+  if (mlir_file_)
+    return {{{}, spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_)}};
+  if (spec_file_) {
+    const Json fields = read_json_file(*spec_file_);
+    return blaming(*spec_file_, [&] {
+      AnySpec spec = blank_spec(fields);
+      apply_fields(spec, fields);
+      return std::vector<LayerSpec>{{{}, spec}};
+    });
+  }
+  if (overrides_.empty())
+    refuse("say which router: --model NAME, --config FILE, --spec FILE, or flags such as --experts and --top-k");
+  return {{{}, blank_spec(overrides_)}};
+}
+
+std::vector<LayerSpec> SpecOptions::specs() const { return overridden(/*main_only=*/false); }
+
+// The flags need not suit the model's other routers, such as its hash layers.
+AnySpec SpecOptions::spec() const { return overridden(/*main_only=*/true).front().spec; }
+
+std::vector<LayerSpec> SpecOptions::overridden(bool main_only) const {
+  std::vector<LayerSpec> specs = source();
+  if (main_only)
+    specs.resize(1);
+  for (LayerSpec &one : specs) {
+    one.spec = as_kind(one.spec, blank_spec(overrides_));
+    apply_fields(one.spec, overrides_);
+    if (spec_file_ && overrides_.empty())
+      blaming(*spec_file_, [&] { check_complete(one.spec); });
+    else if (&one != &specs.front() && !one.layers.empty())
+      blaming(cat("layer ", one.layers.front(), " (--layer picks one router)"), [&] { check_complete(one.spec); });
+    else
+      check_complete(one.spec);
+  }
+  return specs;
 }
 
 } // namespace moegen::tool

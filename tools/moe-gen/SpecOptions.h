@@ -5,11 +5,17 @@
 
 #include <CLI/App.hpp>
 
+#include "Spec/AnySpec.h"
 #include "Spec/ModelConfig.h"
 
 namespace moegen::tool {
 
-// The flags that say which router a command is about: a file or a model, and fields that override it.
+struct LayerSpec {
+  std::vector<int> layers;
+  AnySpec spec;
+};
+
+// The flags that say which spec a command is about: a file or a model, and fields that override it.
 class SpecOptions {
 public:
   explicit SpecOptions(CLI::App &app);
@@ -20,12 +26,13 @@ public:
     return spec_file_ || config_file_ || mlir_file_ || model_ || !overrides_.empty();
   }
   // Valid specs, the main top-k router first.
-  [[nodiscard]] std::vector<LayerRouter> routers() const;
-  [[nodiscard]] RouterSpec spec() const;
+  [[nodiscard]] std::vector<LayerSpec> specs() const;
+  [[nodiscard]] AnySpec spec() const;
 
 private:
-  [[nodiscard]] ModelRouters source() const;
-  [[nodiscard]] std::vector<LayerRouter> overridden(bool main_only) const;
+  [[nodiscard]] std::vector<LayerSpec> source() const;
+  [[nodiscard]] std::vector<LayerSpec> of_model() const;
+  [[nodiscard]] std::vector<LayerSpec> overridden(bool main_only) const;
 
   std::optional<std::string> spec_file_;
   std::optional<std::string> config_file_;

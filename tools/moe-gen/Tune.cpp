@@ -1,6 +1,5 @@
 #include "Command.h"
 #include "Options.h"
-#include "Spec/Buckets.h"
 #include "Spec/SpecJson.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
@@ -60,20 +59,20 @@ public:
   void run() const {
     if (sweep_ && spec_.is_given())
       refuse("--sweep names its own routers, so it takes no --spec, --config, --model or field");
-    check_tune_options(options_);
-    const Sweep sweep = sweep_ ? read_sweep(*sweep_) : Sweep{{spec_.spec()}, rows_to_tune(options_.rows)};
+    const Sweep sweep = sweep_ ? read_sweep(*sweep_) : Sweep{{spec_.spec()}, options_.rows};
+    check_tune_options(sweep.specs.front(), options_);
     const Gpu gpu(0);
 
     Measurements measured = {.device = gpu.model().name};
     for (std::size_t i = 0; i < sweep.specs.size(); ++i) {
       TuneOptions options = options_;
-      options.rows = sweep.rows;
+      options.rows = rows_to_tune(sweep.specs[i], sweep.rows);
       if (sweep_ && !again_)
         std::erase_if(options.rows, [&](std::int64_t rows) { return stored(sweep.specs[i], gpu, rows).has_value(); });
       note(cat('[', i + 1, '/', sweep.specs.size(), "] ", options.rows.empty() ? "already tuned: " : "tuning ",
                changed_fields(sweep.specs[i]).dump()));
       if (!options.rows.empty())
-        measured.routers.push_back({sweep.specs[i], tune_router(sweep.specs[i], gpu, options)});
+        measured.routers.push_back({sweep.specs[i], tune_spec(sweep.specs[i], gpu, options)});
     }
     print(json_ ? to_text(to_json(measured)) : as_tables(measured));
     if (report_file_)
@@ -83,14 +82,14 @@ public:
   }
 
 private:
-  static std::optional<Record> stored(const RouterSpec &spec, const Gpu &gpu, std::int64_t rows) {
+  static std::optional<Record> stored(const AnySpec &spec, const Gpu &gpu, std::int64_t rows) {
     return RecordStore().on_subject_of({.gpu = gpu.model(), .spec = kernel_spec(spec), .rows = rows});
   }
 
   static std::vector<Record> records_of(const Sweep &sweep, const Gpu &gpu) {
     std::vector<Record> records;
-    for (const RouterSpec &spec : sweep.specs)
-      for (const std::int64_t rows : sweep.rows)
+    for (const AnySpec &spec : sweep.specs)
+      for (const std::int64_t rows : rows_to_tune(spec, sweep.rows))
         if (const std::optional<Record> record = stored(spec, gpu, rows))
           records.push_back(*record);
     return records;
@@ -111,7 +110,7 @@ private:
   }
 
   SpecOptions spec_;
-  TuneOptions options_ = {.rows = typical_rows()};
+  TuneOptions options_;
   std::optional<std::string> sweep_;
   std::optional<std::string> records_file_;
   std::optional<std::string> report_file_;

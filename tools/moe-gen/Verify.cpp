@@ -33,7 +33,7 @@ public:
   }
 
   void run() const {
-    const RouterSpec spec = spec_.spec();
+    const AnySpec spec = spec_.spec();
     const std::vector<Schedule> schedules = chosen(spec);
     const std::string device = device_ ? *device_ : usable_device();
     const std::vector<Verdict> verdicts = verify_schedules(spec, *open_device(device), schedules, rows_, seed_);
@@ -57,7 +57,7 @@ public:
   }
 
 private:
-  [[nodiscard]] std::vector<Schedule> chosen(const RouterSpec &spec) const {
+  [[nodiscard]] std::vector<Schedule> chosen(const AnySpec &spec) const {
     if (schedules_ == std::vector<std::string>{"all"})
       return legal_schedules(spec);
     std::vector<Schedule> schedules = named_schedules(spec, schedules_);
@@ -79,7 +79,7 @@ private:
 } // namespace
 
 void add_verify(CLI::App &app) {
-  add_command<Verify>(app, "verify", "Check a router's kernels against float64, on random and hard rows",
+  add_command<Verify>(app, "verify", "Check a spec's kernels against float64, on random and hard rows",
                       "moe-gen verify --model deepseek-v3 --logits-dtype bf16");
 }
 

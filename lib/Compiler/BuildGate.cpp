@@ -1,0 +1,25 @@
+#include "Compiler/Build.h"
+
+namespace moegen::moe {
+
+void build_gate(KernelBuilder &kernel, const Launch &launch) {
+  const auto &spec = std::get<GateSpec>(launch.spec);
+  const GateSchedule schedule = launch.schedule.gate.value();
+  const mlir::Value rows = kernel.argument("rows");
+  kernel.add<GateLayoutOp>(
+      llvm::ArrayRef{spec.experts, spec.hidden_size, schedule.experts, schedule.rows, schedule.warps});
+  kernel.wait();
+  if (launch.task == Task::AddParts) {
+    kernel.call<FinishLogitsOp>({rows, kernel.workspace(DType::F32), kernel.argument("gate_logits")})
+        .setSizes(llvm::ArrayRef{launch.threads});
+    return;
+  }
+  auto weights = kernel.call<LoadGateWeightsOp, GateWeightsType>({kernel.argument("gate_weights")});
+  weights.setConstant(spec.constant_tables);
+  const mlir::Value slices =
+      kernel.call<ProjectOp, SlicesType>({weights, rows, kernel.argument("hidden"), kernel.argument("hidden_stride")});
+  kernel.call<StorePartOp>(
+      {slices, rows, launch.task == Task::Project ? kernel.argument("gate_logits") : kernel.workspace(DType::F32)});
+}
+
+} // namespace moegen::moe

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "Runtime/Plan.h"
+#include "moegen/launch.h"
+
+namespace moegen {
+
+// Validates the spec, chooses its schedules, and loads every kernel on CUDA device `device`.
+std::shared_ptr<const Plan> prepare(const AnySpec &spec, int device, const PrepareOptions &options);
+
+} // namespace moegen

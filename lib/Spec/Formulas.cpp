@@ -1,0 +1,59 @@
+#include "Spec/Formulas.h"
+
+#include <cfloat>
+#include <cmath>
+
+#include "Support/Errors.h"
+
+namespace moegen {
+namespace {
+
+ActivationSpec usual_constants(Formula formula) {
+  switch (formula) {
+  case Formula::Swigluoai:
+  case Formula::SwigluoaiUninterleave:
+    return {.limit = 7, .alpha = 1.702, .beta = 1};
+  case Formula::Swiglustep:
+    return {.limit = 7};
+  case Formula::ClampedSilu:
+    return {.limit = 10, .alpha = 1, .beta = 0};
+  case Formula::Situ:
+    return {.gate_cap = 4, .up_cap = 25};
+  default:
+    return {};
+  }
+}
+
+} // namespace
+
+InputForm input_form(Formula formula) {
+  if (formula == Formula::Relu2)
+    return InputForm::Ungated;
+  return formula == Formula::Swigluoai ? InputForm::Pairs : InputForm::Halves;
+}
+
+int input_columns(const ActivationSpec &spec) {
+  return input_form(spec.formula) == InputForm::Ungated ? spec.width : 2 * spec.width;
+}
+
+bool takes(Formula formula, const Constant &constant) {
+  return (usual_constants(formula).*constant.in_spec).has_value();
+}
+
+Constants constants_of(const ActivationSpec &spec) {
+  const ActivationSpec usual = usual_constants(spec.formula);
+  Constants constants;
+  for (const Constant &constant : kConstants)
+    if (const std::optional<double> value = usual.*constant.in_spec)
+      constants.*constant.value = static_cast<float>((spec.*constant.in_spec).value_or(*value));
+  return constants;
+}
+
+void check_constant(const Constant &constant, double value) {
+  if (!std::isfinite(value) || std::abs(value) > FLT_MAX)
+    refuse(constant.name, " must be a finite f32, not ", value);
+  if (constant.positive && value < FLT_MIN)
+    refuse(constant.name, " must be above 0, not ", value);
+}
+
+} // namespace moegen

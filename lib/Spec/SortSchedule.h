@@ -1,0 +1,39 @@
+// How a sort spreads its work. Each block places one tile of the slots, and needs every expert's count before that
+// tile.
+#pragma once
+
+#include <compare>
+#include <vector>
+
+#include "Spec/AnySpec.h"
+#include "Spec/ScheduleWords.h"
+
+namespace moegen {
+
+inline constexpr int kFewestSortThreads = 128;
+inline constexpr int kMostSortTiles = 256;
+// Recounting is quadratic, so past this many slots the counts go through a table whatever the schedule says.
+inline constexpr int kMostRecountedSlots = 1 << 15;
+
+struct SortSchedule {
+  int threads = 256;
+  int tiles = 64;       // at most
+  bool recount = false; // every block counts all the slots itself, which saves a launch
+  int fused_rows = 0;   // up to this many rows, one block routes and sorts
+
+  // Such as "sort-threads256-tiles64-recount-fused4".
+  [[nodiscard]] std::string name() const;
+  static std::optional<SortSchedule> parse(std::string_view name);
+
+  auto operator<=>(const SortSchedule &) const = default;
+};
+
+// An upper bound on what the templates declare.
+int sort_shared_bytes(const SortSpec &spec, int threads, int fused_rows);
+
+// Whether it can be fused is also up to the router's schedule.
+const char *objection(const SortSchedule &schedule);
+// From the likeliest to be the fastest for this many rows. `alone` if there is no router to fuse with.
+std::vector<SortSchedule> sorts_by_promise(const SortSpec &spec, std::int64_t rows, bool alone);
+
+} // namespace moegen
