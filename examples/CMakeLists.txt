@@ -29,3 +29,5 @@ target_link_libraries(moegen_cudart INTERFACE ${MOEGEN_CUDART})
 moegen_user_program(moegen-example-cpp route.cpp moegen_cudart)
 moegen_user_program(moegen-example-c route.c moegen_cudart m)
 moegen_user_program(moegen-example-distributions distributions.cpp moegen_cudart)
+
+add_subdirectory(afmoe)

@@ -81,18 +81,24 @@ toolkit_has() {
   return 1
 }
 
-# NVRTC for the tool, the runtime and its headers for the examples, and the disassembler.
+# NVRTC for the tool, the runtime, its headers and cuBLAS for the examples, and the disassembler.
 install_cuda() {
   local wheels=() majors='1[23]'
   local nvrtc=nvidia-cuda-nvrtc==13.0.88 runtime=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
+  local cublas=(nvidia-cublas==13.1.0.3 nvidia-cuda-cccl==13.0.85)
   # A driver runs no code from a later major version.
   if [[ $(nvidia-smi 2>/dev/null) =~ CUDA\ Version:\ 12\. ]]; then
     majors=12
     nvrtc=nvidia-cuda-nvrtc-cu12==12.9.86 runtime=(nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86)
+    cublas=(nvidia-cublas-cu12==12.9.1.4 nvidia-cuda-cccl-cu12==12.9.27)
   fi
   toolkit_has "lib*/libnvrtc.so.$majors" || wheels+=("$nvrtc")
   if ! toolkit_has "lib*/libcudart.so.$majors" || ! toolkit_has include/crt/host_config.h; then
     wheels+=("${runtime[@]}")
+  fi
+  # cuBLAS is hundreds of megabytes, and its one example runs only on a GPU.
+  if nvidia-smi &>/dev/null && ! toolkit_has "lib*/libcublas.so.$majors"; then
+    wheels+=("${cublas[@]}")
   fi
   command -v nvdisasm >/dev/null || toolkit_has bin/nvdisasm || wheels+=(nvidia-cuda-nvdisasm==13.2.86)
   install_wheels "${wheels[@]}"
