@@ -53,8 +53,7 @@ template <class T> struct Run<T, 1> {
   MOE_FN float operator[](int /*i*/) const { return widen(element); }
 };
 
-// Where g and u lie in a row.
-constexpr int kHalves = 0;
+// Where g and u lie in a row, if not in its halves.
 constexpr int kPairs = 1;
 constexpr int kUngated = 2;
 
