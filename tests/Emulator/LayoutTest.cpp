@@ -1,23 +1,14 @@
-#include <sys/mman.h>
-
 #include <gtest/gtest.h>
 
 #include "Common/LayoutHazards.h"
 #include "Common/Routers.h"
+#include "Emulator/Reserve.h"
 #include "Emulator/Sanitized.h"
 #include "Runtime/Plan.h"
 #include "Spec/Names.h"
 
 namespace moegen::test {
 namespace {
-
-// Only the pages that are touched take memory.
-std::shared_ptr<void> reserve(std::size_t bytes) {
-  void *memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED)
-    throw std::bad_alloc();
-  return {memory, [bytes](void *start) { ::munmap(start, bytes); }};
-}
 
 class EmulatedLayout : public testing::TestWithParam<DType> {};
 

@@ -4,47 +4,13 @@
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
 #include "Gpu/GpuTest.h"
+#include "Gpu/LateProducer.h"
 #include "Support/Text.h"
 
 namespace moegen::test {
 namespace {
 
 constexpr int kReplays = 5;
-
-struct Copy {
-  void *target;
-  const void *source;
-  std::uint64_t bytes;
-};
-using Copies = std::array<Copy, 16>;
-
-constexpr const char *kProducerSource = R"(
-struct Copy {
-  char *target;
-  const char *source;
-  unsigned long long bytes;
-};
-struct Copies {
-  Copy at[16];
-};
-
-__device__ unsigned long long nanoseconds() {
-  unsigned long long now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
-  return now;
-}
-
-extern "C" __global__ void late_producer(Copies copies) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-  for (const unsigned long long start = nanoseconds(); nanoseconds() - start < 100000;)
-    __nanosleep(1000);
-  for (const Copy &copy : copies.at)
-    for (unsigned long long i = threadIdx.x; i < copy.bytes; i += blockDim.x)
-      copy.target[i] = copy.source[i];
-}
-)";
 
 class GpuPdl : public GpuTest {
 protected:
@@ -53,21 +19,12 @@ protected:
   // The producer writes every input over junk, and junk over the outputs. In a graph, no delay on the host can keep
   // the two kernels from overlapping.
   [[nodiscard]] int wrong_replays(const RouterSpec &spec, bool all_padding, const Launch &launch) const {
-    const auto producer = gpu().load({.name = "late_producer", .source = kProducerSource, .threads = 256});
+    const LateProducer producer(gpu());
     const Tensors inputs = guarded_inputs(spec, all_padding);
-    const DeviceCall staged(spec, gpu(), inputs);
-    const DeviceCall call(spec, gpu(), inputs);
-
-    Tensors buffers = staged.outputs();
-    buffers.insert(inputs.begin(), inputs.end());
-    Copies copies = {};
-    std::size_t count = 0;
-    for (const std::string &name : buffer_names(spec))
-      copies.at(count++) = {call.address(name), staged.address(name), buffers.at(name).bytes.size()};
-
+    const LateCall late(spec, gpu(), inputs);
+    const DeviceCall &call = late.call();
     const cuda::Owned graph = stream().capture([&] {
-      void *parameter = copies.data();
-      producer->launch(1, &parameter, stream().handle());
+      producer.launch(late.copies(), stream().handle());
       launch(call.args(), stream().handle());
     });
     int wrong = 0;

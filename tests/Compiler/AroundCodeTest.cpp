@@ -1,0 +1,77 @@
+// What NVRTC makes of the gate, the sort and the activations.
+#include <algorithm>
+
+#include "Common/Assertions.h"
+#include "Common/Scenarios.h"
+#include "Compiler/Compiler.h"
+#include "Cuda/Nvrtc.h"
+#include "Cuda/Toolkit.h"
+
+namespace moegen::test {
+namespace {
+
+constexpr cuda::Arch kHopper = {9, 0};
+
+std::vector<Launch> distinct_launches(const Scenario &scenario) {
+  std::vector<Launch> distinct;
+  for (const char *name : scenario.schedules)
+    for (const std::int64_t rows : scenario.rows)
+      for (const Launch &launch : launches_of(scenario.spec(), parse_legal_schedule(scenario.spec(), name), rows))
+        if (std::ranges::find(distinct, launch) == distinct.end())
+          distinct.push_back(launch);
+  return distinct;
+}
+
+// Nothing, if there is no disassembler.
+std::optional<std::string> machine_code(const cuda::Compiled &compiled) {
+  try {
+    return cuda::disassemble(compiled.cubin);
+  } catch (const Error &error) {
+    if (!contains(error.what(), "nvdisasm was not found"))
+      throw;
+    return std::nullopt;
+  }
+}
+
+class AroundCode : public testing::TestWithParam<Scenario> {};
+
+TEST_P(AroundCode, TouchesOnlyConstantWeightsBeforeTheWait) {
+  const bool pdl = std::visit([](const auto &kind) { return kind.pdl; }, GetParam().spec());
+  bool lacks_disassembler = false;
+  for (const Launch &launch : distinct_launches(GetParam())) {
+    const Kernel kernel = generate_kernel(launch);
+    const cuda::Compiled compiled = cuda::compile(kernel.source, kHopper);
+    SCOPED_TRACE(kernel.name + ' ' + launch.schedule.name());
+    EXPECT_EQ(kernel.waits, pdl);
+    EXPECT_EQ(bool{contains(compiled.ptx, "griddepcontrol")}, pdl);
+    // ptxas may move a load through the read-only cache above the wait.
+    EXPECT_FALSE(contains(compiled.ptx, "ld.global.nc"));
+    if (!pdl)
+      continue;
+    const std::optional<std::string> sass = machine_code(compiled);
+    lacks_disassembler = !sass;
+    if (!sass)
+      continue;
+    const std::size_t wait = sass->find(" ACQBULK");
+    const auto gate = gate_of(launch.spec);
+    const bool loads_ahead = gate && gate->constant_tables && launch.task != Task::AddParts;
+    ASSERT_TRUE(contains(*sass, " STG"));
+    EXPECT_LT(wait, sass->find(" STG"));
+    EXPECT_EQ(sass->find(" LDG") < wait, loads_ahead);
+  }
+  if (lacks_disassembler)
+    GTEST_SKIP() << "only the PTX was checked, since nvdisasm was not found";
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, AroundCode, testing::ValuesIn(small_scenarios()), scenario_name);
+
+// The large ones run only on a GPU.
+TEST(Scenarios, NameLegalSchedules) {
+  for (const Scenario &scenario : all_scenarios())
+    for (const char *name : scenario.schedules)
+      EXPECT_EQ(objection(scenario.spec(), Schedule::parse(name).value()).value_or(""), "")
+          << scenario.name << ' ' << name;
+}
+
+} // namespace
+} // namespace moegen::test
