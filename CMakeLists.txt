@@ -13,6 +13,7 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 option(MOEGEN_BUILD_TESTS "Build the tests, the examples and moe-opt" ON)
+option(MOEGEN_BUILD_PYTHON "Build the native module of the Python package" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -37,6 +38,9 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
+if(MOEGEN_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(MOEGEN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)

@@ -23,7 +23,7 @@ fs::path own_folder() {
 
 // Installation prefixes, such as a virtual environment or /usr.
 std::vector<fs::path> prefixes() {
-  std::vector<fs::path> all = {own_folder().parent_path() / "venv"};
+  std::vector<fs::path> all = {own_folder().parent_path() / "venv", own_folder().parent_path()};
   for (const char *variable : {"VIRTUAL_ENV", "CONDA_PREFIX"})
     if (const auto prefix = environment(variable))
       all.emplace_back(*prefix);

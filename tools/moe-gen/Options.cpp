@@ -1,9 +1,7 @@
 #include "Options.h"
 
 #include "Emulator/Emulator.h"
-#include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
-#include "Spec/Binding.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 
@@ -44,28 +42,12 @@ std::unique_ptr<Device> open_device(const std::string &name) {
   }
 }
 
-cuda::GpuModel target_gpu(const std::optional<std::string> &arch) {
-  if (arch)
-    return {.name = {}, .arch = cuda::Arch::parse(*arch)};
-  try {
-    return cuda::model_of(0);
-  } catch (const Error &) {
-    return {.name = {}, .arch = {9, 0}};
-  }
-}
-
 std::vector<Schedule> named_schedules(const AnySpec &spec, const std::vector<std::string> &names) {
   std::vector<Schedule> schedules;
   schedules.reserve(names.size());
   for (const std::string &name : names)
     schedules.push_back(parse_legal_schedule(spec, name));
   return schedules;
-}
-
-Schedule schedule_for(const AnySpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
-                      std::int64_t rows) {
-  check_rows(spec, rows);
-  return name ? parse_legal_schedule(spec, *name) : Chooser(spec).schedules(gpu)[bucket_of(rows)];
 }
 
 } // namespace moegen::tool

@@ -8,8 +8,8 @@
 
 #include <CLI/App.hpp>
 
-#include "Cuda/GpuModel.h"
 #include "Runtime/Device.h"
+#include "Runtime/Emit.h"
 #include "Spec/Schedule.h"
 
 namespace moegen::tool {
@@ -25,13 +25,6 @@ CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string 
 // "gpu" or "emulator".
 std::unique_ptr<Device> open_device(const std::string &name);
 
-// The named architecture, without initialising CUDA. Otherwise the first GPU, or sm_90 if there is none.
-cuda::GpuModel target_gpu(const std::optional<std::string> &arch = std::nullopt);
-
 std::vector<Schedule> named_schedules(const AnySpec &spec, const std::vector<std::string> &names);
-
-// The named schedule, or else the one that a launch of `rows` rows would use.
-Schedule schedule_for(const AnySpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
-                      std::int64_t rows);
 
 } // namespace moegen::tool

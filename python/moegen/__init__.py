@@ -1,0 +1,21 @@
+"""Fast, exact Mixture-of-Experts routing kernels for NVIDIA GPUs, on torch tensors."""
+
+from moegen._around import Activation, Gate, Sorter
+from moegen._distributions import Distributions
+from moegen._errors import Error, InputError
+from moegen._kernel import Outputs
+from moegen._native import version as __version__
+from moegen._router import Router, routers_of
+
+__all__ = [
+    "Activation",
+    "Distributions",
+    "Error",
+    "Gate",
+    "InputError",
+    "Outputs",
+    "Router",
+    "Sorter",
+    "__version__",
+    "routers_of",
+]

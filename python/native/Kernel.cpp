@@ -1,0 +1,74 @@
+#include "Kernel.h"
+
+#include "Call.h"
+#include "Runtime/Prepare.h"
+#include "Spec/Schedule.h"
+#include "StandIn.h"
+#include "Support/Errors.h"
+#include "Tuning/Tuner.h"
+
+namespace moegen::python {
+
+Kernel::Kernel(const AnySpec &spec, PrepareOptions options) : signature_(spec), options_(std::move(options)) {
+  if (options_.schedule)
+    parse_legal_schedule(spec, *options_.schedule);
+}
+
+std::shared_ptr<const Plan> Kernel::plan(int device) {
+  if (const auto found = plans_.find(device); found != plans_.end())
+    return found->second;
+  if (Torch::instance().is_capturing(device))
+    refuse("this ", kKinds.at(signature_.spec.index()), " is not prepared on cuda:", device,
+           ", and cannot be during a CUDA graph capture. Call its prepare(), or run it once, before the capture");
+  std::shared_ptr<const Plan> made;
+  {
+    const nb::gil_scoped_release others_may_run;
+    made = prepare(signature_.spec, device, options_);
+  }
+  return plans_.try_emplace(device, made).first->second;
+}
+
+void Kernel::tune(int device, const TuneOptions &options) {
+  check_tune_options(signature_.spec, options);
+  if (Torch::instance().is_capturing(device))
+    refuse("tune() cannot run during a CUDA graph capture");
+  std::shared_ptr<const Plan> tuned;
+  {
+    const nb::gil_scoped_release others_may_run;
+    tune_spec(signature_.spec, Gpu(device), options);
+    tuned = prepare(signature_.spec, device, options_);
+  }
+  plans_[device] = tuned;
+}
+
+nb::tuple Kernel::launch(const nb::dict &named, nb::handle out) {
+  Call call(signature_, named, cpu_allowed_);
+  const bool on_gpu = call.device().type == dlpack::kCuda;
+  const std::shared_ptr<const Plan> prepared = on_gpu ? plan(call.device().index) : nullptr;
+  nb::tuple outputs = call.bind_outputs(out);
+  const nb::object workspace = call.bind_workspace();
+  if (on_gpu) {
+    void *const stream = Torch::instance().current_stream(call.device());
+    // The driver blocks when the stream's queue is full.
+    const nb::gil_scoped_release others_may_run;
+    prepared->launch(call.bound(), stream);
+  } else {
+    stand_in_for_launch(signature_, call.bound());
+  }
+  return outputs;
+}
+
+nb::object Kernel::launch_if_plain(const nb::dict &named, nb::handle out) {
+  const Torch &torch = Torch::instance();
+  const bool grad_enabled = torch.grad_enabled();
+  for (const auto [name, value] : named)
+    if (torch.needs_dispatcher(value, grad_enabled))
+      return nb::none();
+  if (nb::isinstance<nb::tuple>(out) || nb::isinstance<nb::list>(out))
+    for (const nb::handle value : out)
+      if (torch.needs_dispatcher(value, grad_enabled))
+        return nb::none();
+  return launch(named, out);
+}
+
+} // namespace moegen::python

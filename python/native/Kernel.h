@@ -1,0 +1,41 @@
+// A spec of any kind, with its plan on each device where it has been prepared. The GIL guards it.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "Runtime/Plan.h"
+#include "Signature.h"
+#include "Torch.h"
+#include "moegen/tune.h"
+
+namespace moegen::python {
+
+class Kernel {
+public:
+  Kernel(const AnySpec &spec, PrepareOptions options);
+
+  // For tests without a GPU: CPU tensors are then checked as usual, and go to the float64 reference.
+  static void allow_cpu(bool allowed) { cpu_allowed_ = allowed; }
+  static bool cpu_allowed() { return cpu_allowed_; }
+
+  [[nodiscard]] const Signature &signature() const { return signature_; }
+  [[nodiscard]] const PrepareOptions &options() const { return options_; }
+
+  std::shared_ptr<const Plan> plan(int device);
+  void tune(int device, const TuneOptions &options);
+
+  // Gives the outputs.
+  nb::tuple launch(const nb::dict &named, nb::handle out);
+  // The same, or None, with nothing done, if the call has to go through torch's dispatcher.
+  nb::object launch_if_plain(const nb::dict &named, nb::handle out);
+
+private:
+  static inline bool cpu_allowed_ = false;
+
+  Signature signature_;
+  PrepareOptions options_;
+  std::map<int, std::shared_ptr<const Plan>> plans_;
+};
+
+} // namespace moegen::python

@@ -1,0 +1,137 @@
+// moegen._native. Specs and configs cross as JSON. _native.pyi lists what is here.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "Kernel.h"
+#include "Runtime/Emit.h"
+#include "Runtime/SamplingState.h"
+#include "Spec/ModelConfig.h"
+#include "Spec/SpecJson.h"
+#include "Support/Errors.h"
+
+namespace moegen::python {
+namespace {
+
+void translate(const std::exception_ptr &thrown, void * /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error &error) {
+    const nb::object type =
+        nb::module_::import_("moegen._errors").attr(error.kind() == ErrorKind::InvalidInput ? "InputError" : "Error");
+    PyErr_Format(type.ptr(), "%s", error.what());
+  }
+}
+
+nb::tuple to_python(const Extent &extent) { return nb::make_tuple(extent.factor, extent.name); }
+
+nb::list outputs_of(const Kernel &kernel) {
+  nb::list outputs;
+  for (const Argument &output : kernel.signature().outputs)
+    outputs.append(nb::make_tuple(output.name, Torch::instance().dtype(output.dtype),
+                                  output.inner ? nb::make_tuple(to_python(output.outer), to_python(*output.inner))
+                                               : nb::make_tuple(to_python(output.outer))));
+  return outputs;
+}
+
+nb::dict keywords_of(const Kernel &kernel) {
+  nb::dict roles;
+  for (const Argument &keyword : kernel.signature().keywords) {
+    const char *role = keyword.is_written() ? "written" : "read";
+    if (keyword.role == Role::Scalar)
+      role = keyword.dtype == DType::F32 ? "float" : "int";
+    roles[nb::cast(keyword.name)] = role;
+  }
+  return roles;
+}
+
+void bind_kernel(nb::module_ &module) {
+  nb::class_<Kernel>(module, "Kernel")
+      .def(
+          "__init__",
+          [](Kernel *self, std::string_view fields, std::optional<std::string> schedule) {
+            new (self) Kernel(spec_from_json(parse_json(fields)), {std::move(schedule)});
+          },
+          nb::arg(), nb::arg().none())
+      .def("spec", [](const Kernel &self) { return spec_to_json(self.signature().spec).dump(); })
+      .def("outputs", outputs_of)
+      .def("keywords", keywords_of)
+      .def("gate_rows", [](const Kernel &self) { return gate_of(self.signature().spec) ? kMostGateRows : 0; })
+      .def("sorted_experts",
+           [](const Kernel &self) { return sort_of(self.signature().spec).value_or(SortSpec()).experts; })
+      .def("sorted_columns",
+           [](const Kernel &self) { return sort_of(self.signature().spec).value_or(SortSpec()).top_k; })
+      .def("prepare", [](Kernel &self, int device) { self.plan(device); })
+      .def("launch", &Kernel::launch, nb::arg(), nb::arg().none())
+      .def("launch_if_plain", &Kernel::launch_if_plain, nb::arg(), nb::arg().none())
+      .def(
+          "tune",
+          [](Kernel &self, int device, std::vector<std::int64_t> rows, std::optional<double> budget_seconds,
+             std::optional<std::function<void(const std::string &)>> progress) {
+            self.tune(device, {std::move(rows), budget_seconds, std::move(progress).value_or(nullptr)});
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def(
+          "emit",
+          [](const Kernel &self, std::string stage, std::int64_t rows, std::optional<std::string> arch,
+             std::optional<std::string> name, bool launcher) {
+            const std::string text =
+                emit(self.signature().spec, {std::move(stage), std::move(arch), as_rows(rows, "rows"),
+                                             self.options().schedule, std::move(name), launcher});
+            return nb::bytes(text.data(), text.size());
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
+}
+
+// Only the fields that are not at their defaults, so that those which follow from others still do after an override.
+std::string changed_text(const AnySpec &spec) { return changed_fields(spec).dump(); }
+
+void bind_specs(nb::module_ &module) {
+  module.def("shortest_spec", [](std::string_view fields) { return changed_text(spec_from_json(parse_json(fields))); });
+  nb::class_<ModelRouters>(module, "Model")
+      .def_static("named", routers_of_model)
+      .def_static("of_file", [](const std::string &path) { return routers_of_config_file(path); })
+      .def_static("of_json", [](std::string_view config) { return routers_of_config(parse_json(config)); })
+      .def(
+          "of_layer",
+          [](const ModelRouters &self, std::optional<int> layer) { return changed_text(self.of_layer(layer).spec); },
+          nb::arg().none())
+      .def("routers", [](const ModelRouters &self) {
+        nb::list routers;
+        for (const LayerRouter &router : self.routers)
+          routers.append(nb::make_tuple(router.layers, spec_to_json(router.spec).dump()));
+        return routers;
+      });
+}
+
+void bind_distributions(nb::module_ &module) {
+  module.def("check_sampling_sizes", check_sampling_sizes);
+  module.def("layer_seed", layer_seed);
+  module.def("normalized",
+             [](const std::vector<double> &weights, int experts) { return normalized(weights, experts); });
+  module.def("read_distributions", [](std::string_view source, int experts, int layers) {
+    nb::list all;
+    for (const LayerDistribution &layer : read_distributions(source, experts, layers))
+      all.append(nb::make_tuple(static_cast<int>(layer.mode), layer.probabilities));
+    return all;
+  });
+}
+
+} // namespace
+} // namespace moegen::python
+
+NB_MODULE(_native, module) {
+  using namespace moegen::python;
+  // Kernels are kept for the life of the process, on purpose.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.attr("version") = MOEGEN_VERSION;
+  module.def("allow_cpu", Kernel::allow_cpu);
+  module.def("cpu_allowed", Kernel::cpu_allowed);
+  bind_kernel(module);
+  bind_specs(module);
+  bind_distributions(module);
+}

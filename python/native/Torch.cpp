@@ -1,0 +1,115 @@
+#include "Torch.h"
+
+#include "Support/Errors.h"
+
+namespace moegen::python {
+namespace {
+
+using dlpack::Code;
+
+struct Spelling {
+  const char *in_torch;
+  dlpack::Type in_dlpack;
+};
+
+// In DType's order.
+constexpr std::array<Spelling, 7> kSpellings = {{{"float32", {Code::Float, 32}},
+                                                 {"bfloat16", {Code::Bfloat, 16}},
+                                                 {"float16", {Code::Float, 16}},
+                                                 {"int32", {Code::Int, 32}},
+                                                 {"uint32", {Code::Unsigned, 32}},
+                                                 {"int64", {Code::Int, 64}},
+                                                 {"bool", {Code::Bool, 8}}}};
+
+nb::str interned(const char *text) { return nb::steal<nb::str>(PyUnicode_InternFromString(text)); }
+
+} // namespace
+
+bool View::holds(DType dtype) const { return type == kSpellings.at(static_cast<std::size_t>(dtype)).in_dlpack; }
+
+std::string name_of(dlpack::Device device) {
+  if (device.type == dlpack::kCuda)
+    return cat("cuda:", device.index);
+  return device.type == dlpack::kCpu ? "the CPU" : "a device that is not CUDA's";
+}
+
+const Torch &Torch::instance() {
+  // Never destroyed, since the interpreter goes first. The GIL guards it: a static's own lock could deadlock with that.
+  static const Torch *torch = nullptr;
+  if (torch == nullptr)
+    torch = new Torch;
+  return *torch;
+}
+
+Torch::Torch()
+    : torch_(nb::module_::import_("torch")), tensor_type_(torch_.attr("Tensor")),
+      plain_dispatch_(tensor_type_.attr("__torch_dispatch__")), is_grad_enabled_(torch_.attr("is_grad_enabled")),
+      new_empty_(tensor_type_.attr("new_empty")), requires_grad_(interned("requires_grad")),
+      dispatch_(interned("__torch_dispatch__")) {
+  for (std::size_t i = 0; i < kSpellings.size(); ++i)
+    dtypes_.at(i) = torch_.attr(kSpellings.at(i).in_torch);
+  constexpr const char *kCapsule = "dlpack_exchange_api";
+  const nb::object capsule = nb::getattr(tensor_type_, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), kCapsule) != 0)
+    exchange_ = static_cast<const dlpack::Exchange *>(PyCapsule_GetPointer(capsule.ptr(), kCapsule));
+  if (exchange_ == nullptr || exchange_->major_version != dlpack::kMajorVersion || exchange_->view == nullptr)
+    fail(ErrorKind::Unavailable, "torch ", nb::str(nb::object(torch_.attr("__version__"))).c_str(),
+         " lacks version 1 of DLPack's exchange API, which torch 2.11 has");
+}
+
+bool Torch::is_tensor(nb::handle value) const {
+  return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject *>(tensor_type_.ptr())) != 0;
+}
+
+View Torch::view(nb::handle tensor, std::string_view name) const {
+  if (!is_tensor(tensor))
+    refuse(name, " must be a torch.Tensor, not ", nb::inst_name(tensor).c_str());
+  View view = {};
+  if (exchange_->view(tensor.ptr(), &view) != 0) {
+    const nb::python_error error;
+    const std::string why = nb::str(error.value()).c_str();
+    refuse(name, " must be a dense tensor on a CUDA device: ", why.substr(0, why.find('\n')));
+  }
+  return view;
+}
+
+bool Torch::needs_dispatcher(nb::handle value, bool grad_enabled) const {
+  if (!is_tensor(value))
+    return false;
+  if (!value.type().is(tensor_type_) && !nb::getattr(value.type(), dispatch_).is(plain_dispatch_))
+    return true;
+  return grad_enabled && nb::getattr(value, requires_grad_).is(Py_True);
+}
+
+bool Torch::grad_enabled() const { return is_grad_enabled_().is(Py_True); }
+
+nb::object Torch::empty(nb::handle on_device_of, DType dtype, std::span<const std::int64_t> shape) const {
+  const nb::tuple sizes = shape.size() == 1 ? nb::make_tuple(shape[0]) : nb::make_tuple(shape[0], shape[1]);
+  return new_empty_(on_device_of, sizes, nb::arg("dtype") = this->dtype(dtype));
+}
+
+void *Torch::current_stream(dlpack::Device device) const {
+  void *stream = nullptr;
+  if (exchange_->current_stream(device.type, device.index, &stream) != 0)
+    throw nb::python_error();
+  return stream;
+}
+
+bool Torch::is_capturing(int device) const {
+  const nb::object cuda = torch_.attr("cuda");
+  if (!nb::cast<bool>(cuda.attr("is_initialized")()))
+    return false;
+  // A capture on one device forbids loading on another too.
+  const auto capturing = [&] { return nb::cast<bool>(cuda.attr("is_current_stream_capturing")()); };
+  if (capturing())
+    return true;
+  if (device >= nb::cast<int>(cuda.attr("device_count")()))
+    return false;
+  const nb::object scope = cuda.attr("device")(device);
+  scope.attr("__enter__")();
+  const bool answer = capturing();
+  scope.attr("__exit__")(nb::none(), nb::none(), nb::none());
+  return answer;
+}
+
+} // namespace moegen::python

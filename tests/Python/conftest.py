@@ -1,0 +1,23 @@
+"""The tests use the installed moegen, or with PYTHONPATH=python the one in this tree."""
+
+from collections.abc import Iterator
+
+import pytest
+import torch
+
+from moegen import _native
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    if not torch.cuda.is_available():
+        for item in items:
+            if item.get_closest_marker("gpu"):
+                item.add_marker(pytest.mark.skip(reason="torch sees no CUDA device"))
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request: pytest.FixtureRequest) -> Iterator[str]:
+    """On "cpu", calls make all their usual checks, and the float64 reference then stands in for the kernels."""
+    _native.allow_cpu(request.param == "cpu")
+    yield request.param
+    _native.allow_cpu(False)
