@@ -213,6 +213,8 @@ std::vector<Family> softmax_families() {
       {{"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5},
       {{"qwen3_next"}, qwen3_next},
       {{"qwen3_omni_moe"}, qwen3_omni},
+      {{"qwen3_omni_moe_talker_text"}, olmoe},
+      {{"qwen3_omni_moe_text", "qwen3_omni_moe_thinker"}, qwen3_next},
       {{"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_vl},
       {{"qwen4_exp", "qwen4_exp_text"}, qwen4},
       {{"step3_text", "step3_vl"}, step3},

@@ -39,6 +39,8 @@ std::vector<Case> softmax_cases() {
       {"qwen3_next qwen3_vl_moe", with(kPlain, R"("decoder_sparse_step": 2, "mlp_only_layers": [3])"), "1, 5"},
       {"qwen3_5_moe qwen3_5_moe_text qwen3_vl_moe_text", with(kPlain, R"("norm_topk_prob": false)"), "0-5"},
       {"qwen3_omni_moe", cat(R"("thinker_config": {"text_config": {"num_hidden_layers": 2, )", kPlain, "}}"), "0-1"},
+      {"qwen3_omni_moe_text qwen3_omni_moe_thinker", with(kPlain, R"("mlp_only_layers": [3])"), "0-2, 4-5"},
+      {"qwen3_omni_moe_talker_text", with(kPlain, R"("mlp_only_layers": [3])"), "0-5", kRaw},
       {"aria aria_text", R"("moe_num_experts": 16, "moe_topk": 2)", "0-5"},
       {"jamba", kPlain, "1, 3, 5", kRaw},
       {"jamba", with(kPlain, R"("expert_layer_period": 3, "expert_layer_offset": 0)"), "0, 3", kRaw},
