@@ -5,6 +5,7 @@ from moegen._distributions import Distributions
 from moegen._errors import Error, InputError
 from moegen._kernel import Outputs
 from moegen._native import version as __version__
+from moegen._patch import Patch, patch
 from moegen._router import Router, routers_of
 
 __all__ = [
@@ -14,8 +15,10 @@ __all__ = [
     "Gate",
     "InputError",
     "Outputs",
+    "Patch",
     "Router",
     "Sorter",
     "__version__",
+    "patch",
     "routers_of",
 ]

@@ -1,0 +1,76 @@
+"""Puts moe-gen's kernels in place of the routers of a transformers model."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import torch
+
+from moegen import _native
+from moegen._distributions import Distributions
+from moegen._errors import InputError
+from moegen._patch_adapters import Route
+from moegen._patch_routes import SpecRoute, drawn_routes
+from moegen._patch_sites import Site, sites_of
+from moegen._patch_swap import Swap, check_swappable
+
+
+class Patch:
+    """What `patch` did to a model. As a context manager, it undoes that at the end."""
+
+    __module__ = "moegen"
+
+    def __init__(self, sites: Sequence[Site], routes: Sequence[Route], distributions: Sequence[Distributions]) -> None:
+        self._specs = {site.name: site.spec for site in sites}
+        self._distributions = distributions
+        self._swaps = [Swap(site, route) for site, route in zip(sites, routes, strict=True)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.undo()
+
+    def __repr__(self) -> str:
+        return f"<moegen.Patch of {len(self._specs)} routers{'' if self._swaps else ', undone'}>"
+
+    @property
+    def specs(self) -> dict[str, dict[str, Any]]:
+        """Each patched module's name and spec. The dtypes are left at their defaults, since each call has its own."""
+        return {name: dict(spec) for name, spec in self._specs.items()}
+
+    def set_distribution(self, source: str | os.PathLike[str]) -> None:
+        """Changes the load with no compile, even between two replays of a CUDA graph."""
+        if not self._swaps:
+            raise InputError("this patch has been undone")
+        if not self._distributions:
+            raise InputError('this patch cannot draw. Make it with distribution="real" to choose a load later')
+        # A source can fit one number of experts and not another, and then no layer may change.
+        for experts, layers in {(one.experts, one.layers) for one in self._distributions}:
+            _native.read_distributions(os.fspath(source), experts, layers)
+        for distributions in self._distributions:
+            distributions.set(source)
+
+    def undo(self) -> None:
+        """Gives the model its own routers back. A second call does nothing."""
+        for swap in self._swaps:
+            swap.check_in_place()
+        for swap in self._swaps:
+            swap.undo()
+        self._swaps = []
+
+
+def patch(model: torch.nn.Module, *, distribution: str | os.PathLike[str] | None = None, seed: int = 0) -> Patch:
+    """Makes a transformers MoE model route with moe-gen, in place. If it raises, the model has not changed.
+
+    `distribution` forces a load on the layers: "uniform", "balanced", "zipf:S", "hot:N:SHARE", "real", or a file with
+    one distribution for all, or one for each layer that has a router. `seed` decides the draws.
+    """
+    if not isinstance(distribution, str | os.PathLike | None):
+        raise InputError(f"distribution must be a name or a path, not {type(distribution).__name__}")
+    sites = sites_of(model)
+    for site in sites:
+        check_swappable(site)
+    if distribution is None:
+        return Patch(sites, [SpecRoute(site.spec) for site in sites], [])
+    return Patch(sites, *drawn_routes(sites, distribution, seed))

@@ -1,0 +1,116 @@
+"""`moegen.patch(model, distribution=...)` forces a load on each layer."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+from observe_routing import calls_of
+from small_models import CASES, EXPERTS, TOP_K, run, small_model
+
+import moegen
+
+on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+
+
+def choices(model: Any, patch: moegen.Patch) -> list[torch.Tensor]:
+    """For each router, which experts each token went to in one forward pass."""
+    with calls_of(model, list(patch.specs)) as calls:
+        run(model)
+    return [call.chosen() for call in calls]
+
+
+def experts_used(chosen: torch.Tensor) -> list[int]:
+    return chosen.any(0).nonzero().flatten().tolist()
+
+
+@on_cpu
+@pytest.mark.parametrize("case", CASES)
+def test_every_family_takes_a_load(case: str, device: str) -> None:
+    model = small_model(case, device)
+    patch = moegen.patch(model, distribution=f"hot:{TOP_K}:100%")
+    for chosen in choices(model, patch):
+        assert experts_used(chosen) == list(range(TOP_K))
+
+
+@on_cpu
+def test_a_file_has_a_row_for_each_layer_with_a_router(device: str, tmp_path: Path) -> None:
+    wanted = [[1, 5, 9], [2, 14, 15]]
+    path = tmp_path / "load.json"
+    path.write_text(json.dumps([[int(expert in row) for expert in range(EXPERTS)] for row in wanted]))
+    model = small_model("afmoe", device)
+    assert [experts_used(chosen) for chosen in choices(model, moegen.patch(model, distribution=path))] == wanted
+
+
+def test_the_load_changes_and_real_is_the_table_in_a_hash_layer(device: str) -> None:
+    model = small_model("deepseek_v4", device)
+    unpatched = run(model)
+    patch = moegen.patch(model, distribution="balanced")
+    for chosen in choices(model, patch):
+        assert (chosen.sum(0)[:EXPERTS] == len(chosen) * TOP_K // EXPERTS).all()
+    patch.set_distribution("real")
+    torch.testing.assert_close(run(model), unpatched, rtol=2e-5, atol=2e-5)
+
+
+@on_cpu
+def test_draws_differ_by_pass_layer_and_seed_only(device: str) -> None:
+    model = small_model("mixtral", device)
+
+    def two_passes(seed: int) -> torch.Tensor:
+        with moegen.patch(model, distribution="uniform", seed=seed) as patch:
+            return torch.stack(choices(model, patch) + choices(model, patch))
+
+    assert torch.equal(two_passes(1), two_passes(1))
+    assert len(torch.cat([two_passes(1), two_passes(2)]).unique(dim=0)) == 2 * 2 * 3
+
+
+@pytest.mark.gpu
+def test_a_graph_draws_afresh_and_follows_the_load() -> None:
+    model = small_model("deepseek_v4", "cuda")
+    patch = moegen.patch(model, distribution="uniform")
+    gate, states, tokens = model.layers[0].mlp.gate, torch.randn(64, 32).cuda(), torch.arange(64).cuda()
+    graph = torch.cuda.CUDAGraph()
+    with torch.no_grad():
+        gate(states, tokens)
+        with torch.cuda.graph(graph):
+            ids = gate(states, tokens)[2]
+    graph.replay()
+    first = ids.clone()
+    graph.replay()
+    assert not torch.equal(ids, first)
+    patch.set_distribution("real")
+    graph.replay()
+    assert torch.equal(ids, gate.tid2eid[tokens])
+
+
+@on_cpu
+@pytest.mark.parametrize(("source", "message"), [("zipf:-1", "zipf"), ([1, 2], "a name or a path, not list")])
+def test_a_bad_source_changes_nothing(source: Any, message: str, device: str) -> None:
+    model = small_model("mixtral", device)
+    with pytest.raises(moegen.InputError, match=message):
+        moegen.patch(model, distribution=source)
+    assert not any("forward" in vars(module) for module in model.modules())
+
+
+@on_cpu
+def test_a_source_must_fit_every_layer(device: str) -> None:
+    wide, narrow = small_model("mixtral", device), small_model("mixtral", device, num_local_experts=8)
+    patch = moegen.patch(torch.nn.ModuleList([wide, narrow]), distribution=f"hot:{TOP_K}:100%")
+    with pytest.raises(moegen.InputError, match="hot"):
+        patch.set_distribution("hot:12:100%")
+    assert wide.layers[0].mlp.gate(torch.randn(64, 32))[2].unique().tolist() == list(range(TOP_K))
+
+
+def test_a_distribution_needs_the_model_on_its_gpu() -> None:
+    with pytest.raises(moegen.InputError, match=r"needs layers\.0\.mlp\.gate on its GPU"):
+        moegen.patch(small_model("mixtral", "cpu"), distribution="uniform")
+
+
+@on_cpu
+def test_only_a_live_patch_with_a_distribution_can_change_it(device: str) -> None:
+    model = small_model("mixtral", device)
+    with moegen.patch(model) as patch, pytest.raises(moegen.InputError, match='distribution="real"'):
+        patch.set_distribution("uniform")
+    with pytest.raises(moegen.InputError, match="undone"):
+        patch.set_distribution("uniform")
