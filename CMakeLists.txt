@@ -38,6 +38,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(cmake/Install.cmake)
 if(MOEGEN_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

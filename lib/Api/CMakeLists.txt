@@ -5,7 +5,8 @@ target_link_libraries(moegen_api PUBLIC moegen_tuning)
 add_library(moegen SHARED)
 add_library(moegen::moegen ALIAS moegen)
 target_link_libraries(moegen PRIVATE moegen_api)
-target_include_directories(moegen INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(moegen INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(moegen INTERFACE cxx_std_20)
 # nodelete: the modules that it loads, and what they point to, last as long as the process.
 target_link_options(moegen PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                    LINKER:--no-undefined LINKER:-z,nodelete)

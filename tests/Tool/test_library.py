@@ -1,13 +1,17 @@
 """libmoegen.so must load beside another LLVM, and on hosts with neither LLVM nor CUDA."""
 
+import ctypes
 import os
 import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 from tool_case import BUILD, ToolCase
 
 LIBRARY = BUILD / "lib" / "libmoegen.so"
 C_HEADER = Path(__file__).parents[2] / "include" / "moegen" / "c_api.h"
+CHECK_PORTABLE = Path(__file__).parents[2] / "scripts" / "check-portable"
 PUBLIC = "Activation|Distributions|Error|Gate|Router|RouterSpec|Sorter|sorted_length|tune"
 
 
@@ -29,3 +33,16 @@ class LibraryTest(ToolCase):
         self.assertTrue(any(name.startswith("dlopen") for name in imported))
         self.assertEqual([name for name in imported if re.search(r"llvm|LLVM|mlir|nvrtc|^cu[A-Zd]", name)], [])
         self.assertNotRegex(self.execute(["ldd", LIBRARY]).stdout, r"lib(LLVM|MLIR|cuda|nvrtc)")
+
+    def test_loads_on_ubuntu_22_04(self):
+        self.execute([CHECK_PORTABLE, LIBRARY, BUILD / "bin" / "moe-gen"])
+
+    def test_the_portability_check_sees_a_late_symbol(self):
+        if not hasattr(ctypes.CDLL(None), "arc4random"):
+            self.skipTest("this glibc has no such symbol")
+        with tempfile.TemporaryDirectory() as folder:
+            source, program = Path(folder, "late.c"), Path(folder, "late")
+            source.write_text("unsigned arc4random(void); int main(void) { return arc4random(); }")
+            self.execute(["gcc", source, "-o", program])
+            done = subprocess.run([CHECK_PORTABLE, program], capture_output=True, text=True, check=False)
+        self.assertEqual((done.returncode, done.stdout), (1, f"{program} needs GLIBC_2.36\n"))
