@@ -12,7 +12,4 @@ set_target_properties(moegen_python PROPERTIES OUTPUT_NAME _native)
 if(SKBUILD)
   install(TARGETS moegen_python LIBRARY DESTINATION moegen COMPONENT wheel EXCLUDE_FROM_ALL)
   install(TARGETS moe-gen RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel EXCLUDE_FROM_ALL)
-else()
-  # So that PYTHONPATH=python is all that working on the package takes.
-  set_target_properties(moegen_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/moegen)
 endif()

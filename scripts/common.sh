@@ -7,7 +7,7 @@ readonly venv=build/venv
 readonly jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 readonly build_packages=(
   clang-22 lld-22 llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools libclang-rt-22-dev
-  g++ cmake ninja-build python3-venv
+  g++ cmake ninja-build pkg-config python3-dev python3-venv
   nlohmann-json3-dev libcli11-dev libxxhash-dev libgtest-dev libgmock-dev
 )
 
@@ -113,4 +113,15 @@ build() {
     CC=clang-22 CXX=clang++-22 cmake -S . -B build -G Ninja
   fi
   cmake --build build --parallel "$jobs" --target "${@:-all}"
+}
+
+# It builds in build/, so that only the native module is left to compile. From then on, that is part of the build.
+build_wheel() {
+  build moe-gen
+  install_wheels scikit-build-core==1.2.1 nanobind==3.1.0
+  say "Building the wheel in build/wheel"
+  rm -rf build/wheel
+  CC=clang-22 CXX=clang++-22 CMAKE_BUILD_PARALLEL_LEVEL=$jobs "$venv/bin/pip" wheel . --quiet --disable-pip-version-check \
+    --no-build-isolation --no-deps --wheel-dir build/wheel \
+    --config-settings build-dir=build --config-settings cmake.define.MOEGEN_BUILD_TESTS=ON
 }

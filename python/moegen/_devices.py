@@ -1,11 +1,13 @@
 """Which device a `device` argument means."""
 
+from typing import TypeAlias
+
 import torch
 
 from moegen import _native
 from moegen._errors import Error, InputError
 
-Device = torch.device | str | int | None
+Device: TypeAlias = torch.device | str | int | None
 
 
 def parse(device: Device) -> torch.device:

@@ -167,6 +167,7 @@ nb::tuple Call::bind_outputs(nb::handle out) {
     }
     bind_tensor(outputs[i], tensors[i], view);
   }
+  torch_.note_written(tensors);
   return tensors;
 }
 

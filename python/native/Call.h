@@ -10,7 +10,7 @@ namespace moegen::python {
 
 class Call {
 public:
-  // `named` holds the inputs, and None stands for one that is left out. Both arguments must outlive the call.
+  // `named` holds the inputs, and None stands for one that is left out. It and `signature` must outlive the call.
   Call(const Signature &signature, const nb::dict &named, bool cpu_allowed);
 
   // Checks `out`, or allocates the outputs if it is None.

@@ -33,6 +33,8 @@ public:
   // Whether autograd or a tensor subclass has to see what is done with this value.
   [[nodiscard]] bool needs_dispatcher(nb::handle value, bool grad_enabled) const;
   [[nodiscard]] bool grad_enabled() const;
+  // Lets autograd see that a tensor which it saved has changed.
+  void note_written(const nb::tuple &tensors) const { increment_version_(tensors); }
 
   // From torch's allocator, which knows about streams and graphs.
   [[nodiscard]] nb::object empty(nb::handle on_device_of, DType dtype, std::span<const std::int64_t> shape) const;
@@ -50,6 +52,7 @@ private:
   nb::object plain_dispatch_;
   nb::object is_grad_enabled_;
   nb::object new_empty_;
+  nb::object increment_version_;
   nb::str requires_grad_;
   nb::str dispatch_;
   std::array<nb::object, 7> dtypes_;
