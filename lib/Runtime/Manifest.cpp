@@ -42,9 +42,12 @@ void note_in_manifest(const ManifestEntry &entry) {
 std::vector<ManifestEntry> read_manifest(const std::filesystem::path &path) {
   std::vector<ManifestEntry> entries;
   int number = 0;
-  for (const std::string &line : split(read_text_file(path), '\n'))
-    if (++number; !trim(line).empty())
+  const std::string text = read_text_file(path);
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = trim(take_line(rest));
+    if (++number; !line.empty() && !line.starts_with("//") && !line.starts_with('#'))
       entries.push_back(blaming(cat(path.string(), ", line ", number), [&] { return parse_entry(line); }));
+  }
   if (entries.empty())
     refuse(path.string(), " lists no router");
   return entries;

@@ -21,12 +21,15 @@ EmbeddedFiles embedded_records();
 namespace {
 
 constexpr int kRecordsVersion = 1;
+constexpr std::size_t kLongestGpuName = 256;
 
 void read_router(const Json &router, std::vector<Record> &records) {
   const Json &gpu = member(router, "gpu");
   Record record = {.gpu = {as_string(member(gpu, "name"), "name"),
                            cuda::Arch::parse(as_string(member(gpu, "arch"), "arch")),
                            as_int(member(gpu, "multiprocessors"), "multiprocessors")}};
+  if (record.gpu.name.size() > kLongestGpuName) // each winner has a copy
+    refuse("the GPU's name is longer than the limit of ", kLongestGpuName, " bytes");
   record.spec = kernel_spec(spec_from_json(member(router, "spec")));
   for (const Json &winner : as_list(member(router, "winners"), "winners")) {
     record.rows = as_rows(member(winner, "rows"), "rows");
