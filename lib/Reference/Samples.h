@@ -13,6 +13,8 @@ enum class Sample : std::uint8_t {
   Hard,     // every other row holds ties, NaN, infinities, extremes or stale ids, and some rows are padding
 };
 
+// Refuses rows that are too many to make up.
+void check_sample_size(const AnySpec &spec, std::int64_t rows);
 Tensors sample_inputs(const AnySpec &spec, std::int64_t rows, Sample kind, std::uint64_t seed);
 
 } // namespace moegen

@@ -13,9 +13,15 @@ int period(const Config &config, std::string_view key, int usual = 1) {
 
 } // namespace
 
+void check_layer_count(std::int64_t count) {
+  if (count > kMostLayers)
+    refuse(count, " layers are more than the limit of ", kMostLayers);
+}
+
 int layer_count(const Config &config) { return config.integer("num_hidden_layers", 1, kMostLayers); }
 
 Layers layers_where(int count, const std::function<bool(int)> &wanted) {
+  check_layer_count(count);
   Layers layers;
   for (int layer = 0; layer < count; ++layer)
     if (wanted(layer))

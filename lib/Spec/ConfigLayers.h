@@ -12,6 +12,7 @@ using Layers = std::vector<int>;
 
 inline constexpr int kMostLayers = 4096;
 
+void check_layer_count(std::int64_t count);
 int layer_count(const Config &config);
 Layers layers_where(int count, const std::function<bool(int)> &wanted);
 Layers layers_from(const Config &config, int first);

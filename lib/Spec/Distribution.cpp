@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "Spec/ConfigLayers.h"
 #include "Spec/DistributionCsv.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -79,6 +80,7 @@ LayerDistribution json_layer(const Json &layer, int experts) {
 }
 
 Distributions json_layers(const Json &layers, int experts) {
+  check_layer_count(std::ssize(layers));
   Distributions distributions;
   for (const Json &layer : layers)
     distributions.push_back(blaming(cat("layer ", distributions.size()), [&] { return json_layer(layer, experts); }));
@@ -104,10 +106,13 @@ bool is_json(const std::filesystem::path &path, std::string_view text) {
   const std::string extension = lower_case(path.extension().string());
   if (extension == ".csv" || extension == ".tsv")
     return false;
-  return extension == ".json" || trim(text).find_first_of("[{") == 0;
+  const std::string_view start = trim(text);
+  return extension == ".json" || start.find_first_of("[{") == 0 || start.starts_with("//") || start.starts_with("/*");
 }
 
-Distributions all_distributions(std::string_view source, int experts) {
+} // namespace
+
+std::vector<LayerDistribution> read_distributions(std::string_view source, int experts) {
   if (experts < 1)
     refuse("experts must be at least 1, not ", experts);
   if (const auto named = named_distribution(source, experts))
@@ -121,22 +126,16 @@ Distributions all_distributions(std::string_view source, int experts) {
   });
 }
 
-} // namespace
-
 std::vector<LayerDistribution> read_distributions(std::string_view source, int experts, int layers) {
   if (layers < 1)
     refuse("layers must be at least 1, not ", layers);
-  Distributions distributions = all_distributions(source, experts);
+  Distributions distributions = read_distributions(source, experts);
   if (distributions.size() == 1)
     return Distributions(layers, distributions.front());
   if (std::ssize(distributions) != layers)
     refuse(source, ": it has ", distributions.size(), " distributions for ", layers, layers == 1 ? " layer" : " layers",
            "; give one for each layer, or one for all");
   return distributions;
-}
-
-int count_distributions(std::string_view source, int experts) {
-  return static_cast<int>(all_distributions(source, experts).size());
 }
 
 std::vector<float> normalized(std::span<const double> weights, int experts) {

@@ -16,12 +16,11 @@ struct LayerDistribution {
   std::vector<float> probabilities; // one for each expert; they sum to about 1
 };
 
-// One for each of `layers` layers. A source with a single distribution serves them all. `source` is `real`, `uniform`,
-// `balanced`, `zipf:S`, `hot:N:SHARE`, or the path of a JSON or CSV file.
+// As many as the source holds. It is `real`, `uniform`, `balanced`, `zipf:S`, `hot:N:SHARE`, or the path of a JSON or
+// CSV file.
+std::vector<LayerDistribution> read_distributions(std::string_view source, int experts);
+// One for each of `layers` layers. A source with a single distribution serves them all.
 std::vector<LayerDistribution> read_distributions(std::string_view source, int experts, int layers);
-
-// How many distributions the source holds: 1 for the named ones.
-int count_distributions(std::string_view source, int experts);
 
 // Rescales counts. Refuses negative, NaN, infinite and all-zero values and a wrong length, naming the place.
 std::vector<float> normalized(std::span<const double> weights, int experts);

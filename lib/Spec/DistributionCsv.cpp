@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "Spec/ConfigLayers.h"
 #include "Support/Csv.h"
 #include "Support/Errors.h"
 
@@ -165,6 +166,22 @@ LayerDistribution column_distribution(const Rows &rows, int experts) {
                                     [&] { return normalized(weights, experts); })};
 }
 
+// What is left of a table of experts whose figures were lost.
+void check_not_numbering(const Rows &rows, const std::optional<CsvRow> &header) {
+  if ((!header || heads_labels(header->cells[0])) && counts_up(first_column(rows)))
+    refuse("its only column could be expert numbers or a distribution; add the values if they are missing, and ",
+           "otherwise write the first as ", rows.front().cells[0], ".0");
+}
+
+void remove_labels(Rows &rows) {
+  check_labels(first_column(rows));
+  for (CsvRow &row : rows) {
+    if (row.cells.size() == 1)
+      refuse("line ", row.line, ": ", quote(row.cells[0]), " has no values after it; add them, or remove the line");
+    row.cells.erase(row.cells.begin());
+  }
+}
+
 // What to change in a table whose rows have the wrong length.
 void check_width(const Rows &rows, int experts) {
   const auto width = std::ssize(rows.front().cells);
@@ -182,11 +199,10 @@ std::vector<LayerDistribution> csv_distributions(std::string_view text, int expe
   Rows &rows = table.rows;
   const std::optional<CsvRow> header = take_header(rows);
   const bool labelled = has_labels(rows, header, experts);
-  if (labelled) {
-    check_labels(first_column(rows));
-    for (CsvRow &row : rows)
-      row.cells.erase(row.cells.begin());
-  }
+  if (labelled)
+    remove_labels(rows);
+  else if (rows.front().cells.size() == 1 && experts > 1)
+    check_not_numbering(rows, header);
   check_decimal_mark(rows, ',');
   // Spreadsheets that separate cells with semicolons separate thousands with points.
   if (table.separator == ';')
@@ -202,6 +218,7 @@ std::vector<LayerDistribution> csv_distributions(std::string_view text, int expe
     });
   if (!labelled)
     check_width(rows, experts);
+  check_layer_count(std::ssize(rows));
   std::vector<LayerDistribution> layers;
   for (const CsvRow &row : rows)
     layers.push_back(blaming(cat("line ", row.line, " (layer ", layers.size(), ")"),

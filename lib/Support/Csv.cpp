@@ -7,6 +7,9 @@
 namespace moegen {
 namespace {
 
+// Empty ones count: a cell takes many times the memory of its text.
+constexpr std::size_t kMostCells = std::size_t{1} << 21;
+
 // Not a spreadsheet's #N/A or #REF!, without which the later rows would move up.
 bool is_comment(std::string_view line) { return trim(line) == "#" || trim(line).starts_with("# "); }
 
@@ -46,9 +49,11 @@ std::string take_quoted(std::string_view &text) {
 }
 
 // Removes a row from `text`, with its newline.
-std::vector<std::string> take_cells(std::string_view &text, char separator) {
+std::vector<std::string> take_cells(std::string_view &text, char separator, std::size_t &cells_so_far) {
   std::vector<std::string> cells;
   for (bool more = true; more;) {
+    if (++cells_so_far > kMostCells)
+      refuse("the table has more than the limit of ", kMostCells, " cells");
     text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
     std::string cell = text.starts_with('"') ? take_quoted(text) : "";
     const std::size_t end = std::min(text.find_first_of(std::string{separator, '\n'}), text.size());
@@ -91,11 +96,12 @@ CsvTable parse_csv(std::string_view text) {
   const std::string plain = with_plain_newlines(text);
   CsvTable table = {find_separator(plain), {}};
   int line = 1;
+  std::size_t cells = 0;
   for (std::string_view rest = plain; !rest.empty();) {
     const std::string_view before = rest;
     if (!is_comment(take_line(rest))) {
       rest = before;
-      CsvRow row = {line, blaming(cat("line ", line), [&] { return take_cells(rest, table.separator); })};
+      CsvRow row = {line, blaming(cat("line ", line), [&] { return take_cells(rest, table.separator, cells); })};
       if (!row.cells.empty())
         table.rows.push_back(std::move(row));
     }

@@ -15,6 +15,9 @@ namespace moegen {
 namespace {
 
 constexpr std::size_t kDeepest = 64;
+// A value takes many times the memory of its text, and so does a string that is split into words.
+constexpr std::size_t kMostValues = std::size_t{1} << 21;
+constexpr std::size_t kLongestString = std::size_t{2} << 20;
 
 // The length of the string or comment that `text` starts with, or 0.
 std::size_t opaque_length(std::string_view text) {
@@ -63,7 +66,7 @@ std::string without_looseness(std::string_view text) {
   return strict;
 }
 
-// Builds the document, bounding its depth. The library's own builder takes quadratic time over an object's keys.
+// Builds the document, bounding its size. The library's own builder takes quadratic time over an object's keys.
 class Builder final : public Json::json_sax_t {
 public:
   explicit Builder(Json &root) : root_(root) {}
@@ -73,12 +76,17 @@ public:
   bool number_integer(number_integer_t value) override { return put(value); }
   bool number_unsigned(number_unsigned_t value) override { return put(value); }
   bool number_float(number_float_t value, const string_t & /*text*/) override { return put(value); }
-  bool string(string_t &value) override { return put(std::move(value)); }
   bool binary(binary_t & /*value*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
   bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
+
+  bool string(string_t &value) override {
+    if (value.size() > kLongestString)
+      refuse("the string ", quote(value), " is longer than the limit of ", kLongestString >> 20, " MiB");
+    return put(std::move(value));
+  }
 
   bool key(string_t &name) override {
     if (!levels_.back().keys.insert(name).second)
@@ -100,6 +108,8 @@ private:
   };
 
   bool put(Json value) {
+    if (++values_ > kMostValues)
+      refuse("JSON has more than the limit of ", kMostValues, " values");
     if (levels_.empty())
       root_ = std::move(value);
     else if (levels_.back().container.is_array())
@@ -130,6 +140,7 @@ private:
 
   Json &root_;
   std::vector<Level> levels_;
+  std::size_t values_ = 0;
 };
 
 [[noreturn]] void refuse_value(const Json &value, std::string_view field, std::string_view expected) {
@@ -152,6 +163,8 @@ std::optional<double> finite_number(const Json &value) {
 } // namespace
 
 Json parse_json(std::string_view text) {
+  if (trim(text).empty())
+    refuse("not valid JSON: it is empty");
   Json json;
   Builder builder(json);
   Json::sax_parse(without_looseness(text), &builder, Json::input_format_t::json, /*strict=*/true,

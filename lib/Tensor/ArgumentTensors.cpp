@@ -1,6 +1,7 @@
 #include "Tensor/ArgumentTensors.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "Spec/Binding.h"
 #include "Spec/Names.h"
@@ -53,6 +54,18 @@ void check_maps_fit_load(const Tensors &inputs, const char *name) {
              " counters");
 }
 
+// A few bytes of input can ask for many of output.
+void check_output_sizes(const AnySpec &spec, const Tensors &inputs) {
+  constexpr std::int64_t kMostElements = std::int64_t{1} << 30;
+  const BoundArgs sizes = scalars_of(spec, inputs);
+  for (const Argument &argument : arguments_for(spec, inputs)) {
+    const std::vector<std::int64_t> shape = argument.shape(sizes);
+    if (argument.is_output() &&
+        std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies()) > kMostElements)
+      refuse("output '", argument.name, "' would be [", join(shape, ", "), "], past the limit of 2^30 elements");
+  }
+}
+
 } // namespace
 
 void check_inputs(const AnySpec &spec, const Tensors &inputs) {
@@ -66,7 +79,7 @@ void check_inputs(const AnySpec &spec, const Tensors &inputs) {
   }
   if (const auto router = router_of(spec); router && router->remap != Remap::None)
     check_maps_fit_load(inputs, router->remap == Remap::Static ? "expert_map" : "replica_map");
-  scalars_of(spec, inputs);
+  check_output_sizes(spec, inputs);
 }
 
 std::int64_t rows_of(const Tensors &inputs) {

@@ -7,6 +7,7 @@
 namespace moegen {
 
 // Refuses, by name, an input that is needed and missing, or has another dtype or shape than the kernel reads.
+// Also refuses inputs whose outputs would be too large.
 void check_inputs(const AnySpec &spec, const Tensors &inputs);
 
 std::int64_t rows_of(const Tensors &inputs);

@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstring>
+#include <fstream>
+#include <optional>
 
 #include "Spec/Names.h"
 #include "Support/Errors.h"
-#include "Support/Files.h"
 #include "Support/Json.h"
 
 namespace moegen {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{16} << 30;
+constexpr std::int64_t kMostBytes = std::int64_t{16} << 30;
+constexpr std::size_t kMostAxes = 8;
 constexpr std::size_t kLargestHeader = std::size_t{16} << 20;
 constexpr std::size_t kPrefix = sizeof(std::uint64_t);
 // In the order of DType.
@@ -28,7 +31,15 @@ std::vector<std::int64_t> counts(const Json &entry, const char *field) {
   return values;
 }
 
-Tensor parse_tensor(const Json &entry, std::string_view body) {
+// A tensor without its bytes, and where they lie after the header.
+struct Entry {
+  std::string name;
+  Tensor tensor;
+  std::int64_t start;
+  std::int64_t end;
+};
+
+Entry parse_entry(const std::string &name, const Json &entry) {
   const std::vector<std::int64_t> shape = counts(entry, "shape");
   const std::vector<std::int64_t> offsets = counts(entry, "data_offsets");
   const std::string dtype_name = as_string(entry.value("dtype", Json()), "dtype");
@@ -37,37 +48,107 @@ Tensor parse_tensor(const Json &entry, std::string_view body) {
     refuse("dtype ", quote(dtype_name), " is not one of ", join(kDTypes, ", "));
   const auto dtype = static_cast<DType>(found - kDTypes.begin());
 
-  if (offsets.size() != 2 || offsets[0] > offsets[1] || offsets[1] > std::ssize(body))
-    refuse("data_offsets lie outside the file, which may have been cut short");
+  if (shape.size() > kMostAxes)
+    refuse("its ", shape.size(), " axes are more than the limit of ", kMostAxes);
+  if (offsets.size() != 2 || offsets[0] > offsets[1])
+    refuse("data_offsets must be a start and an end");
   double bytes = size_of(dtype); // cannot overflow unnoticed
   for (const std::int64_t extent : shape)
     bytes *= static_cast<double>(extent);
   if (bytes != static_cast<double>(offsets[1] - offsets[0]))
     refuse("shape [", join(shape, ", "), "] does not match its ", offsets[1] - offsets[0], " bytes");
-  return {dtype, shape, std::string(body.substr(offsets[0], offsets[1] - offsets[0]))};
+  return {name, {dtype, shape, {}}, offsets[0], offsets[1]};
+}
+
+// The bytes of a file or a pipe, from first to last. Memory goes only to those that are asked for, and are there.
+class Source {
+public:
+  explicit Source(std::istream &stream) : stream_(stream) {
+    if (const std::streamoff size = stream.rdbuf()->pubseekoff(0, std::ios::end, std::ios::in); size > 0)
+      left_ = size;
+    stream.rdbuf()->pubseekpos(0, std::ios::in);
+  }
+
+  // Skips `gap` bytes first. Gives nothing if the source ends too soon.
+  std::optional<std::string> take(std::int64_t gap, std::int64_t count) {
+    constexpr std::int64_t kStep = 1 << 20;
+    std::string bytes;
+    if (left_) {
+      if ((*left_ -= gap + count) < 0)
+        return std::nullopt;
+      stream_.seekg(gap, std::ios::cur);
+      bytes.reserve(count);
+    } else if (gap > 0) {
+      stream_.ignore(gap);
+    }
+    for (std::int64_t done = 0; done < count && stream_; done += kStep) {
+      bytes.resize(std::min(done + kStep, count));
+      stream_.read(bytes.data() + done, std::ssize(bytes) - done);
+    }
+    return stream_ ? std::optional(std::move(bytes)) : std::nullopt;
+  }
+
+private:
+  std::istream &stream_;
+  std::optional<std::int64_t> left_; // not known of a pipe
+};
+
+Json take_header(Source &source) {
+  std::uint64_t size = 0;
+  if (const std::optional<std::string> prefix = source.take(0, kPrefix))
+    std::memcpy(&size, prefix->data(), kPrefix);
+  const std::string text = size <= kLargestHeader ? source.take(0, size).value_or("") : "";
+  if (!text.starts_with('{'))
+    refuse("not a safetensors file, or one that was cut short, or has a header past the limit of ",
+           kLargestHeader >> 20, " MiB");
+  return blaming("its header", [&] { return parse_json(text); });
+}
+
+// In the order of their bytes.
+std::vector<Entry> wanted_entries(const Json &header, const std::function<bool(const std::string &)> &wanted) {
+  std::vector<Entry> entries;
+  std::int64_t total = 0;
+  for (const auto &item : header.items()) {
+    if (item.key() == "__metadata__" || !wanted(item.key()))
+      continue;
+    entries.push_back(blaming("tensor " + quote(item.key()), [&] { return parse_entry(item.key(), item.value()); }));
+    total += entries.back().end - entries.back().start;
+    if (total > kMostBytes)
+      refuse("its tensors are larger than the limit of ", kMostBytes >> 30, " GiB");
+  }
+  std::ranges::sort(entries, {}, [](const Entry &entry) { return std::pair(entry.start, entry.end); });
+  return entries;
+}
+
+Tensors take_tensors(std::istream &stream, const std::function<bool(const std::string &)> &wanted) {
+  Source source(stream);
+  Tensors tensors;
+  std::int64_t at = 0;
+  for (Entry &entry : wanted_entries(take_header(source), wanted)) {
+    if (entry.start < at)
+      refuse("tensor ", quote(entry.name), ": data_offsets overlap those of another tensor");
+    std::optional<std::string> bytes = source.take(entry.start - at, entry.end - entry.start);
+    if (!bytes)
+      refuse("tensor ", quote(entry.name), ": data_offsets lie outside the file, which may have been cut short");
+    entry.tensor.bytes = std::move(*bytes);
+    tensors[entry.name] = std::move(entry.tensor);
+    at = entry.end;
+  }
+  return tensors;
 }
 
 } // namespace
 
 Tensors parse_safetensors(std::string_view bytes, const std::function<bool(const std::string &)> &wanted) {
-  std::uint64_t header_size = 0;
-  if (bytes.size() > kPrefix)
-    std::memcpy(&header_size, bytes.data(), kPrefix);
-  if (header_size == 0 || header_size > std::min(bytes.size() - kPrefix, kLargestHeader) || bytes[kPrefix] != '{')
-    refuse("not a safetensors file, or one that was cut short");
-
-  const Json header = blaming("its header", [&] { return parse_json(bytes.substr(kPrefix, header_size)); });
-  Tensors tensors;
-  for (const auto &entry : header.items())
-    if (entry.key() != "__metadata__" && wanted(entry.key()))
-      tensors[entry.key()] = blaming("tensor " + quote(entry.key()),
-                                     [&] { return parse_tensor(entry.value(), bytes.substr(kPrefix + header_size)); });
-  return tensors;
+  std::istringstream stream((std::string(bytes)));
+  return take_tensors(stream, wanted);
 }
 
 Tensors read_safetensors(const std::filesystem::path &path, const std::function<bool(const std::string &)> &wanted) {
-  const std::string bytes = read_file(path, kLargestFile);
-  return blaming(path.string(), [&] { return parse_safetensors(bytes, wanted); });
+  std::ifstream stream(path, std::ios::binary);
+  if (stream.peek(); !stream.is_open() || stream.bad())
+    refuse("cannot read ", path.string(), ": ", std::generic_category().message(errno));
+  return blaming(path.string(), [&] { return take_tensors(stream, wanted); });
 }
 
 std::string to_safetensors(const Tensors &tensors) {

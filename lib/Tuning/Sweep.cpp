@@ -10,6 +10,7 @@ namespace moegen {
 namespace {
 
 constexpr int kSweepVersion = 1;
+constexpr std::size_t kMostSpecs = 4096;
 
 // A model's name, {"config": PATH}, or a spec.
 AnySpec read_model(const Json &model, const std::filesystem::path &folder) {
@@ -40,8 +41,10 @@ void add_variants(Sweep &sweep, AnySpec spec, const Json &json) {
 
 // Here, a mistake that every model would meet is not blamed on the first.
 void check_shared_fields(const Json &json) {
+  const Json &models = json["models"];
+  AnySpec first = models.empty() ? RouterSpec() : blaming("model 1", [&] { return blank_spec(models.front()); });
+  blaming("fields", [&] { apply_fields(first, json.value("fields", Json::object())); });
   RouterSpec unused;
-  blaming("fields", [&] { apply_fields(unused, json.value("fields", Json::object())); });
   const Json dtypes = json.value("dtypes", Json::array());
   for (const Json &dtype : as_list(dtypes, "dtypes"))
     blaming("dtypes", [&] { apply_fields(unused, {{"logits_dtype", dtype}}); });
@@ -50,6 +53,9 @@ void check_shared_fields(const Json &json) {
 Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {
   check_version(member(json, "version"), kSweepVersion);
   check_keys(json, {"version", "models", "dtypes", "rows", "fields"});
+  const Json &models = as_list(member(json, "models"), "models");
+  if (const std::size_t count = models.size() * json.value("dtypes", Json::array({nullptr})).size(); count > kMostSpecs)
+    refuse("models and dtypes make ", count, " specs, which is more than the limit of ", kMostSpecs);
   check_shared_fields(json);
 
   Sweep sweep;
@@ -59,7 +65,7 @@ Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {
   if (!sweep.rows.empty())
     sweep.rows = rows_to_tune(RouterSpec(), sweep.rows);
   int number = 0;
-  for (const Json &model : as_list(member(json, "models"), "models"))
+  for (const Json &model : models)
     blaming(cat("model ", ++number), [&] { add_variants(sweep, read_model(model, folder), json); });
   if (sweep.specs.empty())
     refuse("models or dtypes is empty, so there is nothing to tune");

@@ -13,7 +13,7 @@ using Table = std::vector<std::vector<float>>;
 // Of four experts.
 Table probabilities(std::string_view source) {
   Table table;
-  for (const LayerDistribution &layer : read_distributions(source, 4, count_distributions(source, 4)))
+  for (const LayerDistribution &layer : read_distributions(source, 4))
     table.push_back(layer.probabilities);
   return table;
 }

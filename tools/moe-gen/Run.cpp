@@ -121,13 +121,14 @@ private:
   }
 
   void add_distribution(const RouterSpec &spec, const std::string &source, Tensors &inputs) const {
-    const int count = count_distributions(source, spec.experts);
+    const std::vector<LayerDistribution> layers = read_distributions(source, spec.experts);
+    const auto count = std::ssize(layers);
     const int layer = layer_.value_or(0);
     if (count > 1 && (!layer_ || layer >= count))
       refuse(source, " holds ", count, " distributions; pick one with --distribution-layer, from 0 to ", count - 1);
     if (layer < 0)
       refuse("--distribution-layer must not be negative");
-    const auto [mode, probabilities] = read_distributions(source, spec.experts, count)[count > 1 ? layer : 0];
+    const auto &[mode, probabilities] = layers[count > 1 ? layer : 0];
     inputs["distribution"] = Tensor::of(DType::F32, {spec.experts}, {probabilities.begin(), probabilities.end()});
     inputs["sample_mode"] = Tensor::of(DType::I32, {1}, {static_cast<double>(mode)});
     if (seed_ || !input_ || !inputs.contains("seed")) {

@@ -2,6 +2,7 @@
 
 #include "Command.h"
 #include "Options.h"
+#include "Reference/Samples.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
 #include "SpecOptions.h"
@@ -34,6 +35,9 @@ public:
 
   void run() const {
     const AnySpec spec = spec_.spec();
+    // Before the time goes on compiling. A router's gate is checked at rows of its own.
+    for (const std::int64_t most : {kMostGateRows, most_rows(spec)})
+      check_sample_size(spec, std::min(rows_, most));
     const std::vector<Schedule> schedules = chosen(spec);
     const std::string device = device_ ? *device_ : usable_device();
     const std::vector<Verdict> verdicts = verify_schedules(spec, *open_device(device), schedules, rows_, seed_);
