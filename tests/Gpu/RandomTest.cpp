@@ -1,0 +1,16 @@
+#include "Common/RandomCases.h"
+#include "Gpu/GpuTest.h"
+#include "Spec/Meaning.h"
+
+namespace moegen::test {
+namespace {
+
+using GpuRandomCases = GpuTest;
+
+TEST_F(GpuRandomCases, MatchTheReferenceAndEachOther) {
+  check_random_cases(gpu(), {.experts = kMostExperts, .hidden_size = 8192, .width = 8192, .rows = 700},
+                     /*schedules_each=*/3, /*cases=*/3 * kRandomKinds.size());
+}
+
+} // namespace
+} // namespace moegen::test
