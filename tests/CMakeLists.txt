@@ -33,6 +33,8 @@ target_link_options(moegen-emulator-tests PRIVATE ${sanitizers})
 target_compile_definitions(moegen-emulator-tests PRIVATE MOEGEN_TEST_CXX="${CMAKE_CXX_COMPILER}"
                                                          MOEGEN_TEST_SANITIZERS="${sanitizers}")
 
+add_subdirectory(Fuzz)
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB scripts CONFIGURE_DEPENDS Tool/test_*.py)
 foreach(script IN LISTS scripts)
