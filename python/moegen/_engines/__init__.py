@@ -1,0 +1,1 @@
+"""What moegen.vllm and moegen.sglang share. Nothing here imports an engine."""

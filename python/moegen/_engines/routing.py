@@ -1,0 +1,160 @@
+"""One call of a router. Which tensors the engine has at hand decides the spec."""
+
+from typing import Any, NamedTuple
+
+import torch
+
+import moegen
+from moegen._engines import kernels
+
+# What the engines add to the weights' sum, where they add anything.
+EPSILON = 1e-20
+
+
+class Spec(NamedTuple):
+    """The fields that the engines need. Floats stay out: a trace may hold one as a symbol."""
+
+    guard: str
+    experts: int
+    logits_dtype: torch.dtype
+    top_k: int
+    score: str
+    renormalize: bool
+    has_epsilon: bool
+    groups: int
+    groups_kept: int
+    bias: str
+    vl_bias: str
+    select: str
+    remap: str
+    shared_experts: int
+    shared_id: int
+    ids_dtype: torch.dtype
+    constant_tables: bool
+
+
+def _make(*values: Any) -> moegen.Router:
+    fields = Spec(*values)._asdict()
+    fields["epsilon"] = EPSILON if fields.pop("has_epsilon") else 0.0
+    if not fields["shared_experts"]:
+        del fields["shared_id"]
+    return moegen.Router(**fields)
+
+
+def is_settled(table: torch.Tensor | None) -> bool:
+    """Whether a served model's tensor is one that no kernel in flight writes. Offloaders swap in plain tensors."""
+    return table is None or isinstance(table, torch.nn.Parameter)
+
+
+def _as_table(bias: torch.Tensor | None) -> torch.Tensor | None:
+    if bias is None:
+        return None
+    # A bias only chooses, so no gradient is lost.
+    if bias.requires_grad:
+        bias = bias.detach()
+    return bias if bias.dtype is torch.float32 else bias.float()
+
+
+class Routing:
+    """`served` says that a plugin calls, for a loaded model. `draw` has the tensors of a forced distribution."""
+
+    __slots__ = ("_arguments", "_logits", "_spec")
+
+    def __init__(
+        self,
+        logits: torch.Tensor,
+        top_k: int,
+        score: str,
+        renormalize: bool,
+        *,
+        has_epsilon: bool = False,
+        groups: int = 1,
+        groups_kept: int = 1,
+        scale: float = 1.0,
+        bias: torch.Tensor | None = None,
+        bias_vl: torch.Tensor | None = None,
+        image_token_lo: int = 0,
+        token_ids: torch.Tensor | None = None,
+        table: torch.Tensor | None = None,
+        shared_experts: int = 0,
+        shared_id: int = 0,
+        shared_weight: float = 1.0,
+        expert_map: torch.Tensor | None = None,
+        is_padding: torch.Tensor | None = None,
+        valid_rows: torch.Tensor | None = None,
+        ids_dtype: torch.dtype | None = None,
+        served: bool = False,
+        draw: dict[str, torch.Tensor] | None = None,
+    ) -> None:
+        arguments: dict[str, Any] = {"scale": scale}
+        select = "top_k"
+        if draw is not None:
+            select = "sample"
+            arguments.update(draw)
+        elif table is not None:
+            select, bias = "table", None
+            arguments.update(table=table, token_ids=token_ids)
+        if image_token_lo <= 0:
+            bias_vl = None
+        if bias_vl is not None:
+            arguments.update(bias_vl=_as_table(bias_vl), token_ids=token_ids, image_token_lo=image_token_lo)
+            if bias is None and select != "table":
+                bias = torch.zeros_like(bias_vl)
+        if bias is not None:
+            arguments["bias"] = _as_table(bias)
+        if shared_experts:
+            arguments["shared_weight"] = shared_weight
+        if expert_map is not None:
+            arguments["expert_map"] = expert_map
+        guard = "none"
+        if is_padding is not None:
+            guard, arguments["is_padding"] = "mask", is_padding
+        elif valid_rows is not None:
+            guard, arguments["valid_rows"] = "count", valid_rows
+        # A cast is a kernel that writes the table just ahead of the router.
+        constant = served and all(t is None or (is_settled(t) and t.dtype is torch.float32) for t in (bias, bias_vl))
+
+        self._logits = logits
+        self._arguments = arguments
+        self._spec = (
+            guard,
+            logits.shape[-1],
+            logits.dtype,
+            top_k,
+            score,
+            bool(renormalize),
+            bool(has_epsilon and renormalize),
+            groups,
+            groups_kept,
+            "none" if bias is None and bias_vl is None else "score",
+            "none" if bias_vl is None else "token_range",
+            select,
+            "none" if expert_map is None else "static",
+            shared_experts,
+            shared_id,
+            ids_dtype or torch.int32,
+            constant,
+        )
+
+    def is_valid(self) -> bool:
+        return has_plain_rows(self._logits) and kernels.is_valid(_make, *self._spec)
+
+    def obstacle(self, guard: str) -> str | None:
+        """Prepares the router with and without the guard, or says why it cannot run.
+
+        An engine may mark padding only once it captures its graphs, when nothing can be prepared any more.
+        """
+        if not has_plain_rows(self._logits):
+            return "the logits are not a matrix with contiguous rows"
+        device, rest = self._logits.device, self._spec[1:]
+        return kernels.obstacle(device, _make, "none", *rest) or kernels.obstacle(device, _make, guard, *rest)
+
+    def run(self) -> tuple[torch.Tensor, torch.Tensor]:
+        weights, ids = kernels.kernel(_make, *self._spec)(self._logits, **self._arguments)
+        return weights, ids
+
+
+def has_plain_rows(matrix: torch.Tensor) -> bool:
+    if matrix.dim() != 2:
+        return False
+    return bool(matrix.is_contiguous() or (matrix.stride(1) == 1 and matrix.stride(0) >= matrix.shape[1]))

@@ -1,0 +1,115 @@
+"""select_experts: moe-gen's router, between the steps that SGLang takes before and after its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from sglang.srt.layers.moe import route_quant_handoff, topk
+
+from moegen._engines.fallback import leave_to_engine
+from moegen._engines.forced import ForcedLayer
+from moegen.sglang import _rules
+
+
+def select_experts(
+    hidden_states: torch.Tensor,
+    router_logits: torch.Tensor,
+    topk_config: topk.TopKConfig,
+    *,
+    layer_id: int | None = None,
+    num_token_non_padded: torch.Tensor | None = None,
+    expert_location_dispatch_info: topk.ExpertLocationDispatchInfo | None = None,
+    dynamic_expert_bias: torch.Tensor | None = None,
+    router_logits_partials: torch.Tensor | None = None,
+) -> topk.StandardTopKOutput:
+    """Gives what SGLang's function does. What no spec can express goes to that function, with one log line."""
+    return select_or(
+        topk.select_experts,
+        hidden_states,
+        router_logits,
+        topk_config,
+        layer_id=layer_id,
+        num_token_non_padded=num_token_non_padded,
+        expert_location_dispatch_info=expert_location_dispatch_info,
+        dynamic_expert_bias=dynamic_expert_bias,
+        router_logits_partials=router_logits_partials,
+    )
+
+
+def select_or(
+    engine: Callable[..., Any],
+    hidden_states: torch.Tensor,
+    router_logits: torch.Tensor,
+    topk_config: Any,
+    *,
+    served: bool = False,
+    **options: Any,
+) -> Any:
+    forced: ForcedLayer | None = getattr(topk_config, "moegen_forced", None)
+    # With a shared expert on each rank, SGLang appends those columns afterwards.
+    per_rank = topk.has_per_rank_fused_shared_slots(topk_config.num_shared_topk_slots)
+    shared = 0 if per_rank else topk_config.num_shared_topk_slots
+    outcome = _why_not_now(options) or _rules.why_not(topk_config, shared)
+    if outcome is None:
+        outcome = _select(router_logits, topk_config, options, shared, served, forced)
+    if not isinstance(outcome, str):
+        return outcome
+    leave_to_engine("a router", outcome, forced=forced is not None)
+    return engine(hidden_states, router_logits, topk_config, **options)
+
+
+def _why_not_now(options: dict[str, Any]) -> str | None:
+    if not topk._is_cuda or topk._is_sail:
+        return "SGLang is not running on an NVIDIA GPU"
+    if options.get("dynamic_expert_bias") is not None:
+        return "each token has a bias of its own"
+    if options.get("router_logits_partials") is not None:
+        return "the logits come as partial sums"
+    if topk.routing_simulation_enabled():
+        return "SGLang is simulating the routing"
+    if topk._SGLANG_EXPERIMENTAL_LORA_OPTI:
+        return "SGLANG_EXPERIMENTAL_LORA_OPTI is set"
+    if route_quant_handoff._handoff.request_x is not None:
+        return "the model fuses routing with quantisation"
+    return None
+
+
+def _select(
+    logits: torch.Tensor, config: Any, options: dict[str, Any], shared: int, served: bool, forced: ForcedLayer | None
+) -> Any:
+    """The output, or why the router cannot run."""
+    info, valid_rows = options.get("expert_location_dispatch_info"), options.get("num_token_non_padded")
+    logits, bias = topk.expert_location_dispatch.transform_select_experts_inputs(logits, config.correction_bias, info)
+    dp_real_rows = topk._resolve_dp_real_rows()
+    in_one_kernel = (
+        (info is None or info.ep_dispatch_algorithm == "static")
+        and shared == config.num_shared_topk_slots
+        and dp_real_rows is None
+        and not (config.allow_routed_experts_capture and topk.get_global_experts_capturer() is not None)
+    )
+    fused = _last_steps(config, info, valid_rows) if in_one_kernel else {}
+    draw = None if forced is None else forced.draw()
+    routing = _rules.routing_of(config, logits, bias, shared, served=served, draw=draw, **fused)
+    if (reason := routing.obstacle("count" if in_one_kernel else "none")) is not None:
+        return reason
+
+    weights, ids = routing.run()
+    if in_one_kernel:
+        recorded = ids[:, :-shared] if shared else ids
+    else:
+        ids, weights, recorded = topk._post_process_topk_ids(
+            ids, weights, config, logits, options.get("layer_id"), valid_rows, info, dp_real_rows=dp_real_rows
+        )
+    if recorded is not None:
+        topk.get_global_expert_distribution_recorder().on_select_experts(topk_ids=recorded)
+    return topk.StandardTopKOutput(weights, ids, logits)
+
+
+def _last_steps(config: Any, info: Any, valid_rows: torch.Tensor | None) -> dict[str, Any]:
+    """What SGLang does to ids and weights after it routes, as arguments of the router."""
+    factor = config.fused_shared_experts_scaling_factor
+    return {
+        "shared_factor": 1.0 if factor is None else factor,
+        "expert_map": None if info is None else info.partial_logical_to_rank_dispatch_physical_map,
+        "valid_rows": None if valid_rows is None else valid_rows.to(torch.int32),
+    }

@@ -1,0 +1,34 @@
+"""Any spec as a custom_routing_function."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+import moegen
+from moegen._engines import kernels
+
+
+def custom_routing_function(
+    tensors: Mapping[str, torch.Tensor] | None = None, **fields: Any
+) -> Callable[..., tuple[torch.Tensor, torch.Tensor]]:
+    """A function that vLLM and SGLang take as a layer's custom_routing_function.
+
+    `fields` are those of a spec, and `tensors` are the ones it reads, such as {"bias": ...}. Each call gives the
+    number of experts, the logits' dtype, top_k and renormalize.
+    """
+    if taken := sorted(fields.keys() & {"experts", "logits_dtype", "top_k", "renormalize"}):
+        raise moegen.InputError(f"{taken[0]} comes from each call, and cannot be given here")
+    arguments = dict(tensors or {})
+
+    def make(experts: int, dtype: torch.dtype, top_k: int, renormalize: bool) -> moegen.Router:
+        return moegen.Router(experts=experts, logits_dtype=dtype, top_k=top_k, renormalize=renormalize, **fields)
+
+    def route(
+        hidden_states: torch.Tensor, gating_output: torch.Tensor, topk: int, renormalize: bool
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        router = kernels.kernel(make, gating_output.shape[-1], gating_output.dtype, topk, bool(renormalize))
+        routed = router(gating_output, **arguments)
+        return routed.weights, routed.ids
+
+    return route

@@ -1,0 +1,60 @@
+"""What the tests of moegen.vllm and moegen.sglang share."""
+
+import inspect
+import os
+import tomllib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pytest
+import torch
+
+from moegen._engines import fallback
+
+needs_interpreter = pytest.mark.skipif(
+    os.environ.get("TRITON_INTERPRET") != "1", reason="needs TRITON_INTERPRET=1, which scripts/test-engines sets"
+)
+
+
+def normal(*shape: int, seed: int = 0, device: str = "cpu") -> torch.Tensor:
+    """The same values on every device."""
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed)).to(device)
+
+
+def some_bias(experts: int, seed: int = 1, device: str = "cpu") -> torch.Tensor:
+    return 0.2 * normal(experts, seed=seed, device=device)
+
+
+def assert_same_routing(got: Sequence[torch.Tensor], want: Sequence[torch.Tensor], rtol: float = 2e-5) -> None:
+    """The same experts with the same weights, in any order. Each argument starts with weights and ids."""
+    (got_ids, got_order), (want_ids, want_order) = (pair[1].cpu().long().sort(stable=True) for pair in (got, want))
+    torch.testing.assert_close(got_ids, want_ids)
+    live = want_ids >= 0  # engines leave any weight in a padding row
+    assert got[0].dtype == torch.float32
+    torch.testing.assert_close(
+        got[0].cpu().gather(1, got_order)[live], want[0].cpu().float().gather(1, want_order)[live], rtol=rtol, atol=1e-7
+    )
+
+
+def parameters(function: Callable[..., object]) -> list[tuple[object, ...]]:
+    return [(each.name, each.kind, each.default) for each in inspect.signature(function).parameters.values()]
+
+
+def publish_entry_points(folder: Path, patch: pytest.MonkeyPatch) -> None:
+    """Makes pyproject.toml's entry points discoverable, whether or not moegen is installed."""
+    groups = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["entry-points"]
+    info = folder / "moegen-0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: moegen\nVersion: 0\n")
+    sections = (f"[{group}]\nmoegen = {points['moegen']}\n" for group, points in groups.items())
+    (info / "entry_points.txt").write_text("".join(sections))
+    patch.syspath_prepend(folder)
+
+
+@pytest.fixture
+def said(monkeypatch: pytest.MonkeyPatch) -> list[str]:
+    """The lines that are logged about work left to an engine."""
+    lines: list[str] = []
+    monkeypatch.setattr(fallback, "_said", set())
+    monkeypatch.setattr(fallback.logger, "warning", lines.append)
+    return lines

@@ -1,0 +1,116 @@
+"""What the plugins do that needs no engine."""
+
+import json
+
+import pytest
+import torch
+from engine_checks import normal, said, some_bias  # noqa: F401 - `said` is a fixture
+
+import moegen
+from moegen._engines import switch
+from moegen._engines.forced import force
+from moegen._engines.gate import gate_logits
+from moegen._engines.routing import Routing
+from moegen.sglang import _plugin as sglang_plugin
+
+# ruff: noqa: F811
+
+
+@pytest.fixture
+def environment(monkeypatch):
+    def set_up(version, plugin="", distribution="", cuda="13.0"):
+        monkeypatch.setattr(switch.metadata, "version", lambda _: version)
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        monkeypatch.setenv("MOEGEN_PLUGIN", plugin)
+        monkeypatch.setenv("MOEGEN_DISTRIBUTION", distribution)
+
+    return set_up
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_on", "lines"),
+    [
+        (("0.35.0",), False, 0),
+        (("0.35.0", "0"), False, 0),
+        (("0.35.2+cu129", "1"), True, 0),
+        (("0.35.0", "", "uniform"), True, 0),
+        (("0.36.0", "1"), False, 1),
+        (("0.350.0", "1"), False, 1),
+        (("0.35.0", "1", "", None), False, 1),
+    ],
+)
+def test_the_switch(settings, is_on, lines, environment, said):
+    environment(*settings)
+    assert (switch.is_on("vllm"), len(said)) == (is_on, lines)
+
+
+def test_a_distribution_stops_an_unsupported_engine(environment):
+    environment("9.0", distribution="uniform")
+    with pytest.raises(moegen.Error, match=r"vllm 0\.35\.x, and this is 9\.0"):
+        switch.is_on("vllm")
+    with pytest.raises(SystemExit, match="cannot be applied"):
+        sglang_plugin.register()
+
+
+@pytest.mark.parametrize(
+    ("served", "make_bias", "is_constant"),
+    [
+        (True, torch.nn.Parameter, True),
+        (False, torch.nn.Parameter, False),
+        (True, torch.clone, False),
+        (True, lambda bias: torch.nn.Parameter(bias.bfloat16()), False),
+    ],
+)
+def test_only_a_served_models_own_bias_is_constant(served, make_bias, is_constant, monkeypatch):
+    monkeypatch.setattr(moegen.Router, "__call__", lambda router, *_, **__: (router.spec, None))
+    spec, _ = Routing(normal(1, 8), 2, "sigmoid", True, bias=make_bias(some_bias(8)), served=served).run()
+    assert spec["constant_tables"] == is_constant
+
+
+def test_the_gate_hands_over_at_its_limit(device, said):
+    hidden, weights = normal(65, 64, device=device).bfloat16(), normal(8, 64, seed=1, device=device).bfloat16()
+    assert gate_logits(hidden, weights, torch.float32) is None
+    want = (hidden[:64].double() @ weights.double().T).float()
+    torch.testing.assert_close(gate_logits(hidden[:64], weights, torch.float32), want, rtol=0, atol=1e-3)
+    assert not said
+    assert gate_logits(hidden[:1].float(), weights, torch.float32) is None
+    assert "hidden_dtype" in said[0]
+
+
+def forced_step(source, device):
+    forced = force(str(source), [2, 1, 3], experts=16, layers=4, seed=0, device=torch.device(device))
+    logits = normal(9, 16, device=device)
+    return lambda: {
+        index: Routing(logits, 2, "softmax", True, draw=layer.draw()).run()[1] for index, layer in forced.items()
+    }
+
+
+def test_forced_layers_draw_afresh_at_each_step(device, tmp_path):
+    source = tmp_path / "load.json"
+    source.write_text(json.dumps({"layers": ["uniform", "real", "hot:2:100%", "uniform"]}))
+    step = forced_step(source, device)
+    first, second = step(), step()
+    assert list(first) == [2, 3]
+    assert first[2].unique().tolist() == [0, 1]
+    assert not torch.equal(first[3], second[3])
+
+
+@pytest.mark.gpu
+def test_forced_layers_draw_afresh_at_each_replay():
+    step, graph = forced_step("uniform", "cuda"), torch.cuda.CUDAGraph()
+    step()
+    with torch.cuda.graph(graph):
+        ids = step()[3]
+    graph.replay()
+    first = ids.clone()
+    graph.replay()
+    assert not torch.equal(first, ids)
+
+
+@pytest.mark.gpu
+def test_a_router_first_needed_in_a_capture_is_left_to_the_engine_only_there():
+    logits = normal(2, 24, device="cuda")
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        reason = Routing(logits + 0, 2, "softmax", True).obstacle("none")
+    assert "capture" in reason
+    assert Routing(logits, 2, "softmax", True).obstacle("none") is None

@@ -1,0 +1,297 @@
+"""moegen.vllm and its plugin, against an installed vLLM. Tensors are on the CPU, so its torch code is the reference."""
+
+import importlib.util
+import json
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+from engine_checks import (
+    assert_same_routing,
+    needs_interpreter,
+    normal,
+    parameters,
+    publish_entry_points,
+    said,  # noqa: F401 - a fixture
+    some_bias,
+)
+
+import moegen.vllm
+from moegen import _native
+
+# ruff: noqa: E402, F811
+
+plugins = pytest.importorskip("vllm.plugins", reason="needs vLLM: run scripts/test-engines")
+
+from vllm import _custom_ops
+from vllm.config import DeviceConfig, VllmConfig, set_current_vllm_config
+from vllm.forward_context import get_forward_context, set_forward_context
+from vllm.model_executor import custom_op, parameter
+from vllm.model_executor.layers import linear
+from vllm.model_executor.layers.fused_moe.moe_align_block_size import moe_align_block_size
+from vllm.model_executor.layers.fused_moe.router import (
+    dsv4_topk,
+    fused_topk_bias_router,
+    fused_topk_router,
+    grouped_topk_router,
+)
+from vllm.model_executor.layers.fused_moe.router.gate_linear import GateLinear
+from vllm.model_executor.layers.fused_moe.router.router_factory import create_fused_moe_router
+from vllm.model_executor.layers.fused_moe.runner.moe_runner import MoERunner
+
+ROWS, EXPERTS, TOP_K = 12, 32, 4
+LOGITS, BIAS = normal(ROWS, EXPERTS), some_bias(EXPERTS)
+GROUPED = {"use_grouped_topk": True, "num_expert_group": 4, "topk_group": 2}
+
+
+@pytest.fixture(autouse=True)
+def torch_paths(monkeypatch):
+    """Only on ROCm does fused_topk_bias reach its torch code, so that function is told that it is there."""
+    on_rocm = SimpleNamespace(is_fused_moe_enabled=lambda: True, is_topk_gating_enabled=lambda: False)
+    monkeypatch.setattr(fused_topk_bias_router, "rocm_aiter_ops", on_rocm)
+    monkeypatch.setattr(fused_topk_bias_router, "_aiter_can_use_biased_grouped_topk", lambda *_: False)
+    monkeypatch.setattr(grouped_topk_router, "grouped_topk", grouped_topk_router.grouped_topk.__wrapped__)
+    monkeypatch.setattr(grouped_topk_router.envs, "VLLM_USE_FUSED_MOE_GROUPED_TOPK", False)
+    _native.allow_cpu(True)
+    yield
+    _native.allow_cpu(False)
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        fused_topk_router.fused_topk,
+        fused_topk_bias_router.fused_topk_bias,
+        grouped_topk_router.grouped_topk,
+        dsv4_topk.dsv4_topk,
+        dsv4_topk.can_use_dsv4_topk,
+        moe_align_block_size,
+    ],
+    ids=lambda function: function.__name__,
+)
+def test_signatures_are_vllms(theirs):
+    assert parameters(getattr(moegen.vllm, theirs.__name__)) == parameters(theirs)
+
+
+@pytest.mark.parametrize("score", ["softmax", "sigmoid"])
+@pytest.mark.parametrize("bias", [None, BIAS], ids=["plain", "biased"])
+@pytest.mark.parametrize("renormalize", [False, True])
+@pytest.mark.parametrize("scale", [1.0, 2.5])
+class TestAgainstTorch:
+    @pytest.mark.parametrize(("groups", "kept"), [(1, 1), (4, 2), (8, 3)])
+    def test_grouped_topk(self, score, bias, renormalize, scale, groups, kept):
+        arguments = LOGITS, LOGITS, TOP_K, renormalize, groups, kept, score, scale, bias, torch.arange(ROWS) % 5 == 0
+        assert_same_routing(moegen.vllm.grouped_topk(*arguments), grouped_topk_router.grouped_topk(*arguments))
+
+    def test_fused_topk_bias(self, score, bias, renormalize, scale):
+        arguments = LOGITS, LOGITS, score, bias, TOP_K, renormalize, torch.int64, None, None, scale
+        got, want = moegen.vllm.fused_topk_bias(*arguments), fused_topk_bias_router.fused_topk_bias(*arguments)
+        assert_same_routing(got, want)
+        assert got[1].dtype == want[1].dtype
+
+
+@needs_interpreter
+@pytest.mark.parametrize("image_sentinel_lo", [0, 3])
+def test_dsv4_topk_against_the_triton_kernel(image_sentinel_lo, monkeypatch):
+    import triton
+
+    # A second copy of the module, since the kernel is defined only where there is a GPU.
+    platform = SimpleNamespace(is_cuda=lambda: True, is_arch_support_pdl=lambda: False)
+    theirs = importlib.util.module_from_spec(dsv4_topk.__spec__)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "vllm.platforms", SimpleNamespace(current_platform=platform))
+        patch.setitem(sys.modules, "vllm.triton_utils", SimpleNamespace(triton=triton, tl=triton.language))
+        theirs.__spec__.loader.exec_module(theirs)
+    tokens = torch.arange(ROWS)
+    arguments = normal(ROWS, 256), some_bias(256), torch.int64, 1.5, tokens > 9, tokens, some_bias(256, 2)
+    assert_same_routing(*(module.dsv4_topk(*arguments, image_sentinel_lo) for module in (moegen.vllm, theirs)))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 7, 8, 50])
+@pytest.mark.parametrize("pad", [False, True])
+def test_align_gives_vllms_lengths(rows, pad, monkeypatch):
+    monkeypatch.setattr(_custom_ops, "moe_align_block_size", lambda *_: None)
+    arguments = torch.zeros(rows, TOP_K, dtype=torch.int32), 16, EXPERTS, None, pad
+    got, want = moegen.vllm.moe_align_block_size(*arguments), moe_align_block_size(*arguments)
+    assert [(part.shape, part.dtype) for part in got] == [(part.shape, part.dtype) for part in want]
+
+
+@pytest.fixture
+def vllm_config():
+    config = VllmConfig(device_config=DeviceConfig("cpu"))
+    with set_current_vllm_config(config):
+        yield config
+
+
+@pytest.fixture
+def load_plugin(monkeypatch, tmp_path, vllm_config):
+    """Loads plugins as vLLM does."""
+    publish_entry_points(tmp_path, monkeypatch)
+    monkeypatch.setattr(plugins, "plugins_loaded", False)
+    monkeypatch.setattr(_custom_ops, "moe_align_block_size", _custom_ops.moe_align_block_size)
+    replaced = dict(custom_op.op_registry_oot)
+
+    def load(**environment):
+        for name in ("MOEGEN_PLUGIN", "MOEGEN_DISTRIBUTION"):
+            monkeypatch.setenv(name, environment.get(name, ""))
+        plugins.load_general_plugins()
+
+    yield load
+    custom_op.op_registry_oot.clear()
+    custom_op.op_registry_oot.update(replaced)
+
+
+def test_the_plugin_is_off_unless_asked_for(load_plugin):
+    load_plugin()
+    assert type(create_fused_moe_router(TOP_K, EXPERTS)) is fused_topk_router.FusedTopKRouter
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"e_score_correction_bias": BIAS, "routed_scaling_factor": 2.5},
+        {"e_score_correction_bias": BIAS, "num_fused_shared_experts": 2, "shared_expert_weight": 0.4},
+        {"e_score_correction_bias": BIAS, "scoring_func": "sigmoid", "routed_scaling_factor": 2.5, **GROUPED},
+        {"renormalize": False, "routed_scaling_factor": 16.0, **GROUPED},
+    ],
+    ids=["biased", "shared", "grouped-biased", "grouped"],
+)
+def test_the_factory_builds_routers_that_agree_with_vllms(fields, load_plugin, said):
+    theirs = create_fused_moe_router(TOP_K, EXPERTS, **fields)
+    load_plugin(MOEGEN_PLUGIN="1")
+    ours = create_fused_moe_router(TOP_K, EXPERTS, **fields)
+    assert type(ours).__module__.startswith("moegen")
+    assert isinstance(ours, type(theirs))
+    assert ours.routing_method_type == theirs.routing_method_type
+    assert ours.supports_monolithic_kernels
+    captured = []
+    ours.set_capture_fn(captured.append)
+    got = ours.select_experts(LOGITS, LOGITS, torch.int64)
+    assert_same_routing(got, theirs.select_experts(LOGITS, LOGITS, torch.int64))
+    assert torch.equal(captured[0], got[1])
+    assert not said
+
+
+def test_the_plain_router_and_function_read_the_batchs_padding(load_plugin, vllm_config):
+    load_plugin(MOEGEN_PLUGIN="1")
+    router = create_fused_moe_router(TOP_K, EXPERTS, scoring_func="sigmoid")
+    want = fused_topk_bias_router.fused_topk_bias(LOGITS, LOGITS, "sigmoid", None, TOP_K, True)
+    want[1][7:] = -1
+    with set_forward_context(None, vllm_config):
+        get_forward_context().is_padding = torch.arange(64) >= 7
+        assert_same_routing(router.select_experts(LOGITS, LOGITS), want)
+        assert_same_routing(moegen.vllm.fused_topk(LOGITS, LOGITS, TOP_K, True, scoring_func="sigmoid"), want)
+
+
+def test_a_hash_layer_reads_its_table(load_plugin):
+    load_plugin(MOEGEN_PLUGIN="1")
+    table, tokens = torch.arange(EXPERTS, dtype=torch.int32).view(-1, TOP_K), torch.arange(ROWS) % 8
+    router = create_fused_moe_router(TOP_K, EXPERTS, scoring_func="sqrtsoftplus", hash_indices_table=table)
+    assert torch.equal(router.select_experts(LOGITS, LOGITS, input_ids=tokens)[1], table[tokens])
+
+
+@pytest.mark.parametrize("groups", [5, EXPERTS])
+def test_odd_groups_are_left_to_vllm_with_one_line(groups, load_plugin, said):
+    fields = {**GROUPED, "num_expert_group": groups, "topk_group": 4, "e_score_correction_bias": BIAS}
+    theirs = create_fused_moe_router(TOP_K, EXPERTS, **fields)
+    load_plugin(MOEGEN_PLUGIN="1")
+    for _ in range(2):
+        ours = create_fused_moe_router(TOP_K, EXPERTS, **fields)
+        assert_same_routing(ours.select_experts(LOGITS, LOGITS), theirs.select_experts(LOGITS, LOGITS))
+    assert len(said) == 1
+
+
+def test_a_custom_routing_function_in_vllms_router(vllm_config):
+    route = moegen.vllm.custom_routing_function({"bias": BIAS}, score="sigmoid", bias="score")
+    got = create_fused_moe_router(TOP_K, EXPERTS, custom_routing_function=route).select_experts(LOGITS, LOGITS)
+    assert_same_routing(got, fused_topk_bias_router.fused_topk_bias(LOGITS, LOGITS, "sigmoid", BIAS, TOP_K, True))
+
+
+def test_the_sort_takes_hold_under_vllms_function(load_plugin, monkeypatch, said):
+    engine_calls = []
+    monkeypatch.setattr(_custom_ops, "moe_align_block_size", lambda *arguments: engine_calls.append(arguments))
+    load_plugin(MOEGEN_PLUGIN="1")
+    ids, local = LOGITS.topk(TOP_K).indices.int(), (torch.arange(EXPERTS, dtype=torch.int32) - 16).clamp(min=-1)
+    for more in ((), (None, True), (local, False, True)):
+        torch.testing.assert_close(
+            *(f(ids, 16, EXPERTS, *more) for f in (moe_align_block_size, moegen.vllm.moe_align_block_size))
+        )
+    assert not engine_calls
+    moe_align_block_size(ids, 16, EXPERTS, return_scatter_idx=True)
+    assert len(engine_calls) == len(said) == 1
+
+
+@pytest.mark.parametrize(("rows", "bias", "is_ours"), [(64, False, True), (65, False, False), (4, True, False)])
+def test_the_gate_takes_few_rows(rows, bias, is_ours, load_plugin, monkeypatch):
+    for module in (linear, parameter):
+        monkeypatch.setattr(module, "get_tensor_model_parallel_rank", lambda: 0)
+        monkeypatch.setattr(module, "get_tensor_model_parallel_world_size", lambda: 1)
+    load_plugin(MOEGEN_PLUGIN="1")
+    gate = GateLinear(64, EXPERTS, bias=bias, out_dtype=torch.float32, params_dtype=torch.bfloat16)
+    gate.weight.data, hidden = normal(EXPERTS, 64, seed=3).bfloat16(), normal(rows, 64).bfloat16()
+    monkeypatch.setattr(GateLinear, "forward", lambda *_: "vLLM's")
+    with torch.no_grad():
+        output = gate(hidden)
+    if is_ours:
+        torch.testing.assert_close(output, (hidden.float() @ gate.weight.data.float().T, None))
+    else:
+        assert output == "vLLM's"
+
+
+def runner_of(index, is_monolithic=False, **fields):
+    """A MoERunner around a real router. Its experts are stood in for, since vLLM has none without a device."""
+    runner = MoERunner.__new__(MoERunner)
+    torch.nn.Module.__init__(runner)
+    runner.layer_name = f"model.layers.{index}.mlp.experts"
+    runner.router = create_fused_moe_router(TOP_K, EXPERTS, **fields)
+    runner.moe_config = SimpleNamespace(num_logical_experts=EXPERTS, dp_size=1, dp_rank=0, is_sequence_parallel=False)
+    runner.routed_experts = SimpleNamespace(quant_method=SimpleNamespace(is_monolithic=is_monolithic))
+    return runner
+
+
+@pytest.fixture
+def load_worker(load_plugin, monkeypatch):
+    from vllm.v1.worker.gpu_worker import Worker
+
+    monkeypatch.setattr(Worker, "load_model", lambda _: None)
+    monkeypatch.setattr(Worker, "compile_or_warm_up_model", lambda _: None)
+
+    def load(source, make_runners):
+        load_plugin(MOEGEN_DISTRIBUTION=source)
+        worker, model = object.__new__(Worker), torch.nn.ModuleList(make_runners())
+        worker.model_runner, worker.device = SimpleNamespace(get_model=lambda: model), torch.device("cpu")
+        worker.model_config = SimpleNamespace(get_total_num_hidden_layers=lambda: 4)
+        worker.load_model()
+        return worker
+
+    return load
+
+
+def test_a_distribution_file_goes_by_layer(load_worker, tmp_path):
+    source = tmp_path / "load.json"
+    source.write_text(json.dumps(["real", "uniform", [0] * 28 + [1] * 4, "real"]))
+    worker = load_worker(str(source), lambda: [runner_of(index, **GROUPED) for index in (1, 2, 3)])
+    with pytest.raises(moegen.Error, match="layer 1: the model ran without calling its router"):
+        worker.compile_or_warm_up_model()
+
+    routers = [runner.router for runner in worker.get_model()]
+    first, second = ([router.select_experts(LOGITS, LOGITS) for router in routers] for _ in range(2))
+    worker.compile_or_warm_up_model()
+    assert not routers[0].supports_monolithic_kernels
+    assert not torch.equal(first[0][1], second[0][1])
+    assert first[1][1].unique().tolist() == [28, 29, 30, 31]
+    assert_same_routing(first[2], grouped_topk_router.grouped_topk(LOGITS, LOGITS, TOP_K, True, 4, 2))
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        (None, "no layer"),
+        ({"is_monolithic": True}, "routes for itself"),
+        ({"custom_routing_function": print}, "CustomRoutingRouter"),
+    ],
+)
+def test_a_distribution_that_cannot_be_applied_is_an_error(fields, words, load_worker):
+    with pytest.raises(moegen.Error, match=words):
+        load_worker("uniform", lambda: [] if fields is None else [runner_of(0, **fields)])
