@@ -121,7 +121,11 @@ build_wheel() {
   install_wheels scikit-build-core==1.2.1 nanobind==3.1.0
   say "Building the wheel in build/wheel"
   rm -rf build/wheel
-  CC=clang-22 CXX=clang++-22 CMAKE_BUILD_PARALLEL_LEVEL=$jobs "$venv/bin/pip" wheel . --quiet --disable-pip-version-check \
-    --no-build-isolation --no-deps --wheel-dir build/wheel \
+  local prefix
+  prefix=$(sed -n 's/^CMAKE_INSTALL_PREFIX:PATH=//p' build/CMakeCache.txt)
+  CC=clang-22 CXX=clang++-22 CMAKE_BUILD_PARALLEL_LEVEL=$jobs "$venv/bin/pip" wheel . --wheel-dir build/wheel \
+    --quiet --disable-pip-version-check --no-build-isolation --no-deps \
     --config-settings build-dir=build --config-settings cmake.define.MOEGEN_BUILD_TESTS=ON
+  # The backend leaves its temporary folder as the place to install to.
+  cmake build -DCMAKE_INSTALL_PREFIX="$prefix" >/dev/null
 }

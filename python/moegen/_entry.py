@@ -37,7 +37,9 @@ class Entry:
             if block < 1:
                 raise InputError("block_size must be given, and be at least 1")
             slots = sizes["rows"] * self.sorted_columns
-            length = named.get("sorted_length") or slots + torch.sym_min(slots, self.sorted_experts) * (block - 1)
+            # Dynamo refuses sym_min of two constants, and its own min is symbolic already.
+            least: Any = min if torch.compiler.is_dynamo_compiling() else torch.sym_min
+            length = named.get("sorted_length") or slots + least(slots, self.sorted_experts) * (block - 1)
             sizes["sorted_length"] = length
             sizes["ceil(sorted_length / block_size)"] = (length + block - 1) // block
         return [

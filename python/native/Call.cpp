@@ -58,7 +58,7 @@ void Call::find_rows(bool cpu_allowed) {
     if (!given_.at(i).is_valid() || !can_lead(keyword.name))
       continue;
     const View view = torch_.view(given_.at(i), keyword.name);
-    if (view.device.type != dlpack::kCuda && !(cpu_allowed && view.device.type == dlpack::kCpu))
+    if (view.device.type != dlpack::kCuda && (!cpu_allowed || view.device.type != dlpack::kCpu))
       refuse(keyword.name, " is on ", name_of(view.device), ", and must be on a CUDA device");
     if (view.rank != 2)
       refuse(keyword.name, " has the shape [", join(view.sizes(), ", "), "], and must be ", describe(keyword));

@@ -48,6 +48,27 @@ def test_compiles_once_as_one_graph(device):
         assert_close(given, copies, rtol=0, atol=0)
 
 
+def test_numbers_may_change_between_compiled_calls(device):
+    def route(logits, load, scale, block_size):
+        return tuple(COUNTER(logits, load=load, scale=scale, block_size=block_size))
+
+    compiled = torch.compile(route, fullgraph=True, backend="aot_eager")
+    logits, load, _ = arguments(device, 5)
+    for numbers in ((1.5, 2), (2.5, 4), (3.5, 16)):
+        assert_close(compiled(logits, load, *numbers), route(logits, load, *numbers))
+
+
+def test_an_exported_call_needs_no_kernel_object(device, tmp_path, monkeypatch):
+    class Layer(torch.nn.Module):
+        def forward(self, logits):
+            return ROUTER(logits).ids
+
+    logits = torch.randn(5, 8, device=device)
+    torch.export.save(torch.export.export(Layer(), (-logits,)), tmp_path / "layer.pt2")
+    monkeypatch.setattr("moegen._entry._entries", {})  # as in a new process
+    assert_close(torch.export.load(tmp_path / "layer.pt2").module()(logits), ROUTER(logits).ids)
+
+
 @pytest.mark.parametrize("mode", ["real", "symbolic"])
 def test_tracing_records_the_call(device, mode):
     graph = make_fx(lambda logits: ROUTER(logits).ids, tracing_mode=mode)(torch.randn(3, 8, device=device))
