@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <charconv>
+#include <dlfcn.h>
 #include <memory>
 
 #include "Cuda/Toolkit.h"
@@ -144,6 +145,11 @@ Compiled compile(const std::string &source, Arch arch) {
 }
 
 int nvrtc_version() { return nvrtc().version; }
+
+std::string nvrtc_path() {
+  Dl_info info = {};
+  return ::dladdr(reinterpret_cast<const void *>(nvrtc().compile), &info) == 0 ? "an unknown path" : info.dli_fname;
+}
 
 void require_nvrtc_for(int driver_version) {
   only_cuda_12_runs = driver_version < 13000;

@@ -22,6 +22,7 @@ std::vector<std::string> compile_options(Arch arch);
 Compiled compile(const std::string &source, Arch arch);
 // As 1000 * major + 10 * minor.
 int nvrtc_version();
+std::string nvrtc_path();
 // Prefers an NVRTC whose cubins this driver can load, and throws if the one that is found is newer.
 void require_nvrtc_for(int driver_version);
 

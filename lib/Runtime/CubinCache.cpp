@@ -1,11 +1,20 @@
 #include "Runtime/CubinCache.h"
 
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "Compiler/CudaSource.h"
 #include "Cuda/Nvrtc.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 #include "Support/Hash.h"
 #include "Support/Json.h"
+#include "Support/Log.h"
 
 namespace fs = std::filesystem;
 
@@ -16,6 +25,42 @@ namespace {
 constexpr std::string_view kMagic = "moe-gen cubin 1 ";
 constexpr std::string_view kExtension = ".entry";
 constexpr std::size_t kLargestEntry = std::size_t{64} << 20;
+constexpr std::uint32_t kUsualLimitMebibytes = 256;
+// An entry's modification time is its last use. It is kept this roughly, so that ranks that start together do not all
+// write to it.
+constexpr std::time_t kSecondsBetweenUses = 3600;
+
+enum class Access : std::uint8_t { Look, Use };
+
+std::optional<Cubin> read_entry(const fs::path &path, Access access) {
+  struct stat status = {};
+  // Opening a pipe would wait for ever.
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+    return std::nullopt;
+  if ((status.st_mode & S_IWOTH) != 0) {
+    warn_once("open entry", cat("skipping ", path.string(), " and any like it, since anyone can write to it"));
+    return std::nullopt;
+  }
+  try {
+    std::optional<Cubin> cubin = decode_entry(read_file(path, kLargestEntry));
+    if (!cubin || cubin->key != path.stem())
+      refuse(path.string(), " is damaged");
+    if (access == Access::Use && std::time(nullptr) - status.st_mtime > kSecondsBetweenUses)
+      ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+    return cubin;
+  } catch (const Error &error) {
+    log_line("skipping a cache entry: ", error.what());
+    return std::nullopt;
+  }
+}
+
+// Trimming looks at every entry, which is slow on a network. So a process does it when it first stores one, and then
+// after each sixteenth of the limit.
+bool is_time_to_trim(std::size_t stored_bytes) {
+  static std::atomic<std::uintmax_t> untrimmed = std::uintmax_t{1} << 62;
+  const std::uintmax_t allowance = cache_limit() / 16;
+  return (untrimmed += stored_bytes) > allowance && untrimmed.exchange(0) > allowance;
+}
 
 } // namespace
 
@@ -24,8 +69,17 @@ std::string cubin_key(const Kernel &kernel, cuda::Arch arch) {
 }
 
 Cubin compile_cubin(const Kernel &kernel, cuda::Arch arch) {
+  const auto start = std::chrono::steady_clock::now();
   cuda::Compiled compiled = cuda::compile(kernel.source, arch);
-  return {cubin_key(kernel, arch),  kernel.name, arch, cuda::nvrtc_version(), compiled.registers, compiled.local_bytes,
+  const std::string key = cubin_key(kernel, arch);
+  log_line("compiled ", kernel.name, " for ", arch.name(), " with NVRTC ", cuda::version_name(cuda::nvrtc_version()),
+           " in ", (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1), " ms, key ", key);
+  return {key,
+          kernel.name,
+          arch,
+          cuda::nvrtc_version(),
+          compiled.registers,
+          compiled.local_bytes,
           std::move(compiled.cubin)};
 }
 
@@ -48,6 +102,7 @@ std::optional<Cubin> decode_entry(std::string_view bytes) {
     const Json facts = parse_json(take_line(bytes));
     if (!is_hash(facts.at("key").get<std::string>())) // it becomes a file's name
       return std::nullopt;
+    check_kernel_name(facts.at("kernel").get<std::string>()); // it is shown to people
     return Cubin{facts.at("key"),   facts.at("kernel"),    cuda::Arch::parse(facts.at("arch").get<std::string>()),
                  facts.at("nvrtc"), facts.at("registers"), facts.at("local_bytes"),
                  std::string(bytes)};
@@ -56,58 +111,78 @@ std::optional<Cubin> decode_entry(std::string_view bytes) {
   }
 }
 
-std::optional<fs::path> cache_folder() {
-  if (const auto chosen = environment("MOEGEN_CACHE_DIR"))
-    return fs::path(*chosen);
-  if (const auto caches = environment("XDG_CACHE_HOME"); caches && caches->starts_with('/'))
-    return fs::path(*caches) / "moe-gen";
-  if (const auto home = environment("HOME"))
-    return fs::path(*home) / ".cache" / "moe-gen";
-  return std::nullopt;
-}
-
-CubinCache::CubinCache(const std::optional<fs::path> &root) {
-  if (root)
-    folder_ = *root / "cubins";
+std::uintmax_t cache_limit() {
+  const std::string setting = environment("MOEGEN_CACHE_MB").value_or(cat(kUsualLimitMebibytes));
+  std::uint32_t mebibytes = 0;
+  const char *end = setting.data() + setting.size();
+  if (std::from_chars(setting.data(), end, mebibytes).ptr != end || mebibytes == 0) {
+    // Not an error, which only a cold start would meet.
+    warn_once("cache limit", cat("MOEGEN_CACHE_MB must be a whole number above 0, not ", quote(setting), "; using ",
+                                 kUsualLimitMebibytes));
+    mebibytes = kUsualLimitMebibytes;
+  }
+  return std::uintmax_t{mebibytes} << 20;
 }
 
 std::optional<Cubin> CubinCache::find(const std::string &key) const {
-  if (!folder_)
-    return std::nullopt;
-  try {
-    const std::optional<Cubin> cubin = decode_entry(read_file(*folder_ / cat(key, kExtension), kLargestEntry));
-    return cubin && cubin->key == key ? cubin : std::nullopt;
-  } catch (const Error &) {
-    return std::nullopt;
-  }
+  const std::optional<fs::path> folder = folder_.to_read();
+  std::optional<Cubin> cubin = folder ? read_entry(*folder / cat(key, kExtension), Access::Use) : std::nullopt;
+  if (cubin)
+    log_line("cache hit: ", cubin->kernel, " for ", cubin->arch.name(), ", key ", key);
+  return cubin;
 }
 
-void CubinCache::save(const Cubin &cubin) const {
-  if (!folder_)
-    refuse("HOME is not set");
-  make_folders(*folder_);
-  write_file(*folder_ / cat(cubin.key, kExtension), encode_entry(cubin));
+Draft CubinCache::draft(const Cubin &cubin) const {
+  return {folder_.to_write() / cat(cubin.key, kExtension), encode_entry(cubin)};
 }
 
 bool CubinCache::store(const Cubin &cubin) const {
   try {
     save(cubin);
-    return true;
   } catch (const Error &error) {
-    warn_once("cache",
+    // Reading may have warned of the same distrust.
+    warn_once(folder_.distrust().value_or("cache"),
               cat("kernels are not being cached: ", error.what(), ". Set MOEGEN_CACHE_DIR to a writable folder"));
     return false;
+  }
+  if (is_time_to_trim(cubin.image.size()))
+    trim({cubin.key});
+  return true;
+}
+
+// Another process may be trimming too, so a file that has gone is no fault.
+void CubinCache::trim(const std::set<std::string> &spared) const {
+  const fs::path folder = folder_.to_read().value_or("");
+  remove_abandoned_drafts(folder);
+  std::vector<std::tuple<std::time_t, fs::path, std::uintmax_t>> by_last_use;
+  std::uintmax_t total = 0;
+  for (const fs::path &path : list_folder(folder)) {
+    struct stat status = {};
+    if (path.extension() != kExtension || ::lstat(path.c_str(), &status) != 0)
+      continue;
+    total += status.st_size;
+    if (!spared.contains(path.stem()))
+      by_last_use.emplace_back(status.st_mtime, path, status.st_size);
+  }
+  std::ranges::sort(by_last_use);
+  const std::uintmax_t limit = cache_limit();
+  for (const auto &[used, path, bytes] : by_last_use) {
+    if (total <= limit)
+      break;
+    total -= bytes;
+    if (std::error_code gone; fs::remove(path, gone))
+      log_line("evicted key ", path.stem().string());
   }
 }
 
 std::vector<Cubin> CubinCache::entries() const {
   std::vector<Cubin> sound;
-  for (const fs::path &path : list_folder(folder_.value_or("")))
-    if (std::optional<Cubin> cubin = path.extension() == kExtension ? find(path.stem()) : std::nullopt)
+  for (const fs::path &path : list_folder(folder_.to_read().value_or("")))
+    if (std::optional<Cubin> cubin = path.extension() == kExtension ? read_entry(path, Access::Look) : std::nullopt)
       sound.push_back(std::move(*cubin));
   return sound;
 }
 
-int CubinCache::clear() const { return remove_files(folder_.value_or(""), kExtension); }
+int CubinCache::clear() const { return remove_files(folder_.to_read().value_or(""), kExtension); }
 
 } // namespace moegen

@@ -1,13 +1,17 @@
 // Compiled kernels on disk. It takes no locks: an entry is renamed into place, and checked on every read.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "Compiler/Kernel.h"
 #include "Cuda/Arch.h"
+#include "Runtime/CacheFolder.h"
+#include "Support/Draft.h"
 
 namespace moegen {
 
@@ -29,25 +33,30 @@ Cubin compile_cubin(const Kernel &kernel, cuda::Arch arch);
 std::string encode_entry(const Cubin &cubin);
 std::optional<Cubin> decode_entry(std::string_view bytes);
 
-// MOEGEN_CACHE_DIR, or moe-gen in the user's cache folder. Nothing if there is no home.
-std::optional<std::filesystem::path> cache_folder();
+// The most bytes that the entries may take: MOEGEN_CACHE_MB.
+std::uintmax_t cache_limit();
 
 class CubinCache {
 public:
-  explicit CubinCache(const std::optional<std::filesystem::path> &root = cache_folder());
+  explicit CubinCache(const std::optional<std::filesystem::path> &root = cache_folder()) : folder_(root, "cubins") {}
 
-  // A damaged entry is a miss.
+  [[nodiscard]] const CacheFolder &folder() const { return folder_; }
+
+  // A damaged entry is a miss. A hit counts as a use, if the entry can be written.
   [[nodiscard]] std::optional<Cubin> find(const std::string &key) const;
-  void save(const Cubin &cubin) const;
-  // The same, but with nowhere to write, it warns once and gives false.
+  [[nodiscard]] Draft draft(const Cubin &cubin) const;
+  void save(const Cubin &cubin) const { draft(cubin).commit(); }
+  // Saves, and keeps the cache to its limit. With nowhere to write, it warns once and gives false.
   bool store(const Cubin &cubin) const; // NOLINT(modernize-use-nodiscard): most callers carry on regardless
+  // Removes the entries that were used longest ago, but for those with these keys, until the rest fit the limit.
+  void trim(const std::set<std::string> &spared) const;
 
   [[nodiscard]] std::vector<Cubin> entries() const;
   // Removes the entries, sound or not, and returns their number.
   [[nodiscard]] int clear() const;
 
 private:
-  std::optional<std::filesystem::path> folder_;
+  CacheFolder folder_;
 };
 
 } // namespace moegen

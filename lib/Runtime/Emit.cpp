@@ -10,6 +10,7 @@
 #include "Runtime/Choice.h"
 #include "Spec/Binding.h"
 #include "Support/Errors.h"
+#include "Support/Log.h"
 
 namespace moegen {
 namespace {
@@ -61,7 +62,11 @@ cuda::GpuModel target_gpu(const std::optional<std::string> &arch) {
 Schedule schedule_for(const AnySpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
                       std::int64_t rows) {
   check_rows(spec, rows);
-  return name ? parse_legal_schedule(spec, *name) : Chooser(spec).schedules(gpu)[bucket_of(rows)];
+  if (name)
+    return parse_legal_schedule(spec, *name);
+  const Choice choice = Chooser(spec).choices(gpu)[bucket_of(rows)];
+  log_line(rows, " rows: ", choice.schedule.name(), " (", choice.reason, ')');
+  return choice.schedule;
 }
 
 } // namespace moegen

@@ -1,5 +1,8 @@
 #include "Runtime/Export.h"
 
+#include "Spec/Schedule.h"
+#include "Spec/SpecJson.h"
+#include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Hash.h"
 
@@ -10,6 +13,11 @@ namespace {
 // records and the sizes of the cache entries, and those entries.
 constexpr std::string_view kMagic = "moe-gen export ";
 constexpr int kExportVersion = 1;
+
+void check_schedule(const Record &record) {
+  blaming(cat("the record of ", changed_fields(record.spec).dump(), " at ", record.rows, " rows"),
+          [&] { parse_legal_schedule(record.spec, record.schedule); });
+}
 
 } // namespace
 
@@ -46,7 +54,44 @@ Export decode_export(std::string_view bytes) {
     contents.cubins.push_back(*cubin);
     bytes.remove_prefix(entry.size());
   }
+  if (!bytes.empty())
+    refuse(bytes.size(), " bytes follow the last cubin");
   return contents;
+}
+
+Export export_cache() {
+  Export contents = {.cubins = CubinCache().entries()};
+  for (const Record &record : RecordStore().all()) {
+    try {
+      check_schedule(record);
+      contents.records.push_back(record);
+    } catch (const Error &error) {
+      warn_once(error.what(), cat("leaving out ", error.what()));
+    }
+  }
+  return contents;
+}
+
+std::size_t import_cache(const Export &contents, bool replace) {
+  for (const Record &record : contents.records)
+    check_schedule(record);
+
+  const RecordStore store;
+  const CubinCache cache;
+  std::vector<Draft> drafts;
+  for (const Record &record : contents.records)
+    if (replace || !store.on_subject_of(record))
+      drafts.push_back(store.draft(record));
+  const std::size_t saved = drafts.size();
+  std::set<std::string> keys;
+  for (const Cubin &cubin : contents.cubins) {
+    drafts.push_back(cache.draft(cubin));
+    keys.insert(cubin.key);
+  }
+  for (Draft &draft : drafts)
+    draft.commit();
+  cache.trim(keys);
+  return saved;
 }
 
 } // namespace moegen

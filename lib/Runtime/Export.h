@@ -19,4 +19,10 @@ std::string encode_export(const Export &contents);
 Export decode_export(std::string_view bytes);
 bool is_export(std::string_view bytes);
 
+// All of the cache that import_cache() would take.
+Export export_cache();
+// Checks and writes everything before any of it takes effect. A record does not replace one on the same subject unless
+// told to. Returns the number of records that were saved.
+std::size_t import_cache(const Export &contents, bool replace);
+
 } // namespace moegen

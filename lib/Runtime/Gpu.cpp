@@ -6,6 +6,7 @@
 #include "Cuda/Nvrtc.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
+#include "Support/Log.h"
 
 namespace moegen {
 namespace {
@@ -83,8 +84,10 @@ std::shared_ptr<const LoadedKernel> Gpu::load_cached(const Kernel &kernel, cuda:
   const std::optional<Cubin> cubin = cache_.find(cubin_key(kernel, arch));
   try {
     return cubin ? load_privately(kernel, *cubin) : nullptr;
-  } catch (const Error &) {
-    return nullptr; // an entry that this driver refuses is a miss
+  } catch (const Error &error) {
+    // An entry that this driver refuses is a miss.
+    log_line("skipping the cache's ", kernel.name, ": ", error.what());
+    return nullptr;
   }
 }
 

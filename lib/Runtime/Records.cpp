@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unistd.h>
 
 #include "Spec/Buckets.h"
 #include "Spec/SpecJson.h"
@@ -39,10 +38,18 @@ void read_router(const Json &router, std::vector<Record> &records) {
   }
 }
 
+// Only plain files, since opening a pipe would wait for ever.
+std::vector<fs::path> files_in(const fs::path &folder) {
+  std::vector<fs::path> paths = list_folder(folder);
+  std::erase_if(paths, [](const fs::path &path) {
+    std::error_code gone;
+    return path.extension() != ".json" || !fs::is_regular_file(path, gone);
+  });
+  return paths;
+}
+
 void read_folder(const fs::path &folder, std::vector<Record> &records) {
-  for (const fs::path &path : list_folder(folder)) {
-    if (path.extension() != ".json")
-      continue;
+  for (const fs::path &path : files_in(folder)) {
     try {
       const Json json = read_json_file(path);
       std::ranges::move(blaming(path.string(), [&] { return records_from_json(json); }), std::back_inserter(records));
@@ -50,6 +57,25 @@ void read_folder(const fs::path &folder, std::vector<Record> &records) {
       warn_once(path, cat("skipping a tuning record: ", error.what()));
     }
   }
+}
+
+// Whole JSON that cannot be read here: of a newer version, or with a spec that has newer fields.
+bool may_be_newer(const fs::path &path) {
+  const std::string text = read_text_file(path);
+  bool is_json = false;
+  try {
+    const Json json = parse_json(text);
+    is_json = true;
+    records_from_json(json);
+    return false;
+  } catch (const Error &) {
+    return is_json;
+  }
+}
+
+std::string shape_folder(const AnySpec &spec) {
+  const std::optional<RouterSpec> router = router_of(spec);
+  return router ? cat('e', router->experts, "-k", router->top_k) : kKinds[spec.index()];
 }
 
 } // namespace
@@ -94,23 +120,16 @@ const std::vector<Record> &shipped_records() {
   return records;
 }
 
-RecordStore::RecordStore(const std::optional<fs::path> &root) : folder_(root ? *root / "tuning" : "") {}
-
-fs::path RecordStore::folder_of(const AnySpec &spec) const {
-  const std::optional<RouterSpec> router = router_of(spec);
-  return folder_.empty() ? folder_
-                         : folder_ / (router ? cat('e', router->experts, "-k", router->top_k) : kKinds[spec.index()]);
-}
-
 std::vector<Record> RecordStore::with_shape_of(const AnySpec &spec) const {
   std::vector<Record> records;
-  read_folder(folder_of(spec), records);
+  if (const std::optional<fs::path> folder = folder_.to_read())
+    read_folder(*folder / shape_folder(spec), records);
   return records;
 }
 
 std::vector<Record> RecordStore::all() const {
   std::vector<Record> records;
-  for (const fs::path &folder : list_folder(folder_))
+  for (const fs::path &folder : list_folder(folder_.to_read().value_or("")))
     read_folder(folder, records);
   return records;
 }
@@ -122,31 +141,38 @@ std::optional<Record> RecordStore::on_subject_of(const Record &record) const {
   return std::nullopt;
 }
 
-void RecordStore::require_writable() const {
-  blaming("tuning records cannot be saved (set MOEGEN_CACHE_DIR to a writable folder)", [&] {
-    if (folder_.empty())
-      refuse("HOME is not set");
-    make_folders(folder_);
-    if (::access(folder_.c_str(), W_OK) != 0)
-      refuse(folder_.string(), " is read-only");
-  });
+fs::path RecordStore::writable_folder() const {
+  return blaming("tuning records cannot be saved (set MOEGEN_CACHE_DIR to a writable folder)",
+                 [&] { return folder_.to_write(); });
 }
 
-void RecordStore::save(const Record &record) const {
-  require_writable();
+void RecordStore::require_writable() const { std::ignore = writable_folder(); }
+
+Draft RecordStore::draft(const Record &record) const {
+  const fs::path folder = writable_folder() / shape_folder(record.spec);
   const Json json = records_to_json({&record, 1});
   const Json &router = json["routers"][0];
   // The version in the name keeps this release from replacing a later one's record.
   const std::string name = cat(hash_hex(to_text({router["gpu"], router["spec"]})).substr(0, 16), "-rows",
                                kBuckets[bucket_of(record.rows)].typical_rows, "-v", kRecordsVersion, ".json");
-  make_folders(folder_of(record.spec));
-  write_file(folder_of(record.spec) / name, to_text(json));
+  make_folders(folder);
+  return {folder / name, to_text(json), Draft::Flush::Yes};
 }
 
 int RecordStore::clear() const {
   int count = 0;
-  for (const fs::path &folder : list_folder(folder_))
-    count += remove_files(folder, ".json");
+  for (const fs::path &folder : list_folder(folder_.to_read().value_or(""))) {
+    remove_abandoned_drafts(folder);
+    for (const fs::path &path : files_in(folder)) {
+      std::error_code failure;
+      if (may_be_newer(path))
+        warn_once(path, cat("leaving ", path.string(), ", which a newer moe-gen may have written"));
+      else if (fs::remove(path, failure))
+        ++count;
+      if (failure)
+        refuse("cannot remove ", path.string(), ": ", failure.message());
+    }
+  }
   return count;
 }
 

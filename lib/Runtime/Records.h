@@ -34,7 +34,9 @@ const std::vector<Record> &shipped_records();
 // The user's records. Each has a file of its own, so writers need no lock and cannot lose each other's.
 class RecordStore {
 public:
-  explicit RecordStore(const std::optional<std::filesystem::path> &root = cache_folder());
+  explicit RecordStore(const std::optional<std::filesystem::path> &root = cache_folder()) : folder_(root, "tuning") {}
+
+  [[nodiscard]] const CacheFolder &folder() const { return folder_; }
 
   // These warn of a file that they cannot read, and leave it as it is.
   [[nodiscard]] std::vector<Record> with_shape_of(const AnySpec &spec) const;
@@ -43,15 +45,16 @@ public:
 
   // Throws, saying what to do, if records cannot be saved.
   void require_writable() const;
-  // Replaces the one on the same subject.
-  void save(const Record &record) const;
-  // Returns how many there were.
+  // It replaces the one on the same subject.
+  [[nodiscard]] Draft draft(const Record &record) const;
+  void save(const Record &record) const { draft(record).commit(); }
+  // Removes all but those that a later release may have written, and returns their number.
   [[nodiscard]] int clear() const;
 
 private:
-  [[nodiscard]] std::filesystem::path folder_of(const AnySpec &spec) const;
+  [[nodiscard]] std::filesystem::path writable_folder() const;
 
-  std::filesystem::path folder_; // empty if there is none
+  CacheFolder folder_;
 };
 
 } // namespace moegen

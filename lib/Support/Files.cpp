@@ -4,12 +4,12 @@
 #include <array>
 #include <cerrno>
 #include <fcntl.h>
-#include <random>
 #include <sys/stat.h>
 #include <system_error>
 #include <unistd.h>
-#include <utility>
 
+#include "Support/Descriptor.h"
+#include "Support/Draft.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 
@@ -19,34 +19,6 @@ namespace moegen {
 namespace {
 
 constexpr std::size_t kLongestTextFile = std::size_t{64} << 20;
-
-std::string last_failure() { return std::generic_category().message(errno); }
-
-class Descriptor {
-public:
-  Descriptor(const fs::path &path, int flags) : number_(::open(path.c_str(), flags | O_CLOEXEC, 0644)) {}
-  ~Descriptor() { close(); }
-  Descriptor(const Descriptor &) = delete;
-  Descriptor &operator=(const Descriptor &) = delete;
-
-  [[nodiscard]] int number() const { return number_; }
-  [[nodiscard]] bool is_open() const { return number_ >= 0; }
-  // Network file systems report a full disk only here.
-  bool close() { return is_open() && ::close(std::exchange(number_, -1)) == 0; }
-
-  [[nodiscard]] bool write(std::string_view bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t count = ::write(number_, bytes.data(), bytes.size());
-      if (count < 0 && errno != EINTR)
-        return false;
-      bytes.remove_prefix(std::max<ssize_t>(count, 0));
-    }
-    return true;
-  }
-
-private:
-  int number_;
-};
 
 void append_utf8(std::string &text, char32_t letter) {
   constexpr std::array<char32_t, 3> kLimits = {0x80, 0x800, 0x10000};
@@ -121,17 +93,7 @@ void write_file(const fs::path &path, std::string_view bytes) {
     return;
   }
   const fs::path resolved = fs::canonical(path, missing);
-  const fs::path &target = missing ? path : resolved;
-
-  // Hosts that share a folder can have equal process ids.
-  std::random_device random;
-  const fs::path draft = target.parent_path() / cat(".moe-gen-", std::hex, random(), random(), ".tmp");
-  Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL);
-  if (file.is_open() && file.write(bytes) && file.close() && ::rename(draft.c_str(), target.c_str()) == 0)
-    return;
-  const std::string cause = last_failure();
-  ::unlink(draft.c_str());
-  refuse("cannot write ", path.string(), ": ", cause);
+  Draft(missing ? path : resolved, bytes).commit();
 }
 
 void append_to_file(const fs::path &path, std::string_view bytes) {

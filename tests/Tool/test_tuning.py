@@ -48,7 +48,9 @@ class RecordsTest(RecordsCase):
 
     def test_an_illegal_schedule_gives_a_warning_and_the_heuristic(self):
         before = self.choices()
-        self.import_record("warp-rows999-vec1")
+        self.import_record(UNUSUAL)
+        (record,) = self.cache_files()
+        record.write_text(record.read_text().replace(UNUSUAL, "warp-rows999-vec1"))
         result = self.moe_gen(f"explain {FLAGS} --json")
         self.assertRegex(result.stderr, "warning: .*warp-rows999-vec1")
         self.assertEqual(json.loads(result.stdout)[0]["schedules"], before)

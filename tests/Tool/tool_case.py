@@ -20,6 +20,7 @@ class ToolCase(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
+        os.umask(0o022)  # a cache that anyone can write to is not used
         self.folder = Path(folder.name)
         self.cache = self.folder / "cache"
 

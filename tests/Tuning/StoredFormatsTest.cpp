@@ -5,6 +5,7 @@
 #include "Runtime/Choice.h"
 #include "Runtime/Export.h"
 #include "Runtime/Manifest.h"
+#include "Spec/Distribution.h"
 #include "Spec/SpecJson.h"
 #include "Support/Files.h"
 #include "Tuning/Sweep.h"
@@ -19,6 +20,13 @@ RouterSpec sample_spec() {
       kernel_spec(RouterSpec{.experts = 24, .top_k = 3, .score = "sigmoid", .logits_dtype = DType::BF16}));
 }
 
+// In the order of kKinds.
+std::array<AnySpec, 4> sample_of_each_kind() {
+  return {sample_spec(), GateSpec{.experts = 24, .hidden_size = 512, .logits_dtype = DType::BF16},
+          SortSpec{.experts = 24, .top_k = 3, .sort = Sort::Ragged},
+          ActivationSpec{.formula = Formula::Swigluoai, .width = 256, .limit = 6}};
+}
+
 void expect_sample_records(const std::vector<Record> &records) {
   ASSERT_EQ(records.size(), 2U);
   EXPECT_EQ(records[1].microseconds, 2.5);
@@ -31,6 +39,42 @@ void expect_sample_records(const std::vector<Record> &records) {
 
 TEST(StoredFormats, RecordsOfVersion1) {
   expect_sample_records(records_from_json(read_json_file(in_project("tests/Formats/records-v1.json"))));
+}
+
+TEST(StoredFormats, RecordsOfEachKindOfVersion1) {
+  const std::vector<Record> records =
+      records_from_json(read_json_file(in_project("tests/Formats/records-kinds-v1.json")));
+  const auto [router, gate, sort, activation] = sample_of_each_kind();
+  const std::array<AnySpec, 4> specs = {
+      gate, sort, activation, RouterSpec{.experts = 24, .top_k = 3, .hidden_size = 512, .sort = Sort::Blocks}};
+  ASSERT_EQ(records.size(), specs.size());
+  for (const AnySpec &spec : specs)
+    EXPECT_EQ(Chooser(spec, records, {}).choices(records[0].gpu)[0].origin, Origin::User) << changed_fields(spec);
+}
+
+TEST(StoredFormats, SpecsOfVersion1) {
+  for (const AnySpec &expected : sample_of_each_kind()) {
+    const Json fields =
+        read_json_file(in_project("tests/Formats/spec-" + std::string(kKinds[expected.index()]) + "-v1.json"));
+    EXPECT_EQ(spec_to_json(spec_from_json(fields)), spec_to_json(expected));
+  }
+}
+
+TEST(StoredFormats, CubinEntryOfVersion1) {
+  const Cubin cubin = decode_entry(read_file(in_project("tests/Formats/cubin-v1.entry"), 1 << 20)).value();
+  EXPECT_EQ(cubin.key, "943c37b6e5430be37f404e1d189d49bc");
+  EXPECT_EQ(cubin.kernel, "moe_route_e24_k3");
+  EXPECT_EQ(cubin.registers, 24);
+  EXPECT_EQ(cubin.image, "in place of a cubin\n");
+}
+
+TEST(StoredFormats, DistributionsOfVersion1) {
+  const auto json = read_distributions(in_project("tests/Formats/distribution-v1.json").string(), 4, 3);
+  const auto csv = read_distributions(in_project("tests/Formats/distribution-v1.csv").string(), 4, 2);
+  for (const auto &layers : {json, csv})
+    EXPECT_EQ(layers.at(0).probabilities, (std::vector<float>{0.5, 0.25, 0.125, 0.125}));
+  EXPECT_EQ(json.at(1).mode, SampleMode::RoundRobin);
+  EXPECT_EQ(json.at(2).mode, SampleMode::TopK);
 }
 
 TEST(StoredFormats, ExportOfVersion1) {

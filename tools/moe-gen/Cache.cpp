@@ -71,7 +71,7 @@ public:
   explicit ExportCache(CLI::App &app) { app.add_option("file", file_, "The file to write")->required(); }
 
   void run() const {
-    const Export contents = {RecordStore().all(), CubinCache().entries()};
+    const Export contents = export_cache();
     write_file(file_, encode_export(contents));
     note(
         cat("exported ", contents.records.size(), " tuning records and ", contents.cubins.size(), " compiled kernels"));
@@ -90,17 +90,7 @@ public:
 
   void run() const {
     const Export contents = read();
-    const RecordStore store;
-    store.require_writable();
-    for (const Cubin &cubin : contents.cubins)
-      CubinCache().save(cubin);
-    std::size_t saved = 0;
-    for (const Record &record : contents.records) {
-      if (replace_ || !store.on_subject_of(record)) {
-        store.save(record);
-        ++saved;
-      }
-    }
+    const std::size_t saved = blaming("cannot import " + file_, [&] { return import_cache(contents, replace_); });
     note(cat("imported ", saved, " tuning records and ", contents.cubins.size(), " compiled kernels"));
     if (saved < contents.records.size())
       note(cat("kept your own in place of ", contents.records.size() - saved, " more; see --replace"));

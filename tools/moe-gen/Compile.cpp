@@ -46,6 +46,10 @@ public:
       cache.save(compile_cubin(all[i].kernel, all[i].arch));
       ++compiled;
     });
+    std::set<std::string> keys;
+    for (const Job &job : all)
+      keys.insert(cubin_key(job.kernel, job.arch));
+    cache.trim(keys);
     const std::size_t cached = all.size() - compiled;
     print(json_ ? to_text({{"compiled", compiled.load()}, {"cached", cached}})
                 : cat("compiled ", compiled.load(), " kernels; ", cached, " were in the cache already\n"));
