@@ -34,6 +34,7 @@ target_compile_definitions(moegen-emulator-tests PRIVATE MOEGEN_TEST_CXX="${CMAK
                                                          MOEGEN_TEST_SANITIZERS="${sanitizers}")
 
 add_subdirectory(Fuzz)
+add_subdirectory(StandIn)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB scripts CONFIGURE_DEPENDS Tool/test_*.py)

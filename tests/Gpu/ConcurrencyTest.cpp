@@ -27,6 +27,22 @@ TEST_F(GpuConcurrency, LaunchesFromAThreadWithNoContext) {
   }
 }
 
+// In that mode, a call that allocates or synchronises on any thread spoils the capture.
+TEST_F(GpuConcurrency, LaunchesDuringAnotherThreadsGlobalCapture) {
+  constexpr int kCaptureGlobal = 0;
+  const Router router(RouterSpec::from_model("deepseek-v3"), 0);
+  const Tensors inputs = sample_inputs(router.spec(), 33, Sample::Hard, 0);
+  const DeviceCall call(router.spec(), gpu(), inputs);
+  const cuda::Stream capturing(gpu().context());
+  const cuda::ContextScope scope(gpu().context());
+  cuda::check(cuda::driver().begin_capture(capturing.handle(), kCaptureGlobal), "start a capture");
+  EXPECT_NO_THROW(std::async(std::launch::async, [&] { router.launch(call.args(), stream().handle()); }).get());
+  cuda::Handle graph = nullptr;
+  ASSERT_EQ(cuda::driver().end_capture(capturing.handle(), &graph), 0);
+  cuda::driver().destroy_graph(graph);
+  EXPECT_TRUE(routes_right(router.spec(), inputs, call.outputs()));
+}
+
 TEST_F(GpuConcurrency, OneRouterRunsOnTwoStreamsAtOnce) {
   const Router router(RouterSpec::from_model("deepseek-v3"), 0);
   for (const std::int64_t rows : {100, 4099}) {

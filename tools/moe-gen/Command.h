@@ -39,6 +39,7 @@ void add_bench(CLI::App &app);
 void add_tune(CLI::App &app);
 void add_compile(CLI::App &app);
 void add_cache(CLI::App &app);
+void add_doctor(CLI::App &app);
 void add_models(CLI::App &app);
 
 } // namespace moegen::tool

@@ -77,7 +77,7 @@ private:
         if (const auto router = router_of(spec); router && router->select == Select::Sample)
           add_once(advance_kernel(), arch);
         for (const Launch &launch :
-             every_launch(spec, named ? in_every_bucket(std::set{*named}) : Chooser(spec).possible(arch)))
+             every_launch(spec, named ? in_every_bucket(std::set{named.value()}) : Chooser(spec).possible(arch)))
           add_once(generate_kernel(launch), arch);
       }
     }

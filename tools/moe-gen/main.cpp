@@ -34,7 +34,7 @@ int run(int argc, char **argv) {
   app.footer("Example:\n  moe-gen emit --model deepseek-v3 --stage cuda");
   app.require_subcommand(1);
   for (const auto add : {add_explain, add_emit, add_schedules, add_run, add_verify, add_bench, add_tune, add_compile,
-                         add_cache, add_models})
+                         add_cache, add_doctor, add_models})
     add(app);
 
   try {

@@ -1,0 +1,128 @@
+// Machines that the GPU tests do not have: several GPUs, older ones, and an older driver.
+#include <future>
+
+#include "Common/Endurance.h"
+#include "Common/Routers.h"
+#include "Cuda/Stream.h"
+#include "Runtime/Gpu.h"
+#include "StandIn/StandInTest.h"
+
+namespace moegen::test {
+namespace {
+
+class Driver : public StandInTest {
+protected:
+  void TearDown() override { stand_in::driver().version = 13000; }
+
+  [[nodiscard]] Kernel kernel() const { return generate_router(spec, parse_legal_schedule(spec, kSchedule)); }
+};
+
+TEST_F(Driver, OneSpecRunsOnTwoDevicesFromOneCompile) {
+  const long compiles = stand_in::compiles().get();
+  const std::array routers = {prepared(spec, 0), prepared(spec, 1)};
+  EXPECT_EQ(stand_in::compiles().get() - compiles, 1);
+  for (const int device : {0, 1}) {
+    const cuda::Stream stream{cuda::Context(device)};
+    // A thread with no context, and then one in the other device's.
+    EXPECT_EQ(std::async(std::launch::async, [&] { return launch(routers[device]).device; }).get(), device);
+    const cuda::Context other(1 - device);
+    const cuda::ContextScope scope(other);
+    EXPECT_EQ(launch(routers[device], 1, stream.handle()).device, device);
+    cuda::Handle current = nullptr;
+    cuda::driver().current_context(&current);
+    EXPECT_EQ(current, other.handle());
+  }
+}
+
+TEST_F(Driver, ALaunchOnADeviceThatWasNotPreparedIsRefused) {
+  const Router router = prepared(spec, 0);
+  const cuda::Stream foreign{cuda::Context(1)};
+  const auto is_refused = [&](void *stream) {
+    return refuses("prepared in the primary context of device 0", [&] { launch(router, 1, stream); });
+  };
+  for (const int current : {0, 1}) {
+    const cuda::ContextScope scope{cuda::Context(current)};
+    EXPECT_TRUE(is_refused(foreign.handle()));
+  }
+  const cuda::ContextScope scope{cuda::Context(1)};
+  EXPECT_TRUE(is_refused(nullptr));
+}
+
+TEST_F(Driver, AnNvrtcNewerThanTheDriverIsNamedWithIt) {
+  stand_in::driver().version = 12040;
+  EXPECT_TRUE(fails(ErrorKind::Unavailable, "NVRTC 13.0 is newer than the driver, which supports CUDA 12.4",
+                    [&] { prepared(spec); }));
+}
+
+TEST_F(Driver, AGpuBeforeSm80IsRefused) {
+  EXPECT_TRUE(fails(ErrorKind::Unavailable, "is sm_75", [&] { prepared(spec, stand_in::kSm75Device); }));
+}
+
+TEST_F(Driver, WithNoWayToCompileAnEarlierMinorVersionServes) {
+  CubinCache().save(compile_cubin(kernel(), {8, 0}));
+  const ScopedVariable cache_only("MOEGEN_CACHE_ONLY", "1");
+  EXPECT_TRUE(contains(*launch(prepared(spec, stand_in::kSm86Device)).image, "cubin sm_80"));
+  EXPECT_TRUE(fails(ErrorKind::Unavailable, "for sm_90 is not in the cache", [&] { prepared(spec); }));
+}
+
+TEST_F(Driver, OnlyCodeWithAWaitGetsThePdlAttribute) {
+  EXPECT_TRUE(launch(prepared(spec)).pdl);
+  EXPECT_FALSE(launch(prepared(spec, stand_in::kSm86Device)).pdl);
+  RouterSpec without = spec;
+  without.pdl = false;
+  EXPECT_FALSE(launch(prepared(without)).pdl);
+
+  // It goes by the code's target, even if a newer GPU were to load that code.
+  Cubin older = compile_cubin(kernel(), {9, 0});
+  older.arch = {8, 0};
+  Gpu(0).load_privately(kernel(), older)->launch(1, nullptr, nullptr);
+  EXPECT_FALSE(stand_in::launched().pdl);
+}
+
+TEST_F(Driver, NoRowCountCompilesLoadsAllocatesOrSynchronises) {
+  const Router router(spec, 0);
+  const auto slow_work = [] { return stand_in::compiles().get() + stand_in::driver().slow_calls.get(); };
+  const long before = slow_work();
+  const long launches = stand_in::launched().count;
+  for (const Bucket &bucket : kBuckets)
+    launch(router, bucket.most_rows);
+  EXPECT_EQ(stand_in::launched().count - launches, std::ssize(kBuckets));
+  EXPECT_EQ(slow_work(), before);
+}
+
+TEST_F(Driver, AModuleOutlivesItsRouterAndServesTheNext) {
+  const long objects = stand_in::driver().objects.get();
+  const long loads = stand_in::driver().loads.get();
+  prepared(spec);
+  EXPECT_EQ(stand_in::driver().objects.get() - objects, 1);
+  prepared(spec);
+  EXPECT_EQ(stand_in::driver().loads.get() - loads, 1);
+}
+
+TEST_F(Driver, AMillionLaunchesAndAThousandPreparesLeaveMemoryFlat) {
+  // On a thread of its own, since what malloc keeps for a thread counts as in use until it ends.
+  const auto serve = [&](int cycles) {
+    const auto work = [&] {
+      prepare_and_launch(spec, args_of(3), nullptr, cycles);
+      return stand_in::launched().count;
+    };
+    return std::async(std::launch::async, work).get();
+  };
+  serve(20);
+  const long objects = stand_in::driver().objects.get();
+  const std::int64_t heap = heap_bytes();
+  EXPECT_EQ(serve(1000), 1'000'000);
+  // Less than the smallest allocation for each cycle.
+  EXPECT_LT(heap_bytes() - heap, 24'000);
+  EXPECT_EQ(stand_in::driver().objects.get(), objects);
+}
+
+TEST_F(Driver, DistributionsFreeTheirMemory) {
+  const Distributions first(8, 2, 0, 0);
+  const long objects = stand_in::driver().objects.get();
+  Distributions(8, 2, 0, 0).set("zipf:1");
+  EXPECT_EQ(stand_in::driver().objects.get(), objects);
+}
+
+} // namespace
+} // namespace moegen::test
