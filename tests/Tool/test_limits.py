@@ -86,6 +86,16 @@ class LimitsTest(ToolCase):
         }
         self.assert_refused("cache import in", "limit of 256", json.dumps({"version": 1, "routers": [router]}))
 
+    def test_imports(self):
+        self.write_tensors({}, hole=4 << 30)
+        self.assert_refused("cache import in", "limit of 4096 MiB")
+
+    def test_load_reports(self):
+        logits = {"dtype": "F32", "shape": [1, 1], "data_offsets": [0, 4]}
+        expert_map = {"dtype": "I32", "shape": [1], "data_offsets": [4, 8]}
+        self.write_tensors({"logits": logits, "expert_map": expert_map}, struct.pack("<fi", 0, 2_000_000_000))
+        self.assert_refused(f"{RUN} in --experts 1 --top-k 1 --remap static --load", "ids past 1048576")
+
     def test_tensors(self):
         def logits(rows, start=0):
             return {"dtype": "F32", "shape": [rows, 8], "data_offsets": [start, start + 32 * rows]}
@@ -93,6 +103,8 @@ class LimitsTest(ToolCase):
         run = f"{RUN} in --model mixtral"
         self.write_tensors({"logits": logits(1 << 30)}, hole=32 << 30)
         self.assert_refused(run, "limit of 16 GiB")
+        self.write_tensors({"__metadata__": {str(key): "a" * (1 << 20) for key in range(16)}})
+        self.assert_refused(run, "limit of 16 MiB")
         self.write_tensors({"logits": logits(1 << 28)})
         self.assert_refused(run, "cut short")
         self.assert_refused(f"{RUN} /dev/stdin --model mixtral", "cut short", feed="cat in |")
