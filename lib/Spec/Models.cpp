@@ -17,7 +17,7 @@ const Json &models() {
 } // namespace
 
 ModelRouters routers_of_model(std::string_view name) {
-  const auto found = models().find(replace_all(lower_case(name), "_", "-"));
+  const auto found = models().find(replace_all(lower_case(trim(name)), "_", "-"));
   if (found == models().end())
     refuse("unknown model ", quote(name), "; did you mean '", nearest(name, known_models()),
            "'? `moe-gen models` lists them all");

@@ -63,7 +63,7 @@ class SavedFilesTest(ToolCase):
     def test_sweeps(self):
         """A sweep that is read gets as far as looking for a GPU."""
         for sweep in [
-            {"version": 1, "models": ["Mixtral", *SPECS[:2]], "dtypes": ["BFloat16"], "rows": [16.0]},
+            {"version": 1, "models": [" Mixtral ", *SPECS[:2]], "dtypes": ["BFloat16"], "rows": [16.0]},
             {"version": 1, "models": [SPECS[3]], "fields": {"limit": 3}},
         ]:
             self.assert_alike("tune --sweep", json.dumps(sweep), by_hand(sweep), UNAVAILABLE)
@@ -76,7 +76,8 @@ class SavedFilesTest(ToolCase):
 
     def test_records(self):
         gpu = {"name": "Example", "arch": "sm_90", "multiprocessors": 132}
-        router = {"gpu": gpu, "spec": {"experts": 8, "top_k": 2}, "winners": [{"rows": 1, "schedule": "s", "us": 2}]}
+        winner = {"rows": 1, "schedule": self.moe_gen_json("schedules --experts 8 --top-k 2")[0], "us": 2}
+        router = {"gpu": gpu, "spec": {"experts": 8, "top_k": 2}, "winners": [winner]}
         for data in encodings(by_hand({"version": 1, "routers": [router]})):
             self.moe_gen("cache clear --records")
             self.outcome("cache import", data)
