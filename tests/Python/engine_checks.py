@@ -55,6 +55,7 @@ def publish_entry_points(folder: Path, patch: pytest.MonkeyPatch) -> None:
 def said(monkeypatch: pytest.MonkeyPatch) -> list[str]:
     """The lines that are logged about work left to an engine."""
     lines: list[str] = []
+    fallback._log_once.cache_clear()
     monkeypatch.setattr(fallback, "_said", set())
     monkeypatch.setattr(fallback.logger, "warning", lines.append)
     return lines

@@ -271,6 +271,27 @@ def test_the_plugin_takes_hold_in_sglangs_layers(load_plugin, monkeypatch, said)
     assert not said
 
 
+def test_the_plugin_and_its_fallbacks_compile_to_one_graph(load_plugin, said):
+    from sglang.srt.models.deepseek_v2 import MoEGate
+
+    gate = MoEGate(SimpleNamespace(n_routed_experts=EXPERTS, hidden_size=64, topk_method="noaux_tc"), None)
+    gate.weight.data, gate.e_score_correction_bias.data = 0.1 * normal(EXPERTS, 64), BIAS
+    ours = config(**GROUPED, correction_bias=gate.e_score_correction_bias)
+    theirs = config(custom_routing_function=lambda gating_output, topk, **_: gating_output.topk(topk))
+    load_plugin(gate, MOEGEN_PLUGIN="1")
+
+    def block(hidden):
+        return [topk.select_experts(hidden, gate(hidden), fields)[:2] for fields in (ours, theirs)]
+
+    torch._dynamo.reset()
+    hidden = normal(ROWS, 64, seed=5)
+    with torch.no_grad(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(topk._biased_grouped_topk_postprocess, "compiled", lambda ids, *_: ids)
+        got = torch.compile(block, fullgraph=True, backend="aot_eager")(hidden)
+        assert len(said) == 2
+        torch.testing.assert_close(got, block(hidden))
+
+
 def test_a_distribution_file_goes_by_layer(load_plugin, tmp_path):
     source = tmp_path / "load.json"
     source.write_text(json.dumps(["uniform", [0] * 28 + [1] * 4, "real"]))
@@ -287,7 +308,8 @@ def test_a_distribution_file_goes_by_layer(load_plugin, tmp_path):
     assert_same_routing(first[2], ENGINE(LOGITS, LOGITS, config(**GROUPED)))
 
     torch._dynamo.reset()
-    compiled = torch.compile(lambda x: topk.select_experts(x, x, layers[0].topk_config), backend="aot_eager")
+    fields = layers[0].topk_config
+    compiled = torch.compile(lambda x: topk.select_experts(x, x, fields), fullgraph=True, backend="aot_eager")
     assert not torch.equal(compiled(LOGITS).topk_ids, compiled(LOGITS).topk_ids)
 
 

@@ -26,10 +26,14 @@ plugins = pytest.importorskip("vllm.plugins", reason="needs vLLM: run scripts/te
 
 from vllm import _custom_ops
 from vllm.config import DeviceConfig, VllmConfig, set_current_vllm_config
+from vllm.distributed import parallel_state
 from vllm.forward_context import get_forward_context, set_forward_context
-from vllm.model_executor import custom_op, parameter
-from vllm.model_executor.layers import linear
+from vllm.model_executor import custom_op
+from vllm.model_executor.layers.fused_moe import unquantized_fused_moe_method
+from vllm.model_executor.layers.fused_moe.experts.triton_moe import TritonExperts
+from vllm.model_executor.layers.fused_moe.layer import FusedMoEFactory
 from vllm.model_executor.layers.fused_moe.moe_align_block_size import moe_align_block_size
+from vllm.model_executor.layers.fused_moe.oracle.unquantized import UnquantizedMoeBackend
 from vllm.model_executor.layers.fused_moe.router import (
     dsv4_topk,
     fused_topk_bias_router,
@@ -38,7 +42,6 @@ from vllm.model_executor.layers.fused_moe.router import (
 )
 from vllm.model_executor.layers.fused_moe.router.gate_linear import GateLinear
 from vllm.model_executor.layers.fused_moe.router.router_factory import create_fused_moe_router
-from vllm.model_executor.layers.fused_moe.runner.moe_runner import MoERunner
 
 ROWS, EXPERTS, TOP_K = 12, 32, 4
 LOGITS, BIAS = normal(ROWS, EXPERTS), some_bias(EXPERTS)
@@ -118,7 +121,9 @@ def test_align_gives_vllms_lengths(rows, pad, monkeypatch):
 
 
 @pytest.fixture
-def vllm_config():
+def vllm_config(monkeypatch):
+    for group in ("_TP", "_DP", "_EP", "_PCP", "_PP"):
+        monkeypatch.setattr(parallel_state, group, SimpleNamespace(world_size=1, rank_in_group=0))
     config = VllmConfig(device_config=DeviceConfig("cpu"))
     with set_current_vllm_config(config):
         yield config
@@ -219,14 +224,13 @@ def test_the_sort_takes_hold_under_vllms_function(load_plugin, monkeypatch, said
         )
     assert not engine_calls
     moe_align_block_size(ids, 16, EXPERTS, return_scatter_idx=True)
-    assert len(engine_calls) == len(said) == 1
+    for rows in (2, 3):
+        moe_align_block_size(ids[:rows, None], 16, EXPERTS)
+    assert (len(engine_calls), len(said)) == (3, 2)
 
 
 @pytest.mark.parametrize(("rows", "bias", "is_ours"), [(64, False, True), (65, False, False), (4, True, False)])
 def test_the_gate_takes_few_rows(rows, bias, is_ours, load_plugin, monkeypatch):
-    for module in (linear, parameter):
-        monkeypatch.setattr(module, "get_tensor_model_parallel_rank", lambda: 0)
-        monkeypatch.setattr(module, "get_tensor_model_parallel_world_size", lambda: 1)
     load_plugin(MOEGEN_PLUGIN="1")
     gate = GateLinear(64, EXPERTS, bias=bias, out_dtype=torch.float32, params_dtype=torch.bfloat16)
     gate.weight.data, hidden = normal(EXPERTS, 64, seed=3).bfloat16(), normal(rows, 64).bfloat16()
@@ -240,13 +244,10 @@ def test_the_gate_takes_few_rows(rows, bias, is_ours, load_plugin, monkeypatch):
 
 
 def runner_of(index, is_monolithic=False, **fields):
-    """A MoERunner around a real router. Its experts are stood in for, since vLLM has none without a device."""
-    runner = MoERunner.__new__(MoERunner)
-    torch.nn.Module.__init__(runner)
-    runner.layer_name = f"model.layers.{index}.mlp.experts"
-    runner.router = create_fused_moe_router(TOP_K, EXPERTS, **fields)
-    runner.moe_config = SimpleNamespace(num_logical_experts=EXPERTS, dp_size=1, dp_rank=0, is_sequence_parallel=False)
-    runner.routed_experts = SimpleNamespace(quant_method=SimpleNamespace(is_monolithic=is_monolithic))
+    runner = FusedMoEFactory(EXPERTS, TOP_K, 64, 64, prefix=f"model.layers.{index}.mlp.experts", **fields)
+    assert runner.moe_config.require_decomposed_backend == ("custom_routing_function" not in fields)
+    if is_monolithic:
+        runner.routed_experts.quant_method.experts_cls = SimpleNamespace(is_monolithic=lambda: True)
     return runner
 
 
@@ -254,6 +255,9 @@ def runner_of(index, is_monolithic=False, **fields):
 def load_worker(load_plugin, monkeypatch):
     from vllm.v1.worker.gpu_worker import Worker
 
+    # vLLM has no way to choose experts without a device.
+    backend = UnquantizedMoeBackend.TRITON, TritonExperts
+    monkeypatch.setattr(unquantized_fused_moe_method, "select_unquantized_moe_backend", lambda **_: backend)
     monkeypatch.setattr(Worker, "load_model", lambda _: None)
     monkeypatch.setattr(Worker, "compile_or_warm_up_model", lambda _: None)
 
@@ -278,7 +282,6 @@ def test_a_distribution_file_goes_by_layer(load_worker, tmp_path):
     routers = [runner.router for runner in worker.get_model()]
     first, second = ([router.select_experts(LOGITS, LOGITS) for router in routers] for _ in range(2))
     worker.compile_or_warm_up_model()
-    assert not routers[0].supports_monolithic_kernels
     assert not torch.equal(first[0][1], second[0][1])
     assert first[1][1].unique().tolist() == [28, 29, 30, 31]
     assert_same_routing(first[2], grouped_topk_router.grouped_topk(LOGITS, LOGITS, TOP_K, True, 4, 2))

@@ -1,6 +1,7 @@
 """The plugin's hooks: on select_experts, and on the model once it is loaded."""
 
 import functools
+import pkgutil
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +23,7 @@ def install(source: str | None) -> None:
     HookRegistry.register("sglang.srt.layers.moe.topk.select_experts", _select_experts, HookType.AROUND)
     HookRegistry.register(f"{_RUNNER}._prepare_loaded_model", functools.partial(_after_load, source), HookType.AFTER)
     if source is not None:
+        pkgutil.resolve_name(_RUNNER)  # SGLang would only log that it could not apply a hook
         HookRegistry.register(f"{_RUNNER}.forward", _after_forward, HookType.AFTER)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from sglang.srt.layers.moe import route_quant_handoff, topk
 
+import moegen
 from moegen._engines.fallback import leave_to_engine
 from moegen._engines.forced import ForcedLayer
 from moegen.sglang import _rules
@@ -92,8 +93,11 @@ def _select(
     routing = _rules.routing_of(config, logits, bias, shared, served=served, draw=draw, **fused)
     if (reason := routing.obstacle("count" if in_one_kernel else "none")) is not None:
         return reason
+    try:
+        weights, ids = routing.run()
+    except moegen.InputError as error:  # raised before anything is launched
+        return str(error)
 
-    weights, ids = routing.run()
     if in_one_kernel:
         recorded = ids[:, :-shared] if shared else ids
     else:

@@ -59,11 +59,10 @@ class MoegenRouter:
                     draw=None if self.forced is None else self.forced.draw(),
                     served=True,
                 )
-                reason = routing.obstacle("mask")
-            except moegen.InputError as error:
+                if (reason := routing.obstacle("mask")) is None:
+                    return routing.run()
+            except moegen.InputError as error:  # raised before anything is launched
                 reason = str(error)
-            if reason is None:
-                return routing.run()
         leave_to_engine("a router", reason, forced=self.forced is not None)
         engine: BaseRouter = super()
         return engine._compute_routing(hidden_states, router_logits, indices_type, input_ids=input_ids)

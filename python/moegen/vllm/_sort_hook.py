@@ -5,6 +5,7 @@ import functools
 import torch
 from vllm import _custom_ops
 
+import moegen
 from moegen._engines import kernels
 from moegen._engines.fallback import leave_to_engine
 from moegen.vllm._align import make_sorter
@@ -33,17 +34,14 @@ def install() -> None:
             reason = "torch.compile traces it"
         elif scatter_idx is not None:
             reason = "scatter_idx is asked for"
-        elif topk_ids.dim() != 2 or not topk_ids.is_contiguous():
-            reason = "the ids are not a contiguous matrix"
-        elif expert_map is not None and expert_map.shape != (num_experts,):
-            reason = "expert_map does not have one entry for each expert"
-        else:
-            reason = kernels.obstacle(topk_ids.device, make_sorter, *key)
-        if reason is None:
-            kernels.kernel(make_sorter, *key)(topk_ids, expert_map=expert_map, block_size=block_size, out=out)
-        else:
-            leave_to_engine("the sort", reason)
-            engine(topk_ids, num_experts, block_size, *out, expert_map, scatter_idx)
+        elif (reason := kernels.obstacle(topk_ids.device, make_sorter, *key)) is None:
+            try:
+                kernels.kernel(make_sorter, *key)(topk_ids, expert_map=expert_map, block_size=block_size, out=out)
+                return
+            except moegen.InputError as error:  # raised before anything is launched
+                reason = str(error)
+        leave_to_engine("the sort", reason)
+        engine(topk_ids, num_experts, block_size, *out, expert_map, scatter_idx)
 
     align.is_moegen = True  # type: ignore[attr-defined]
     _custom_ops.moe_align_block_size = align
