@@ -10,8 +10,14 @@ namespace moe {
 template <class S> struct alignas(16) Counts {
   static constexpr int kEach = kCeilDiv<S::kExperts, S::kThreads>;
 
+  i32 dropped[4]; // where expert -1 is counted, which saves a branch
   i32 before[kEach * S::kThreads];
+  i32 also_dropped[4];
   i32 rest[kEach * S::kThreads];
+
+  MOE_FN i32 *counter(bool is_before, i32 expert) {
+    return reinterpret_cast<i32 *>(this) + (is_before ? 4 : 8 + kEach * S::kThreads) + expert;
+  }
 };
 
 template <class S> MOE_FN Counts<S> *clear_counts() {
@@ -31,14 +37,13 @@ template <class S, class Ids> MOE_FN void count_range(Counts<S> *counts, Ids ids
     i32 experts[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i)
-      fetched[i] = ids.fetch(start + i * S::kThreads, end);
+      fetched[i] = ids.fetch(start, end, i * S::kThreads);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i)
       experts[i] = ids.expert(fetched[i]);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i)
-      if (experts[i] >= 0)
-        atomic_add((start + i * S::kThreads < split ? counts->before : counts->rest) + experts[i], 1);
+      atomic_add(counts->counter(start + i * S::kThreads < split, experts[i]), 1);
   }
   sync_block();
 }
@@ -51,50 +56,46 @@ template <class S, class Ids> MOE_FN void count_tile(Counts<S> *counts, Tile til
   count_range(counts, ids, tile.first, tile.end, 0);
 }
 
-// A routing kernel's own slots, straight from its registers.
-template <class S, class L, int Count, class Ids>
-MOE_FN void count_columns(Counts<S> *counts, Row row, const Columns<L, i32, Count> &columns, Ids ids) {
-#pragma unroll
-  for (int slot = 0; slot < columns.kSlots; ++slot)
-    if (const i32 expert = ids.expert(row.exists && columns.holds(slot) ? columns.at[slot] : -1); expert >= 0)
-      atomic_add(counts->rest + expert, 1);
-  sync_block();
-}
-
-// The table has a line of counts for each tile.
+// The table has a line of counts for each tile, in vectors of four. A vector's experts are far apart, so that
+// neighbouring threads work on different banks.
 template <class S> constexpr int kTableQuads = kCeilDiv<S::kExperts, 4>;
 
 template <class S> MOE_FN void store_counts(const Counts<S> *counts, i32 *table) {
-  auto *line = reinterpret_cast<Vector<i32, 4> *>(table) + block_index() * kTableQuads<S>;
-  for (u32 quad = thread_index(); quad < kTableQuads<S>; quad += S::kThreads)
-    line[quad] = reinterpret_cast<const Vector<i32, 4> *>(counts->rest)[quad];
+  constexpr int kQuads = kTableQuads<S>;
+  auto *line = reinterpret_cast<Vector<i32, 4> *>(table) + block_index() * kQuads;
+  for (u32 quad = thread_index(); quad < kQuads; quad += S::kThreads) {
+    const i32 *first = counts->rest + quad;
+    line[quad] = {{first[0], first[kQuads], first[2 * kQuads], first[3 * kQuads]}};
+  }
 }
 
 template <class S> MOE_FN void load_counts(Counts<S> *counts, const i32 *table) {
   constexpr int kQuads = kTableQuads<S>;
   constexpr int kTeams = kQuads < S::kThreads ? kMin<S::kThreads / kQuads, 16> : 1; // which take turns at the lines
   constexpr int kBatch = 8;
+#pragma unroll 1
   for (u32 item = thread_index(); item < kTeams * kQuads; item += S::kThreads) {
-    const auto *column = reinterpret_cast<const Vector<i32, 4> *>(table) + item % kQuads;
     i32 before[4] = {};
     i32 all[4] = {};
 #pragma unroll 1
-    for (u32 first = item / kQuads; first < block_count(); first += kBatch * kTeams) {
+    for (u32 first = item / kQuads; first < S::tiles(); first += kBatch * kTeams) {
+      const auto *column = reinterpret_cast<const Vector<i32, 4> *>(table) + (first * kQuads + item % kQuads);
       Vector<i32, 4> lines[kBatch] = {};
 #pragma unroll
       for (int i = 0; i < kBatch; ++i)
-        if (first + i * kTeams < block_count())
-          lines[i] = column[(first + i * kTeams) * kQuads];
+        if (first + i * kTeams < S::tiles())
+          lines[i] = column[i * kTeams * kQuads];
 #pragma unroll
       for (int i = 0; i < 4 * kBatch; ++i) {
         all[i % 4] += lines[i / 4].at[i % 4];
-        before[i % 4] += first + i / 4 * kTeams < block_index() ? lines[i / 4].at[i % 4] : 0;
+        if (first + i / 4 * kTeams < block_index())
+          before[i % 4] += lines[i / 4].at[i % 4];
       }
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      atomic_add(counts->before + item % kQuads * 4 + i, before[i]);
-      atomic_add(counts->rest + item % kQuads * 4 + i, all[i] - before[i]);
+      atomic_add(counts->before + item % kQuads + i * kQuads, before[i]);
+      atomic_add(counts->rest + item % kQuads + i * kQuads, all[i] - before[i]);
     }
   }
   sync_block();
@@ -119,24 +120,28 @@ template <class S, class Padding = NoPadding> MOE_FN Positions scan_counts(Count
   i32 *before = counts->before + thread_index() * kEach;
   i32 *rest = counts->rest + thread_index() * kEach;
 
+  u32 earlier[kEach];
+  u32 all[kEach];
   u32 mine = 0;
 #pragma unroll
-  for (int i = 0; i < kEach; ++i)
-    mine += padding.padded(before[i] + rest[i]);
+  for (int i = 0; i < kEach; ++i) {
+    earlier[i] = before[i];
+    all[i] = before[i] + rest[i];
+    mine += padding.padded(all[i]);
+  }
   const u32 up_to_mine = running_sum<Warp>(mine);
   if (Warp::lane() == 31)
     warp_totals[warp] = up_to_mine;
   sync_block();
 
-  const u32 of_a_warp = Warp::lane() < S::kWarps ? warp_totals[Warp::lane()] : 0;
+  const u32 of_a_warp = warp_totals[Warp::lane() % S::kWarps];
   u32 start = warp_sum(Warp::lane() < warp ? of_a_warp : 0) + up_to_mine - mine;
-  const u32 total = warp_sum(of_a_warp);
+  const u32 total = warp_sum(Warp::lane() < S::kWarps ? of_a_warp : 0);
 #pragma unroll
   for (int i = 0; i < kEach; ++i) {
-    const u32 count = before[i] + rest[i];
-    before[i] += static_cast<i32>(start);
-    rest[i] = static_cast<i32>(start + count);
-    start += padding.padded(count);
+    before[i] = static_cast<i32>(start + earlier[i]);
+    rest[i] = static_cast<i32>(start + all[i]);
+    start += padding.padded(all[i]);
   }
   sync_block();
   return {counts->before, counts->rest, total};

@@ -22,7 +22,7 @@ template <class S> MOE_FN u32 rank_in_block(i32 expert) {
 #pragma unroll
     for (int bit = 0; bit < 5; ++bit)
       if (1 << (5 * digit + bit) < S::kExperts)
-        list &= ballot((id >> (5 * digit + bit) & 1) != 0) ^ ((lane >> bit & 1) - 1);
+        list &= ballot_bit(id, 1U << (5 * digit + bit)) ^ keep_apart((lane >> bit & 1) - 1);
     lists[warp][digit][lane] = list;
   }
   sync_block();
@@ -51,7 +51,7 @@ MOE_FN void place(Tile tile, Ids ids, typename Ids::Id id, Positions positions, 
   for (u32 first = tile.first; first < tile.end; first += S::kThreads) {
     const u32 slot = first + thread_index();
     const i32 expert = ids.expert(id);
-    id = ids.fetch(slot + S::kThreads, tile.end);
+    id = ids.fetch(slot, tile.end, S::kThreads);
     const auto loaded = load(min(slot, tile.end - 1));
     const u32 rank = rank_in_block<S>(expert);
     if (expert >= 0)
@@ -67,13 +67,6 @@ MOE_FN void place(Tile tile, Ids ids, typename Ids::Id id, Positions positions, 
 template <class S> MOE_FN void store_total(Positions positions, i32 *total) {
   if (S::grid_thread() == 0)
     *total = static_cast<i32>(positions.total);
-}
-
-// By the whole grid.
-template <class S, class T> MOE_FN void fill(T *target, u32 first, u32 end, T value) {
-#pragma unroll 1
-  for (u32 i = first + S::grid_thread(); i < end; i += S::grid_threads())
-    target[i] = value;
 }
 
 } // namespace moe

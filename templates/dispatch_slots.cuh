@@ -5,13 +5,17 @@
 
 namespace moe {
 
-template <int Experts, int RowColumns, int Threads> struct SortLayout {
+// Each block places a tile of the slots, but for the last `Padders`, which write the rest of the layout meanwhile.
+template <int Experts, int RowColumns, int Threads, int Padders> struct SortLayout {
   static constexpr int kExperts = Experts;
   static constexpr int kColumns = RowColumns;
   static constexpr int kThreads = Threads;
+  static constexpr int kPadders = Padders;
   static constexpr int kWarps = Threads / 32;
 
-  static MOE_FN u32 grid_thread() { return block_index() * Threads + thread_index(); }
+  static MOE_FN u32 tiles() { return block_count() - Padders; }
+  // Counted from the last block, so that the padders come first.
+  static MOE_FN u32 grid_thread() { return (block_count() - 1 - block_index()) * Threads + thread_index(); }
   static MOE_FN u32 grid_threads() { return block_count() * Threads; }
   // -1 for what is no expert.
   template <class Id> static MOE_FN i32 checked(Id id) {
@@ -28,9 +32,9 @@ struct Tile {
 
 template <class S> MOE_FN Tile this_tile(i64 rows) {
   const u32 slots = static_cast<u32>(rows) * S::kColumns;
-  const u32 each = (slots + S::grid_threads() - 1) / S::grid_threads() * S::kThreads;
+  const u32 each = (slots + S::tiles() * S::kThreads - 1) / (S::tiles() * S::kThreads) * S::kThreads;
   const u32 first = min(block_index() * each, slots);
-  return {first, min(first + each, slots), slots};
+  return {ahead(first), ahead(min(first + each, slots)), slots};
 }
 
 // Of a grid with one block.
@@ -44,7 +48,10 @@ template <class S, class Element> struct SlotIds {
   using Id = Element;
   const Id *ids;
 
-  MOE_FN Id fetch(u32 slot, u32 end) const { return slot < end ? ids[slot] : static_cast<Id>(-1); }
+  // `later` is apart so that it can become a constant offset.
+  MOE_FN Id fetch(u32 slot, u32 end, int later = 0) const {
+    return slot + later < end ? (ids + slot)[later] : static_cast<Id>(-1);
+  }
   MOE_FN i32 expert(Id id) const { return S::checked(id); }
 };
 
@@ -70,6 +77,15 @@ MOE_FN const Element *share_slots(Row row, const Columns<L, T, Count> &columns, 
   __shared__ Element slots[L::kRowsPerBlock * Count];
   store(row, columns, slots);
   return slots;
+}
+
+template <class S> MOE_FN void wait_for_block() { sync_block(); }
+
+// By the whole grid.
+template <class S, class T> MOE_FN void fill(T *target, u32 first, u32 end, T value) {
+#pragma unroll 1
+  for (u32 i = first + S::grid_thread(); i < end; i += S::grid_threads())
+    target[i] = value;
 }
 
 } // namespace moe

@@ -16,6 +16,14 @@ MOE_FN void sync_block() { __syncthreads(); }
 // All 32 lanes of a warp reach each of these.
 MOE_FN void sync_warp() { __syncwarp(); }
 MOE_FN unsigned ballot(bool vote) { return __ballot_sync(~0U, vote); }
+// The lanes whose `x` has a bit of `mask`. Written out, since the compiler would shift, mask and compare.
+MOE_FN unsigned ballot_bit(unsigned x, unsigned mask) {
+  unsigned lanes;
+  asm volatile("{ .reg .pred p; .reg .b32 t; and.b32 t, %1, %2; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 %0, p, -1; }"
+               : "=r"(lanes)
+               : "r"(x), "r"(mask));
+  return lanes;
+}
 MOE_FN bool any_lane(bool vote) { return __any_sync(~0U, vote); }
 MOE_FN unsigned warp_max(unsigned x) { return __reduce_max_sync(~0U, x); }
 MOE_FN unsigned warp_sum(unsigned x) { return __reduce_add_sync(~0U, x); }
@@ -35,6 +43,16 @@ MOE_FN unsigned shift_in_sign(unsigned bits, float x) { return __funnelshift_l(_
 // Stops the compiler from merging the arithmetic that gave `x` with that which follows.
 MOE_FN unsigned keep_apart(unsigned x) {
   asm("" : "+r"(x));
+  return x;
+}
+
+// Has `x` worked out here, and not where it is used: before the PDL wait, it takes no time.
+MOE_FN unsigned ahead(unsigned x) {
+  asm volatile("" : "+r"(x));
+  return x;
+}
+MOE_FN long long ahead(long long x) {
+  asm volatile("" : "+l"(x));
   return x;
 }
 

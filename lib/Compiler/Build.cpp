@@ -6,13 +6,12 @@ namespace moegen::moe {
 namespace {
 
 void build_stages(KernelBuilder &kernel, const Launch &launch) {
-  if (const auto router = router_of(launch.spec))
-    build_router(kernel, *router, launch.schedule);
+  if (router_of(launch.spec))
+    build_router(kernel, launch);
   else if (const auto activation = activation_of(launch.spec))
     build_activation(kernel, *activation, launch.schedule.activation.value());
-  else if (const auto sort = sort_of(launch.spec))
-    SortBuilder(*sort, kernel, launch.threads, SortBuilder::Blocks::Many)
-        .build(launch.task, launch.schedule.sort.value().recount);
+  else if (sort_of(launch.spec))
+    SortBuilder(kernel, launch).build();
   else
     build_gate(kernel, launch);
 }

@@ -13,7 +13,7 @@ namespace moegen::moe {
 mlir::OwningOpRef<mlir::ModuleOp> build_module(mlir::MLIRContext &context, const Launch &launch,
                                                std::string_view kernel_name);
 
-void build_router(KernelBuilder &kernel, const RouterSpec &spec, const Schedule &schedule);
+void build_router(KernelBuilder &kernel, const Launch &launch);
 void build_gate(KernelBuilder &kernel, const Launch &launch);
 void build_activation(KernelBuilder &kernel, const ActivationSpec &spec, const ActivationSchedule &schedule);
 

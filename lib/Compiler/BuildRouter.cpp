@@ -14,13 +14,13 @@ using mlir::Value;
 
 class RouterBuilder {
 public:
-  RouterBuilder(const RouterSpec &spec, const Schedule &schedule, KernelBuilder &kernel)
-      : spec_(spec), schedule_(schedule), kernel_(kernel), builder_(kernel.builder()),
-        per_expert_(builder_.getType<PerExpertType>(spec.experts)) {}
+  RouterBuilder(KernelBuilder &kernel, const Launch &launch)
+      : launch_(launch), spec_(std::get<RouterSpec>(launch.spec)), kernel_(kernel), builder_(kernel.builder()),
+        per_expert_(builder_.getType<PerExpertType>(spec_.experts)) {}
 
   void build() {
-    if (const std::optional<SortSpec> sort = sort_of(spec_))
-      sort_.emplace(*sort, kernel_, schedule_.route.value().threads(), SortBuilder::Blocks::One);
+    if (spec_.sort != Sort::None)
+      sort_.emplace(kernel_, launch_);
     kernel_.wait();
     const Loaded loaded = load();
     if (sort_)
@@ -80,7 +80,8 @@ private:
     const std::optional<GateSpec> gate = gate_of(spec_);
     if (!gate)
       return add<LoadLogitsOp>(per_expert_, argument("logits"), argument("row_stride"));
-    Value sums = add<AddPartsOp>(per_expert_, kernel_.workspace(DType::F32), schedule_.gate.value().parts(*gate));
+    Value sums =
+        add<AddPartsOp>(per_expert_, kernel_.workspace(DType::F32), launch_.schedule.gate.value().parts(*gate));
     if (spec_.logits_dtype != DType::F32)
       sums = add<RoundLogitsOp>(sums, kernel_.element_type(spec_.logits_dtype));
     return sums;
@@ -207,8 +208,8 @@ private:
       sort_->sort_columns(ids, weights);
   }
 
+  const Launch &launch_;
   const RouterSpec &spec_;
-  const Schedule &schedule_;
   const Expression function_ = spec_.score == kSoftmax ? Expression() : score_function(spec_.score);
   KernelBuilder &kernel_;
   mlir::ImplicitLocOpBuilder &builder_;
@@ -218,8 +219,6 @@ private:
 
 } // namespace
 
-void build_router(KernelBuilder &kernel, const RouterSpec &spec, const Schedule &schedule) {
-  RouterBuilder(spec, schedule, kernel).build();
-}
+void build_router(KernelBuilder &kernel, const Launch &launch) { RouterBuilder(kernel, launch).build(); }
 
 } // namespace moegen::moe

@@ -66,7 +66,8 @@ private:
 
 const char *task_name(Task task) {
   return std::array{
-      "gate", "gate_parts", "add_parts", "route", "count", "sort", "activate"}[static_cast<std::size_t>(task)];
+      "gate", "gate_parts", "add_parts", "route", "count", "sort", "sort_few", "activate"}[static_cast<std::size_t>(
+      task)];
 }
 
 std::string usual_name(const Launch &launch) {

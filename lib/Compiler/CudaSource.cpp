@@ -61,7 +61,7 @@ std::string purpose_of(const Launch &launch) {
                router->sort == Sort::None ? "" : ", sorted");
   if (const auto activation = activation_of(launch.spec))
     return cat(name_of(activation->formula), " of the valid rows");
-  if (launch.task == Task::Count || launch.task == Task::Sort)
+  if (sort_of(launch.spec))
     return launch.task == Task::Count ? "how many slots each expert has in each tile"
                                       : "the slots in the order of their experts";
   return launch.task == Task::ProjectParts ? "the parts of the gate's logits" : "the gate's logits";
@@ -72,6 +72,8 @@ std::string blocks_of(const Grid &grid) {
       cat("ceil(rows", grid.items_per_row == 1 ? "" : cat(" * ", grid.items_per_row), " / ", grid.items_per_block, ')');
   if (grid.most_blocks != Grid().most_blocks)
     text = cat("clamp(", text, ", ", std::max<std::int64_t>(grid.fewest_blocks, 1), ", ", grid.most_blocks, ')');
+  if (grid.extra_blocks > 0)
+    text += cat(" + ", grid.extra_blocks);
   return grid.copies == 1 ? text : cat(grid.copies, " * ", text);
 }
 
@@ -93,7 +95,8 @@ std::string grid_code(const Grid &grid) {
               ? cat("  if (blocks < ", grid.fewest_blocks, ")\n    blocks = ", grid.fewest_blocks, ";\n")
               : "  if (blocks == 0)\n    return cudaSuccess;\n";
   return cat(text, "  cudaLaunchConfig_t config = {};\n  config.gridDim = static_cast<unsigned>(blocks",
-             grid.copies == 1 ? "" : cat(" * ", grid.copies), ");\n");
+             grid.copies == 1 ? "" : cat(" * ", grid.copies),
+             grid.extra_blocks == 0 ? "" : cat(" + ", grid.extra_blocks), ");\n");
 }
 
 void append_expanded(std::string &text, std::string_view code, std::set<std::string> &included) {

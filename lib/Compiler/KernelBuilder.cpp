@@ -34,6 +34,11 @@ void KernelBuilder::wait() {
     add<PdlWaitOp>();
 }
 
+void KernelBuilder::move_trigger_here() {
+  for (const PdlTriggerOp trigger : llvm::to_vector(body_.getOps<PdlTriggerOp>()))
+    trigger->moveBefore(&body_, body_.end());
+}
+
 mlir::Type KernelBuilder::element_type(DType dtype) {
   switch (dtype) {
   case DType::F32:

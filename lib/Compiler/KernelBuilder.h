@@ -36,6 +36,7 @@ public:
 
   // The PDL wait, if the spec has PDL.
   void wait();
+  void move_trigger_here();
 
   mlir::Type element_type(DType dtype);
 

@@ -16,7 +16,7 @@ namespace {
 bool is_written(mlir::OpOperand &use) {
   return llvm::TypeSwitch<mlir::Operation *, bool>(use.getOwner())
       .Case([&](FinishLogitsOp op) { return use.get() == op.getOutput(); })
-      .Case([&](PlaceRaggedOp op) { return use.get() != op.getWeights(); })
+      .Case<PlaceRaggedOp, PlaceFewRaggedOp>([&](auto op) { return use.get() != op.getWeights(); })
       .Case([](EachTurnOp) { return false; })
       .Default([](mlir::Operation *user) { return mlir::hasEffect<mlir::MemoryEffects::Write>(user); });
 }

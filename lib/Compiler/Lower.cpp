@@ -289,11 +289,6 @@ void lower(ShareSlotsOp op, KernelWriter &out) {
   out.lower(op, {"dispatch_slots.cuh", "share_slots", {}, {out.row(), op.getColumns(), op.getLike()}});
 }
 
-void lower(CountColumnsOp op, KernelWriter &out) {
-  out.comment("Count every slot.");
-  out.lower(op, {"dispatch_count.cuh", "count_columns", {}, {op.getCounts(), out.row(), op.getIds(), op.getSlots()}});
-}
-
 void lower(ApplyOp op, KernelWriter &out) {
   Call call = {"activation.cuh", "apply", {out.device_function_of(op)}};
   llvm::append_range(call.arguments, op->getOperands());

@@ -55,10 +55,12 @@ class Moe_OpaqueType<string name, string typeMnemonic, string typeSummary> : Moe
 }
 
 def Moe_GateWeights : Moe_OpaqueType<"GateWeights", "gate_weights", "a block's share of a gate's weights">;
+def Moe_Places : Moe_OpaqueType<"Places", "places", "where a thread's share of a matrix is">;
 def Moe_Slices : Moe_OpaqueType<"Slices", "slices", "a block's sums, one for each slice of the hidden size">;
 def Moe_Tile : Moe_OpaqueType<"Tile", "tile", "the slots that a block places">;
 def Moe_SlotIds : Moe_OpaqueType<"SlotIds", "slot_ids", "the expert of every slot">;
 def Moe_Fetched : Moe_OpaqueType<"Fetched", "fetched", "one slot's id, as loaded">;
+def Moe_Planes : Moe_OpaqueType<"Planes", "planes", "for each bit of an id, the slots that have it">;
 def Moe_Counts : Moe_OpaqueType<"Counts", "counts", "the number of each expert's slots">;
 def Moe_Blocking : Moe_OpaqueType<"Blocking", "blocking", "the size that experts are padded to">;
 def Moe_Positions : Moe_OpaqueType<"Positions", "positions", "where each expert's slots go">;

@@ -7,14 +7,21 @@ include "MoeInputOps.td"
 def Moe_GateLayoutOp : Moe_LayoutOp<"gate_layout", "gate.cuh", "Gating", "GateLayout", 5,
                                     "Experts, hidden size, and a block's experts, rows and warps">;
 
+// `sizes` says whether tensor cores will read them.
+def Moe_LocateHiddenOp : Moe_Call<"locate_hidden", "gate.cuh", "Gating", "Find this thread's hidden states", [Pure],
+    (ins I64:$rows, Moe_Logits:$hidden, I64:$stride), (outs Moe_Places:$places), "states">;
+
+def Moe_LocatePartOp : Moe_Call<"locate_part", "gate.cuh", "Gating", "Find where its sums go", [Pure],
+    (ins I64:$rows), (outs Moe_Places:$places), "places">;
+
 def Moe_LoadGateWeightsOp : Moe_Call<"load_gate_weights", "gate.cuh", "Gating", "Load this block's weights", [Reads],
     (ins Moe_Logits:$matrix, UnitAttr:$constant), (outs Moe_GateWeights:$weights), "tile_weights">;
 
 def Moe_ProjectOp : Moe_Call<"project", "gate.cuh", "Gating", "Multiply them by the hidden states, a slice for each warp",
-    [Reads], (ins Moe_GateWeights:$weights, I64:$rows, Moe_Logits:$hidden, I64:$stride), (outs Moe_Slices:$sums), "slices">;
+    [Reads], (ins Moe_GateWeights:$weights, Moe_Places:$hidden), (outs Moe_Slices:$sums), "slices">;
 
 def Moe_StorePartOp : Moe_Call<"store_part", "gate.cuh", "Gating", "Add the slices into this block's part of the logits",
-    [Writes], (ins Moe_Slices:$sums, I64:$rows, Moe_Logits:$output)>;
+    [Writes], (ins Moe_Slices:$sums, Moe_Places:$places, Moe_Logits:$output)>;
 
 def Moe_FinishLogitsOp : Moe_Call<"finish_logits", "gate_parts.cuh", "Gating", "Add each logit's parts", [Updates],
     (ins I64:$rows, Moe_KnownBuffer<F32>:$parts, Moe_Logits:$output)>;

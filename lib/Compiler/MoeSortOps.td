@@ -4,8 +4,8 @@
 
 include "MoeInputOps.td"
 
-def Moe_SortLayoutOp : Moe_LayoutOp<"sort_layout", "dispatch_slots.cuh", "Sorting", "SortLayout", 3,
-                                    "Experts, columns, threads a block">;
+def Moe_SortLayoutOp : Moe_LayoutOp<"sort_layout", "dispatch_slots.cuh", "Sorting", "SortLayout", 4,
+                                    "Experts, columns, threads a block, blocks that only pad">;
 
 class Moe_SortCall<string mnemonic, string header, string opSummary, list<Trait> traits, dag inputs,
                    dag outputs = (outs), string resultName = "">
@@ -55,10 +55,10 @@ def Moe_StoreTotalOp : Moe_SortCall<"store_total", "place", "Write the length in
 
 //===-- The layout in blocks ----------------------------------------------===//
 
-def Moe_BlockingOp : Moe_SortCall<"blocking", "blocks", "Prepare to divide by the block size", [Pure],
+def Moe_BlockingOp : Moe_SortCall<"blocking", "blocking", "Prepare to divide by the block size", [Pure],
     (ins I64:$size), (outs Moe_Blocking:$blocks), "blocks">;
 
-def Moe_FillBlocksOp : Moe_SortCall<"fill_blocks", "blocks", "Start with padding everywhere", [Writes],
+def Moe_FillBlocksOp : Moe_SortCall<"fill_blocks", "blocking", "Start with padding everywhere", [Writes],
     (ins Moe_Tile:$tile, Moe_Blocking:$blocks, I64:$length, Integers:$sorted_ids, Integers:$expert_ids)>;
 
 def Moe_PlaceInBlocksOp : Moe_SortCall<"place_in_blocks", "blocks", "Place the slots in order, and label the blocks",
@@ -81,6 +81,29 @@ def Moe_PadRaggedOp : Moe_SortCall<"pad_ragged", "ragged", "Fill the room that d
 def Moe_StoreOffsetsOp : Moe_SortCall<"store_offsets", "ragged", "Write each expert's count and start", [Writes],
     (ins Moe_Positions:$positions, Integers:$counts, Integers:$offsets)>;
 
+//===-- A few slots, in one block ------------------------------------------===//
+
+def Moe_WaitForBlockOp : Moe_SortCall<"wait_for_block", "slots", "Let every thread's writes so far be done", [Updates],
+    (ins)>;
+
+// In these two, `sizes` holds the most slots, in 32s.
+def Moe_FetchFewOp : Moe_SortCall<"fetch_few", "few", "Load this thread's slot", [Reads],
+    (ins Moe_Tile:$tile, Moe_SlotIds:$slots), (outs Moe_Fetched:$id), "id">;
+
+def Moe_ListBitsOp : Moe_SortCall<"list_bits", "few", "List the slots that have each bit of an id", [Updates],
+    (ins Moe_SlotIds:$slots, Moe_Fetched:$id), (outs Moe_Planes:$planes), "planes">;
+
+def Moe_PlaceFewInBlocksOp : Moe_SortCall<"place_few_in_blocks", "few", "Place the slots in order, and label the blocks",
+    [Updates], (ins Moe_Planes:$planes, Moe_Blocking:$blocks, Integers:$sorted_ids, Integers:$expert_ids,
+                    Integers:$total, Optional<Moe_Indices>:$labels)>;
+
+def Moe_PlaceFewRaggedOp : Moe_SortCall<"place_few_ragged", "few", "Place the slots and their weights in order", [Updates],
+    (ins Moe_Planes:$planes, Moe_Tile:$tile, Moe_Logits:$weights, Integers:$gather, Integers:$scatter,
+         Moe_Logits:$sorted_weights, Integers:$total)>;
+
+def Moe_StoreFewOffsetsOp : Moe_SortCall<"store_few_offsets", "few", "Write each expert's count and start", [Writes],
+    (ins Moe_Planes:$planes, Integers:$counts, Integers:$offsets)>;
+
 //===-- In a router of one block ------------------------------------------===//
 
 def Moe_ShareSlotsOp : Moe_Stage<"share_slots", [Named<"slots">.value], [Writes, AllTypesMatch<["like", "shared"]>]> {
@@ -88,12 +111,6 @@ def Moe_ShareSlotsOp : Moe_Stage<"share_slots", [Named<"slots">.value], [Writes,
   let arguments = (ins Moe_Columns:$columns, Moe_Buffer:$like);
   let results = (outs Moe_Buffer:$shared);
   let assemblyFormat = "$columns `like` $like attr-dict `:` qualified(type($columns)) `to` qualified(type($shared))";
-}
-
-def Moe_CountColumnsOp : Moe_Stage<"count_columns", [], [Updates]> {
-  let summary = "Counts every row's ids, each as the expert that `slots` takes it for";
-  let arguments = (ins Moe_Counts:$counts, Moe_Ids:$ids, Moe_SlotIds:$slots);
-  let assemblyFormat = "$ids `as` $slots `into` $counts attr-dict `:` qualified(type($ids))";
 }
 
 #endif

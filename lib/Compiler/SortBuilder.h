@@ -8,25 +8,28 @@ namespace moegen::moe {
 // A sort's stages, in a kernel of its own or among a router's.
 class SortBuilder {
 public:
-  enum class Blocks : std::uint8_t { One, Many };
-
   // Adds the stages that can run before the PDL wait.
-  SortBuilder(const SortSpec &spec, KernelBuilder &kernel, int threads, Blocks blocks);
+  SortBuilder(KernelBuilder &kernel, const Launch &launch);
 
   // The rest of a kernel of its own.
-  void build(Task task, bool recount);
+  void build();
 
   // In a router: once its loads are under way, and at its end.
   void fill();
   void sort_columns(mlir::Value ids, mlir::Value weights);
 
 private:
+  [[nodiscard]] mlir::Value given(llvm::StringRef name) const { return kernel_.argument(name); }
   mlir::Value experts_of(mlir::Value ids);
-  void place(mlir::Value experts, mlir::Value first, mlir::Value weights);
+  [[nodiscard]] mlir::Value labels() const;
+  mlir::Value fetch_few(mlir::Value experts);
+  void place_few(mlir::Value experts, mlir::Value id, mlir::Value weights);
+  void place_tile(mlir::Value experts);
 
-  SortSpec spec_;
   KernelBuilder &kernel_;
-  Blocks grid_;
+  Task task_;
+  SortSpec spec_;
+  SortSchedule schedule_;
   mlir::Value tile_, blocking_, counts_;
 };
 

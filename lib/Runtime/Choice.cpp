@@ -81,8 +81,8 @@ Chooser::Chooser(const AnySpec &spec) : Chooser(spec, users_records(spec), shipp
 
 Chooser::Chooser(const AnySpec &spec, std::span<const Record> users, std::span<const Record> shipped)
     : spec_(kernel_spec(spec)) {
-  if (parts_of(spec).size() > 1)
-    router_alone_.emplace_back(router_alone(std::get<RouterSpec>(spec)), users, shipped);
+  if (const std::optional<RouterSpec> router = router_of(spec); router && parts_of(spec).size() > 1)
+    simpler_.emplace_back(sort_of(spec) ? without_sort(*router) : without_gate(*router), users, shipped);
   consider(users, Origin::User);
   consider(shipped, Origin::Shipped);
 }
@@ -93,8 +93,8 @@ void Chooser::consider(std::span<const Record> records, Origin source) {
     if (distance >= kTooFar)
       continue;
     std::optional<Schedule> schedule = Schedule::parse(record.schedule);
-    if (schedule && schedule->route && router_of(spec_) && !router_of(spec_).value().pdl)
-      schedule->route->trigger = Trigger::First;
+    if (schedule && !std::visit([](const auto &held) { return held.pdl; }, spec_))
+      schedule = with_no_trigger(*schedule);
     if (schedule && !objection(spec_, *schedule))
       options_.push_back({record, *schedule, source, distance});
     else if (distance == 0)
@@ -108,11 +108,8 @@ PerBucket<Choice> Chooser::choices(const cuda::GpuModel &gpu) const {
   PerBucket<Choice> chosen;
   PerBucket<double> best;
   best.fill(kTooFar);
-  std::optional<PerBucket<RouteSchedule>> routes;
-  for (const Chooser &router : router_alone_)
-    std::ranges::transform(router.schedules(gpu), routes.emplace().begin(),
-                           [](const Schedule &own) { return own.route.value(); });
-  std::ranges::transform(heuristic_schedules(spec_, routes), chosen.begin(),
+  const PerBucket<Schedule> borrowed = simpler_.empty() ? PerBucket<Schedule>() : simpler_.front().schedules(gpu);
+  std::ranges::transform(heuristic_schedules(spec_, borrowed), chosen.begin(),
                          [](const Schedule &schedule) { return Choice{schedule}; });
   // The user's options come first, and so win a tie.
   for (const Option &option : options_) {
@@ -144,11 +141,11 @@ PerBucket<std::set<Schedule>> Chooser::possible(cuda::Arch arch) const {
   PerBucket<std::set<Schedule>> all;
   std::ranges::transform(heuristic_schedules(spec_), all.begin(),
                          [](const Schedule &usual) { return std::set{usual}; });
-  for (const Chooser &router : router_alone_) {
-    const PerBucket<std::set<Schedule>> routes = router.possible(arch);
+  for (const Chooser &simpler : simpler_) {
+    const PerBucket<std::set<Schedule>> borrowed = simpler.possible(arch);
     for (std::size_t bucket = 0; bucket < all.size(); ++bucket)
-      for (const Schedule &own : routes[bucket])
-        all[bucket].insert(heuristic_schedules(spec_, in_every_bucket(own.route.value()))[bucket]);
+      for (const Schedule &parts : borrowed[bucket])
+        all[bucket].insert(heuristic_schedules(spec_, in_every_bucket(parts))[bucket]);
   }
   // Whatever the GPU, a record can only win if no other from the same GPU is nearer.
   for (const Option &option : options_) {

@@ -44,7 +44,8 @@ private:
   void consider(std::span<const Record> records, Origin source);
 
   AnySpec spec_;
-  std::vector<Chooser> router_alone_; // if the router has more parts: with no record of the whole, it goes by these
+  // Of a router with one part fewer, if it has several. Its choices fill in where the whole has no record.
+  std::vector<Chooser> simpler_;
   std::vector<Option> options_;
 };
 

@@ -11,11 +11,13 @@ constexpr int kMostBlocks = 16384;
 double penalty(const ActivationSpec &spec, const ActivationSchedule &schedule, std::int64_t rows) {
   // A few outputs are soonest done by many threads; many need wide loads in flight.
   const std::int64_t outputs = rows * spec.width;
-  const bool few = outputs <= 1 << 17;
   const int widest = 16 / size_of(spec.dtype);
-  const int in_flight = outputs <= 1 << 21 ? widest : 2 * widest;
-  return 2 * doublings(schedule.vector, few ? 2 : widest) + doublings(schedule.threads, few ? 128 : 256) +
-         doublings(schedule.unroll * schedule.vector, few ? 2 : in_flight) + doublings(schedule.blocks, 4096);
+  ActivationSchedule ideal = {512, widest, 2, 4096};
+  if (outputs <= 1 << 21)
+    ideal = outputs <= 1 << 15 ? ActivationSchedule{128, 1, 1, 4096} : ActivationSchedule{256, widest / 2, 1, 4096};
+  return 2 * doublings(schedule.vector, ideal.vector) + doublings(schedule.threads, ideal.threads) +
+         doublings(schedule.unroll * schedule.vector, ideal.unroll * ideal.vector) +
+         doublings(schedule.blocks, ideal.blocks);
 }
 
 } // namespace
@@ -39,7 +41,8 @@ const char *objection(const ActivationSpec &spec, const ActivationSchedule &sche
     return "unroll must be 1, 2 or 4";
   if (!is_power_of_two(schedule.blocks, kMostBlocks) || schedule.blocks < kFewestBlocks)
     return "blocks must be a power of two from 1024 to 16384";
-  return nullptr;
+  // Each thread has to read valid_rows before it can leave.
+  return schedule.blocks * schedule.threads > 1 << 21 ? "over 2^21 threads would make skipped rows dear" : nullptr;
 }
 
 std::vector<ActivationSchedule> activations_by_promise(const ActivationSpec &spec, std::int64_t rows) {

@@ -15,9 +15,10 @@ inline constexpr int kMostGateParts = 16;
 int gate_slices(const GateSpec &spec);
 
 struct GateSchedule {
-  int experts = 16; // a block
-  int rows = 8;     // a block
-  int warps = 8;    // a block, which adds up their slices into one part
+  int experts = 16;  // a block
+  int rows = 8;      // a block
+  int warps = 8;     // a block, which adds up their slices into one part
+  bool late = false; // the next kernel launches after the PDL wait, so that later gates do not load beside this one
 
   // How many sums the next kernel has to add for each logit.
   [[nodiscard]] int parts(const GateSpec &spec) const { return ceil_div(gate_slices(spec), warps); }

@@ -30,25 +30,30 @@ void add_gate(std::vector<Launch> &launches, const GateSpec &spec, const GateSch
 }
 
 void add_sort(std::vector<Launch> &launches, const SortSpec &spec, SortSchedule schedule, std::int64_t rows) {
-  schedule.fused_rows = 0;
-  schedule.recount = rows == 0 || (schedule.recount && rows <= most_recounted_rows(spec));
-  // Blocks with no slots to place still share the padding.
-  const bool pads = schedule.recount && spec.sort == Sort::Blocks;
-  const int fewest = pads ? std::min(schedule.tiles, ceil_div(spec.experts * kPaddingTeam, schedule.threads)) : 1;
-  const Grid grid = {spec.top_k, schedule.threads, fewest, schedule.tiles};
+  if (!schedule.fused && rows <= schedule.few_rows && rows > 0) {
+    schedule = {.threads = std::max(256, schedule.few_warps(spec) * kWarpSize), .few_rows = schedule.few_rows};
+    launches.push_back({Task::SortFew, kernel_spec(spec), {.sort = schedule}, schedule.threads, {.most_blocks = 1}});
+    return;
+  }
+  schedule = {schedule.threads, schedule.tiles, rows == 0 || (schedule.recount && rows <= most_recounted_rows(spec)),
+              schedule.late};
+  Grid grid = {spec.top_k, schedule.threads, 1, schedule.tiles};
   if (!schedule.recount)
     launches.push_back({Task::Count, kernel_spec(spec), {.sort = schedule}, schedule.threads, grid});
+  grid.extra_blocks =
+      std::min(16, ceil_div(spec.experts * (spec.sort == Sort::Blocks ? kPaddingTeam : 1), schedule.threads));
   launches.push_back({Task::Sort, kernel_spec(spec), {.sort = schedule}, schedule.threads, grid});
 }
 
 Launch route_launch(const RouterSpec &spec, Schedule schedule, bool fused) {
   RouteSchedule &route = schedule.route.value();
   if (fused)
-    route.rows_per_block = schedule.sort.value().fused_rows;
-  else
-    schedule.sort.reset();
+    route.rows_per_block = schedule.sort.value().few_rows;
+  schedule.sort = fused ? std::optional(SortSchedule{.few_rows = route.rows_per_block, .fused = true}) : std::nullopt;
   if (spec.hidden_size == 0)
     schedule.gate.reset();
+  else
+    schedule.gate = {.experts = 8, .warps = schedule.gate.value().warps}; // only its number of parts matters
   return {Task::Route,
           kernel_spec(fused ? spec : without_sort(spec)),
           schedule,
@@ -66,14 +71,14 @@ Launch activation_launch(const ActivationSpec &spec, const ActivationSchedule &s
 } // namespace
 
 std::int64_t most_rows(const Launch &launch) {
-  if (launch.task == Task::Route && launch.schedule.sort)
-    return launch.schedule.sort->fused_rows;
+  if (launch.schedule.sort && launch.schedule.sort->few_rows > 0)
+    return launch.schedule.sort->few_rows;
   return gate_of(launch.spec) ? kMostGateRows : most_rows(launch.spec);
 }
 
 std::vector<Launch> launches_of(const AnySpec &spec, const Schedule &schedule, std::int64_t rows) {
   const AnySpec running = spec_at(spec, rows);
-  const bool fused = rows > 0 && schedule.sort && rows <= schedule.sort->fused_rows;
+  const bool fused = rows > 0 && schedule.sort && schedule.sort->fused && rows <= schedule.sort->few_rows;
   std::vector<Launch> launches;
   if (const auto gate = gate_of(running); gate && rows > 0)
     add_gate(launches, *gate, schedule.gate.value(), !schedule.route);
@@ -92,7 +97,7 @@ std::vector<RowSpan> spans_of(const AnySpec &spec, const Schedule &schedule, std
   if (schedule.gate)
     rows.insert(kMostGateRows);
   if (schedule.sort)
-    rows.insert({schedule.sort->fused_rows, schedule.sort->recount ? most_recounted_rows(sort_of(spec).value()) : 0});
+    rows.insert({schedule.sort->few_rows, schedule.sort->recount ? most_recounted_rows(sort_of(spec).value()) : 0});
   std::vector<RowSpan> spans;
   std::int64_t fewest = bucket == 0 ? 0 : fewest_rows(bucket);
   for (const std::int64_t most : rows)

@@ -16,6 +16,7 @@ enum class Task : std::uint8_t {
   Route,        // and sort, if its spec has a sort
   Count,        // each tile's slots, into a table in the workspace
   Sort,         // by that table, unless it recounts
+  SortFew,      // in one block
   Activate,
 };
 
@@ -25,10 +26,11 @@ struct Grid {
   std::int64_t fewest_blocks = 0;
   std::int64_t most_blocks = std::numeric_limits<std::int32_t>::max();
   std::int64_t copies = 1; // of all those blocks, each for another part of the same rows
+  std::int64_t extra_blocks = 0;
 
   [[nodiscard]] constexpr unsigned blocks(std::int64_t rows) const {
     const std::int64_t wanted = (rows * items_per_row + items_per_block - 1) / items_per_block;
-    return static_cast<unsigned>(std::clamp(wanted, fewest_blocks, most_blocks) * copies);
+    return static_cast<unsigned>(std::clamp(wanted, fewest_blocks, most_blocks) * copies + extra_blocks);
   }
 
   bool operator==(const Grid &) const = default;

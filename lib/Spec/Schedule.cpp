@@ -9,14 +9,16 @@ namespace moegen {
 namespace {
 
 const char *objection_to_fusing(const AnySpec &spec, const Schedule &schedule) {
-  if (!schedule.sort || schedule.sort->fused_rows == 0)
+  if (!schedule.sort || !schedule.sort->fused)
     return nullptr;
   if (!schedule.route)
     return "there is no router to fuse the sort with";
   RouteSchedule fused = *schedule.route;
-  fused.rows_per_block = schedule.sort->fused_rows;
-  return objection(router_of(spec).value(), fused,
-                   sort_shared_bytes(sort_of(spec).value(), fused.threads(), fused.rows_per_block));
+  fused.rows_per_block = schedule.sort->few_rows;
+  const SortSpec sort = sort_of(spec).value();
+  if (fused.lanes < sort.top_k)
+    return "a fused sort needs a lane for each column";
+  return objection(router_of(spec).value(), fused, fused_shared_bytes(sort, *schedule.sort));
 }
 
 // Only the parts that it has are judged.
@@ -24,7 +26,7 @@ const char *objection_to_parts(const AnySpec &spec, const Schedule &schedule) {
   for (const char *reason :
        {schedule.gate ? objection(gate_of(spec).value(), *schedule.gate) : nullptr,
         schedule.route ? objection(router_of(spec).value(), *schedule.route) : nullptr,
-        schedule.sort ? objection(*schedule.sort) : nullptr,
+        schedule.sort ? objection(sort_of(spec).value(), *schedule.sort) : nullptr,
         schedule.activation ? objection(activation_of(spec).value(), *schedule.activation) : nullptr})
     if (reason != nullptr)
       return reason;
@@ -76,6 +78,16 @@ std::vector<Part> parts_of(const AnySpec &spec) {
   return parts;
 }
 
+Schedule with_no_trigger(Schedule schedule) {
+  if (schedule.gate)
+    schedule.gate->late = false;
+  if (schedule.route)
+    schedule.route->trigger = Trigger::First;
+  if (schedule.sort)
+    schedule.sort->late = false;
+  return schedule;
+}
+
 std::optional<std::string> objection(const AnySpec &spec, const Schedule &schedule) {
   if (schedule.gate.has_value() != gate_of(spec).has_value() ||
       schedule.route.has_value() != router_of(spec).has_value() ||
@@ -96,17 +108,20 @@ Schedule parse_legal_schedule(const AnySpec &spec, std::string_view name) {
   return *schedule;
 }
 
-PerBucket<Schedule> heuristic_schedules(const AnySpec &spec, const std::optional<PerBucket<RouteSchedule>> &routes) {
+PerBucket<Schedule> heuristic_schedules(const AnySpec &spec, const PerBucket<Schedule> &given) {
+  const std::optional<RouterSpec> router = router_of(spec);
+  const PerBucket<RouteSchedule> routes = router ? heuristic_routes(*router) : PerBucket<RouteSchedule>();
   PerBucket<Schedule> chosen;
-  if (const std::optional<RouterSpec> router = router_of(spec)) {
-    const PerBucket<RouteSchedule> own = heuristic_routes(*router);
-    for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket)
-      chosen[bucket].route =
-          routes && objection(*router, (*routes)[bucket]) == nullptr ? (*routes)[bucket] : own[bucket];
+  for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket) {
+    Schedule &schedule = chosen[bucket];
+    if (objection_to_parts(spec, given[bucket]) == nullptr)
+      schedule = given[bucket];
+    if (router && !schedule.route)
+      schedule.route = routes[bucket];
+    for (const Part part : parts_of(spec))
+      if (part != Part::Route && (part != Part::Gate || !schedule.gate))
+        schedule = variations(spec, schedule, part, kBuckets[bucket].typical_rows).at(0);
   }
-  for (const Part part : parts_of(spec))
-    for (std::size_t bucket = 0; bucket < chosen.size() && part != Part::Route; ++bucket)
-      chosen[bucket] = variations(spec, chosen[bucket], part, kBuckets[bucket].typical_rows).at(0);
   return chosen;
 }
 
@@ -117,7 +132,7 @@ std::vector<Schedule> variations(const AnySpec &spec, const Schedule &schedule, 
   case Part::Route:
     return with_each(spec, schedule, &Schedule::route, routes_by_promise(router_of(spec).value(), rows));
   case Part::Sort:
-    return with_each(spec, schedule, &Schedule::sort, sorts_by_promise(sort_of(spec).value(), rows, !schedule.route));
+    return with_each(spec, schedule, &Schedule::sort, sorts_by_promise(sort_of(spec).value(), rows));
   case Part::Activation:
     break;
   }
@@ -127,7 +142,7 @@ std::vector<Schedule> variations(const AnySpec &spec, const Schedule &schedule, 
 std::vector<Schedule> legal_schedules(const AnySpec &spec) {
   Schedule usual = heuristic_schedules(spec).front();
   if (usual.sort)
-    usual.sort->fused_rows = 0; // which would rule some routes out
+    usual.sort->fused = false; // which would rule some routes out
   std::set<Schedule> legal;
   for (const Part part : parts_of(spec))
     for (const Schedule &schedule : variations(spec, usual, part, 1))

@@ -27,13 +27,15 @@ enum class Part : std::uint8_t { Gate, Route, Sort, Activation };
 
 std::vector<Part> parts_of(const AnySpec &spec);
 
+// The same work for a spec with no PDL.
+Schedule with_no_trigger(Schedule schedule);
+
 // Why this spec cannot run under this schedule, if it cannot.
 std::optional<std::string> objection(const AnySpec &spec, const Schedule &schedule);
 Schedule parse_legal_schedule(const AnySpec &spec, std::string_view name);
 
-// A good legal schedule for each bucket, with no measurement. `routes` replaces the router's own heuristic.
-PerBucket<Schedule> heuristic_schedules(const AnySpec &spec,
-                                        const std::optional<PerBucket<RouteSchedule>> &routes = std::nullopt);
+// A good legal schedule for each bucket, with no measurement. The legal parts that `given` has are kept.
+PerBucket<Schedule> heuristic_schedules(const AnySpec &spec, const PerBucket<Schedule> &given = {});
 // `schedule` with each legal choice for one of its parts, from the likeliest for this many rows.
 std::vector<Schedule> variations(const AnySpec &spec, const Schedule &schedule, Part part, std::int64_t rows);
 // Every legal schedule. Of a spec with several parts, those that vary one part of the heuristic's.

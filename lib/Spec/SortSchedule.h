@@ -19,21 +19,26 @@ struct SortSchedule {
   int threads = 256;
   int tiles = 64;       // at most
   bool recount = false; // every block counts all the slots itself, which saves a launch
-  int fused_rows = 0;   // up to this many rows, one block routes and sorts
+  bool late =
+      false; // the next kernel launches after the PDL wait, so that waiting blocks do not crowd a few multiprocessors
+  int few_rows = 0;   // up to this many rows, one block sorts by comparing
+  bool fused = false; // and is the router's
 
-  // Such as "sort-threads256-tiles64-recount-fused4".
+  [[nodiscard]] int few_warps(const SortSpec &spec) const { return ceil_div(few_rows * spec.top_k, kWarpSize); }
+
+  // Such as "sort-threads256-tiles64-late-few16" or "sort-threads256-tiles64-recount-fused4".
   [[nodiscard]] std::string name() const;
   static std::optional<SortSchedule> parse(std::string_view name);
 
   auto operator<=>(const SortSchedule &) const = default;
 };
 
-// An upper bound on what the templates declare.
-int sort_shared_bytes(const SortSpec &spec, int threads, int fused_rows);
+// An upper bound on what the templates add to a router's.
+int fused_shared_bytes(const SortSpec &spec, const SortSchedule &schedule);
 
 // Whether it can be fused is also up to the router's schedule.
-const char *objection(const SortSchedule &schedule);
-// From the likeliest to be the fastest for this many rows. `alone` if there is no router to fuse with.
-std::vector<SortSchedule> sorts_by_promise(const SortSpec &spec, std::int64_t rows, bool alone);
+const char *objection(const SortSpec &spec, const SortSchedule &schedule);
+// From the likeliest to be the fastest for this many rows. Not all are legal.
+std::vector<SortSchedule> sorts_by_promise(const SortSpec &spec, std::int64_t rows);
 
 } // namespace moegen

@@ -23,7 +23,7 @@ std::vector<std::int64_t> row_counts_for(const AnySpec &spec, const std::vector<
   std::set<std::int64_t> counts = {std::min(rows, most_rows(spec))};
   for (const Schedule &schedule : schedules)
     for (const std::int64_t edge :
-         {schedule.gate ? kMostGateRows : 0, std::int64_t{schedule.sort ? schedule.sort->fused_rows : 0}})
+         {schedule.gate ? kMostGateRows : 0, std::int64_t{schedule.sort ? schedule.sort->few_rows : 0}})
       if (edge > 0 && edge < rows)
         counts.insert(edge);
   return {counts.begin(), counts.end()};

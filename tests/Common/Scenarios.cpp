@@ -61,6 +61,15 @@ std::vector<Scenario> sorts() {
        {"sort-threads1024-tiles16-recount"},
        {3},
        0},
+      // One warp, and several that are not full, on both sides of where they stop.
+      {"FewInBlocks",
+       R"({"kernel": "sort", "experts": 300, "top_k": 7, "sort_map": "mark"})",
+       {"sort-threads128-tiles16-late-few4", "sort-threads128-tiles16-recount-few32"},
+       {4, 1, 5, 32, 33}},
+      {"FewRagged",
+       R"({"kernel": "sort", "experts": 5, "top_k": 8, "sort": "ragged", "sort_map": "drop"})",
+       {"sort-threads128-tiles16-few4", "sort-threads128-tiles16-few16"},
+       {3, 4, 13}},
       // Past 256 rows, there are too many slots to recount.
       {"SortThatStopsRecounting",
        R"({"kernel": "sort", "experts": 2, "top_k": 128})",
@@ -69,8 +78,8 @@ std::vector<Scenario> sorts() {
        0},
       {"SmallestSort",
        R"({"kernel": "sort", "experts": 1, "top_k": 1, "pdl": false})",
-       {"sort-threads128-tiles16-recount"},
-       {12, 1}},
+       {"sort-threads128-tiles16-recount-few8"},
+       {12, 1, 8}},
   };
 }
 

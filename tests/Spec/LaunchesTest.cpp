@@ -23,6 +23,7 @@ TEST(Launches, ARouterSwitchesKernelsAtTheStatedRows) {
     EXPECT_EQ(tasks_of(spec, schedule, rows), (Tasks{Task::ProjectParts, Task::Route, Task::Sort}));
   for (const int rows : {65, 4096})
     EXPECT_EQ(tasks_of(spec, schedule, rows), (Tasks{Task::Route, Task::Sort}));
+  EXPECT_EQ(tasks_of(SortSpec{8, 2}, "sort-threads128-tiles16-few4", 4), Tasks{Task::SortFew});
   EXPECT_EQ(tasks_of(spec, schedule, 4097), (Tasks{Task::Route, Task::Count, Task::Sort}));
 }
 
