@@ -121,13 +121,6 @@ void append_expanded(std::string &text, std::string_view code, std::set<std::str
 
 } // namespace
 
-void check_kernel_name(std::string_view name) {
-  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  const auto is_allowed = [&](char c) { return is_letter(c) || c == '_' || (c >= '0' && c <= '9'); };
-  if (name.empty() || name.size() > 100 || !is_letter(name.front()) || !std::ranges::all_of(name, is_allowed))
-    refuse("the kernel name ", quote(name), " must be up to 100 letters, digits and underscores, a letter first");
-}
-
 std::string banner(const Launch &launch, const Kernel &kernel) {
   std::vector<std::string> flags = flags_of(launch.spec);
   flags.push_back("--schedule " + launch.schedule.name());
@@ -177,6 +170,7 @@ std::string_view template_text(std::string_view name) {
   return found->text;
 }
 
+// It calls the kernel `::name`, since a parameter or a variable here may have the same name.
 std::string host_launcher(const Launch &launch, const Kernel &kernel) {
   const std::size_t first = kernel.source.rfind(cat(" void ", kernel.name, '(')) + kernel.name.size() + 7;
   const std::string parameters = kernel.source.substr(first, kernel.source.find(") {", first) - first);
@@ -188,14 +182,14 @@ std::string host_launcher(const Launch &launch, const Kernel &kernel) {
   if (kernel.waits)
     text += cat("\n  // Only code that was compiled for sm_90 or later has the wait, whatever GPU it runs on.\n",
                 "  cudaFuncAttributes compiled = {};\n",
-                "  if (const cudaError_t status = cudaFuncGetAttributes(&compiled, ", kernel.name, "))\n",
+                "  if (const cudaError_t status = cudaFuncGetAttributes(&compiled, ::", kernel.name, "))\n",
                 "    return status;\n  cudaLaunchAttribute pdl = {};\n",
                 "  pdl.id = cudaLaunchAttributeProgrammaticStreamSerialization;\n",
                 "  pdl.val.programmaticStreamSerializationAllowed = 1;\n  config.attrs = &pdl;\n",
                 "  config.numAttrs = compiled.ptxVersion >= 90 ? 1 : 0;\n");
   return cat(text,
              wrapped_list("  return cudaLaunchKernelEx(",
-                          cat("&config, ", kernel.name, ", ", join(kernel.parameters, ", "), ");")),
+                          cat("&config, ::", kernel.name, ", ", join(kernel.parameters, ", "), ");")),
              "\n}\n");
 }
 

@@ -14,6 +14,17 @@
 namespace fs = std::filesystem;
 
 namespace moegen {
+namespace {
+
+// It ends with a null.
+std::vector<char *> c_list(std::vector<std::string> &words) {
+  std::vector<char *> list(words.size() + 1);
+  for (std::size_t i = 0; i < words.size(); ++i)
+    list[i] = words[i].data();
+  return list;
+}
+
+} // namespace
 
 ProcessResult run_process(const std::vector<std::string> &command) {
   constexpr std::size_t kMostOutput = std::size_t{256} << 20;
@@ -22,9 +33,11 @@ ProcessResult run_process(const std::vector<std::string> &command) {
   const fs::path errors = folder / "errors";
 
   std::vector<std::string> words = command;
-  std::vector<char *> arguments(words.size() + 1);
-  for (std::size_t i = 0; i < words.size(); ++i)
-    arguments[i] = words[i].data();
+  // A compiler puts TMPDIR on its linker's command line, where a relative one could read as a flag.
+  std::vector<std::string> variables = {"TMPDIR=" + folder.path().string()};
+  for (char *const *variable = environ; variable != nullptr && *variable != nullptr; ++variable)
+    if (!std::string_view(*variable).starts_with("TMPDIR="))
+      variables.emplace_back(*variable);
 
   posix_spawn_file_actions_t streams;
   ::posix_spawn_file_actions_init(&streams);
@@ -32,7 +45,8 @@ ProcessResult run_process(const std::vector<std::string> &command) {
   ::posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, output.c_str(), O_WRONLY | O_CREAT, 0600);
   ::posix_spawn_file_actions_addopen(&streams, STDERR_FILENO, errors.c_str(), O_WRONLY | O_CREAT, 0600);
   pid_t child = 0;
-  const int failure = ::posix_spawnp(&child, words.front().c_str(), &streams, nullptr, arguments.data(), environ);
+  const int failure =
+      ::posix_spawnp(&child, words.front().c_str(), &streams, nullptr, c_list(words).data(), c_list(variables).data());
   ::posix_spawn_file_actions_destroy(&streams);
   if (failure != 0)
     fail(ErrorKind::Unavailable, "cannot run ", command.front(), ": ", std::generic_category().message(failure));

@@ -13,7 +13,7 @@ struct ProcessResult {
   std::string errors;
 };
 
-// Runs a program, with no shell, and waits for it.
+// Runs a program, with no shell, and waits for it. Its TMPDIR is a folder that goes when it ends.
 ProcessResult run_process(const std::vector<std::string> &command);
 
 // The folders of PATH.
