@@ -74,7 +74,8 @@ public:
     constexpr std::int64_t kStep = 1 << 20;
     std::string bytes;
     if (left_) {
-      if ((*left_ -= gap + count) < 0)
+      *left_ -= gap + count;
+      if (*left_ < 0)
         return std::nullopt;
       stream_.seekg(gap, std::ios::cur);
       bytes.reserve(count);
