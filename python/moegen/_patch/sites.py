@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from moegen._errors import InputError
-from moegen._patch_adapters import Adapter, adapter_of
+from moegen._patch.adapters import Adapter, adapter_of
 from moegen._router import Router, routers_of
 
 # What a router returns, and in what order, has changed between minor releases.

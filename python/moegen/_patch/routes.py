@@ -10,8 +10,8 @@ from torch import Tensor
 
 from moegen._distributions import Distributions
 from moegen._errors import InputError
-from moegen._patch_adapters import Pair, Route
-from moegen._patch_sites import Site
+from moegen._patch.adapters import Pair, Route
+from moegen._patch.sites import Site
 from moegen._router import Router
 
 _FLOATS = (torch.float32, torch.bfloat16, torch.float16)

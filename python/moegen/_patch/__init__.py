@@ -9,10 +9,10 @@ import torch
 from moegen import _native
 from moegen._distributions import Distributions
 from moegen._errors import InputError
-from moegen._patch_adapters import Route
-from moegen._patch_routes import SpecRoute, drawn_routes
-from moegen._patch_sites import Site, sites_of
-from moegen._patch_swap import Swap, check_swappable
+from moegen._patch.adapters import Route
+from moegen._patch.routes import SpecRoute, drawn_routes
+from moegen._patch.sites import Site, sites_of
+from moegen._patch.swap import Swap, check_swappable
 
 
 class Patch:

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from moegen._errors import Error, InputError
-from moegen._patch_adapters import Route
-from moegen._patch_sites import Site
+from moegen._patch.adapters import Route
+from moegen._patch.sites import Site
 
 # accelerate wraps `forward` to move tensors between devices, and calls what it finds under this name.
 _WRAPPED = "_old_forward"
