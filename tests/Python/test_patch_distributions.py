@@ -34,13 +34,37 @@ def test_every_family_takes_a_load(case: str, device: str) -> None:
         assert experts_used(chosen) == list(range(TOP_K))
 
 
+def saved_load(folder: Path, layers: int) -> Path:
+    """Layer n can only draw the experts from n on."""
+    path = folder / "load.json"
+    path.write_text(json.dumps([[int(0 <= e - layer < TOP_K) for e in range(EXPERTS)] for layer in range(layers)]))
+    return path
+
+
 @on_cpu
-def test_a_file_has_a_row_for_each_layer_with_a_router(device: str, tmp_path: Path) -> None:
-    wanted = [[1, 5, 9], [2, 14, 15]]
-    path = tmp_path / "load.json"
-    path.write_text(json.dumps([[int(expert in row) for expert in range(EXPERTS)] for row in wanted]))
-    model = small_model("afmoe", device)
-    assert [experts_used(chosen) for chosen in choices(model, moegen.patch(model, distribution=path))] == wanted
+@pytest.mark.parametrize(
+    ("case", "options", "routed"),
+    [
+        ("afmoe", {}, [1, 2]),
+        ("qwen2_moe", {}, [0, 2]),
+        ("qwen2_moe", {"mlp_only_layers": [2]}, [0, 1]),
+    ],
+)
+def test_a_file_has_a_row_for_each_layer_dense_ones_too(
+    case: str, options: dict[str, Any], routed: list[int], device: str, tmp_path: Path
+) -> None:
+    model = small_model(case, device, **options)
+    patch = moegen.patch(model, distribution=saved_load(tmp_path, 3))
+    assert [experts_used(chosen)[0] for chosen in choices(model, patch)] == routed
+    with pytest.raises(moegen.InputError, match="2 distributions for 3 layers"):
+        patch.set_distribution(saved_load(tmp_path, 2))
+
+
+@on_cpu
+def test_a_second_model_takes_the_rows_after_the_first(device: str, tmp_path: Path) -> None:
+    first, second = small_model("qwen2_moe", device, mlp_only_layers=[2]), small_model("mixtral", device)
+    moegen.patch(torch.nn.ModuleList([first, second]), distribution=saved_load(tmp_path, 6))
+    assert second.layers[1].mlp.gate(torch.randn(8, 32))[2].unique().tolist() == list(range(4, 4 + TOP_K))
 
 
 def test_the_load_changes_and_real_is_the_table_in_a_hash_layer(device: str) -> None:

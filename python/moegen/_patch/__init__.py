@@ -64,7 +64,7 @@ def patch(model: torch.nn.Module, *, distribution: str | os.PathLike[str] | None
     """Makes a transformers MoE model route with moe-gen, in place. If it raises, the model has not changed.
 
     `distribution` forces a load on the layers: "uniform", "balanced", "zipf:S", "hot:N:SHARE", "real", or a file with
-    one distribution for all, or one for each layer that has a router. `seed` decides the draws.
+    one distribution for all, or one for each layer, dense ones too. `seed` decides the draws.
     """
     if not isinstance(distribution, str | os.PathLike | None):
         raise InputError(f"distribution must be a name or a path, not {type(distribution).__name__}")

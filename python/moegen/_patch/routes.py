@@ -57,7 +57,8 @@ def drawn_routes(
     sites: Sequence[Site], source: str | os.PathLike[str], seed: int
 ) -> tuple[list[Route], list[Distributions]]:
     """A route for each site, and what they draw from: one Distributions for each device and number of experts."""
-    rows = list(dict.fromkeys((site.stack, site.layer) for site in sites))
+    counts = {site.stack: site.layer_count for site in sites}
+    first_rows = dict(zip(counts, itertools.accumulate(counts.values(), initial=0), strict=False))
     shared: dict[tuple[torch.device, int], Distributions] = {}
     advanced: set[tuple[str, Distributions]] = set()
     routes: list[Route] = []
@@ -65,7 +66,7 @@ def drawn_routes(
         device, experts = next(site.module.parameters()).device, site.spec["experts"]
         if (device, experts) not in shared:
             try:
-                shared[device, experts] = Distributions(experts, len(rows), seed=seed, device=device)
+                shared[device, experts] = Distributions(experts, sum(counts.values()), seed=seed, device=device)
             except InputError as error:
                 raise InputError(f"distribution= needs {site.name} on its GPU already: {error}") from error
             shared[device, experts].set(source)
@@ -73,5 +74,5 @@ def drawn_routes(
         # The first router that a forward pass meets makes that pass draw afresh.
         first = (site.stack, distributions) not in advanced
         advanced.add((site.stack, distributions))
-        routes.append(DrawnRoute(site.spec, distributions, rows.index((site.stack, site.layer)), advances=first))
+        routes.append(DrawnRoute(site.spec, distributions, first_rows[site.stack] + site.layer, advances=first))
     return routes, list(shared.values())

@@ -24,6 +24,8 @@ class Site:
     # The name of the innermost transformers model around it. Its config and its count of layers apply.
     stack: str
     layer: int
+    # Of the stack, dense ones too.
+    layer_count: int
     spec: dict[str, Any]
 
 
@@ -77,25 +79,26 @@ def _sites_in(
     stack: str, config: Any, adapters: dict[str, Adapter], modules: dict[str, torch.nn.Module]
 ) -> Iterator[Site]:
     specs = {layer: spec for layers, spec in routers_of(config) for layer in layers}
-    layers = {name: _layer_of(name, stack) for name in adapters}
-    if set(layers.values()) != set(specs):
-        raise InputError(
-            f"the config gives routers to layers {sorted(specs)}, but the model has them in "
-            f"{sorted(set(layers.values()))}"
-        )
+    places = {name: _place_of(name, stack) for name in adapters}
+    routed = sorted({layer for _, layer in places.values()})
+    if routed != sorted(specs):
+        raise InputError(f"the config gives routers to layers {sorted(specs)}, but the model has them in {routed}")
     for name, adapter in adapters.items():
+        layer_list, layer = places[name]
         module, block = modules[name], modules[next(_enclosing(name))]
-        spec = Router(**{**specs[layers[name]], **adapter.fields}).spec
+        spec = Router(**{**specs[layer], **adapter.fields}).spec
         _check_agreement(name, module, adapter, spec)
         if adapter.later_factor and (factor := getattr(block, adapter.later_factor)):
             spec["scale"] /= factor
-        yield Site(name, module, block, adapter, stack, layers[name], spec)
+        yield Site(name, module, block, adapter, stack, layer, len(modules[layer_list]), spec)
 
 
-def _layer_of(name: str, stack: str) -> int:
-    for part in name.removeprefix(stack).split("."):
-        if part.isdigit():
-            return int(part)
+def _place_of(name: str, stack: str) -> tuple[str, int]:
+    """The name of the list of layers that holds this module, and the index in it."""
+    parts = name.split(".")
+    for depth in range(len(stack.split(".")) if stack else 0, len(parts)):
+        if parts[depth].isdigit():
+            return ".".join(parts[:depth]), int(parts[depth])
     raise InputError(f"{name} is a router outside the model's numbered layers")
 
 
