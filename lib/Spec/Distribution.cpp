@@ -89,11 +89,18 @@ Distributions json_layers(const Json &layers, int experts) {
   return distributions;
 }
 
+// A string that is no source's name may be a number in quotation marks.
+bool lists_layers(const Json &json, int experts) {
+  const auto is_list = [](const Json &item) { return item.is_array(); };
+  const auto is_name = [&](const Json &item) {
+    return item.is_string() && named_distribution(item.get<std::string>(), experts).has_value();
+  };
+  return is_list(json) && (std::ranges::any_of(json, is_list) || std::ranges::any_of(json, is_name));
+}
+
 Distributions json_distributions(const Json &json, int experts) {
-  if (!json.is_object()) {
-    const bool nested = json.is_array() && std::ranges::any_of(json, [](const Json &item) { return item.is_array(); });
-    return nested ? json_layers(json, experts) : Distributions{json_layer(json, experts)};
-  }
+  if (!json.is_object())
+    return lists_layers(json, experts) ? json_layers(json, experts) : Distributions{json_layer(json, experts)};
   if (json.contains("version"))
     check_version(json["version"], kFileVersion);
   for (const auto &[field, value] : json.items())

@@ -85,6 +85,15 @@ TEST_F(DistributionFile, JsonHoldsOneOrOneALayer) {
   EXPECT_TRUE(refuses("a.json: it has 3 distributions for 4 layers", [&] { read_distributions(mixed, 4, 4); }));
 }
 
+TEST_F(DistributionFile, AJsonListOfStringsIsLayersOnlyIfOneIsAName) {
+  const std::vector<LayerDistribution> layers = read_distributions(saved("a.json", R"(["uniform", "real"])"), 4);
+  ASSERT_EQ(layers.size(), 2U);
+  EXPECT_EQ(layers[0].mode, SampleMode::Draw);
+  EXPECT_EQ(layers[1].mode, SampleMode::TopK);
+  EXPECT_EQ(probabilities(saved("a.json", R"(["4", "2", "1", "1"])")), Table{first});
+  expect_refusals("a.json", {{R"(["unifrom", "real"])", "layer 0: a distribution must be"}});
+}
+
 TEST_F(DistributionFile, BadJsonIsRefusedByPlace) {
   expect_refusals("a.json", {{"[[1, 1, 1, 1], [1, 1, -2, 1]]", "layer 1: expert 2 must be"},
                              {"[1, NaN, 1, 1]", "expert 1 must be"},
