@@ -4,22 +4,25 @@
 
 namespace moegen {
 
-Examiner::Examiner(AnySpec spec, const Device &device, Tensors inputs)
-    : spec_(std::move(spec)), inputs_(std::move(inputs)), call_(spec_, device, inputs_) {}
+Examiner::Examiner(AnySpec spec, const Device &device, Tensors inputs, std::int64_t checked_rows)
+    : spec_(std::move(spec)), inputs_(std::move(inputs)), call_(spec_, device, inputs_), checked_rows_(checked_rows) {}
 
-std::optional<std::string> Examiner::find_fault(const Plan &plan) {
-  constexpr std::int64_t kCheckedRows = 1024;
+Verdict Examiner::examine(const Plan &plan) {
   const DeviceCall call = call_.with_private_outputs();
   plan.launch(call.bound(), nullptr);
   Tensors outputs = call.outputs();
   if (outputs == right_outputs_)
-    return std::nullopt;
-  if (auto fault = check_outputs(spec_, inputs_, outputs, kCheckedRows).fault)
-    return fault;
-  if (right_outputs_)
-    return "the bits differ from those of another schedule";
-  right_outputs_ = std::move(outputs);
-  return std::nullopt;
+    return right_verdict_;
+  Verdict verdict = check_outputs(spec_, inputs_, outputs, checked_rows_);
+  if (verdict.fault)
+    return verdict;
+  if (right_outputs_) {
+    verdict.fault = "the bits differ from those of the first right schedule";
+  } else {
+    right_outputs_ = std::move(outputs);
+    right_verdict_ = verdict;
+  }
+  return verdict;
 }
 
 } // namespace moegen

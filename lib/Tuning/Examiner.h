@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "Reference/Verdict.h"
 #include "Tuning/DeviceCall.h"
 
 namespace moegen {
@@ -11,19 +12,25 @@ namespace moegen {
 // behind what another wrote.
 class Examiner {
 public:
-  Examiner(AnySpec spec, const Device &device, Tensors inputs);
+  // The reference is asked about at most `checked_rows` rows. Bits are compared in all of them.
+  Examiner(AnySpec spec, const Device &device, Tensors inputs, std::int64_t checked_rows = 1024);
 
   [[nodiscard]] const Tensors &inputs() const { return inputs_; }
   [[nodiscard]] const DeviceCall &call() const { return call_; }
 
   // The first right plan is known by the float64 reference, and later ones must give its very bits.
-  [[nodiscard]] std::optional<std::string> find_fault(const Plan &plan);
+  [[nodiscard]] Verdict examine(const Plan &plan);
+  [[nodiscard]] std::optional<std::string> find_fault(const Plan &plan) { return examine(plan).fault; }
+  // From then on nothing changes, so threads may examine plans at once.
+  [[nodiscard]] bool has_met_a_right_plan() const { return right_outputs_.has_value(); }
 
 private:
   AnySpec spec_;
   Tensors inputs_;
   DeviceCall call_;
+  std::int64_t checked_rows_;
   std::optional<Tensors> right_outputs_;
+  Verdict right_verdict_;
 };
 
 } // namespace moegen

@@ -5,7 +5,7 @@
 
 #include "Reference/Samples.h"
 #include "Support/Parallel.h"
-#include "Tuning/DeviceCall.h"
+#include "Tuning/Examiner.h"
 
 namespace moegen {
 namespace {
@@ -40,17 +40,13 @@ std::vector<Verdict> verify_schedules(const AnySpec &spec, const Device &device,
   std::vector<Verdict> verdicts(schedules.size());
   for (const std::int64_t count : row_counts) {
     for (const Sample kind : {Sample::Ordinary, Sample::Hard}) {
-      const Tensors inputs = sample_inputs(spec, count, kind, seed);
-      const Tensors first = run_plan(plans.front().value(), device, inputs);
-      const Verdict first_verdict = check_outputs(spec, inputs, first);
-      parallel_for(plans.size(), [&](std::size_t i) {
-        Verdict verdict = first_verdict;
-        if (const Tensors outputs = i == 0 ? first : run_plan(plans[i].value(), device, inputs); outputs != first) {
-          verdict = check_outputs(spec, inputs, outputs);
-          verdict.fault = verdict.fault.value_or("the bits differ from those of " + schedules.front().name());
-        }
-        include(verdicts[i], verdict, cat(count, kind == Sample::Hard ? " hard rows" : " ordinary rows"));
-      });
+      Examiner examiner(spec, device, sample_inputs(spec, count, kind, seed), count);
+      const std::string what = cat(count, kind == Sample::Hard ? " hard rows" : " ordinary rows");
+      const auto examine = [&](std::size_t i) { include(verdicts[i], examiner.examine(plans[i].value()), what); };
+      std::size_t done = 0;
+      while (done < plans.size() && !examiner.has_met_a_right_plan())
+        examine(done++);
+      parallel_for(plans.size() - done, [&](std::size_t i) { examine(done + i); });
     }
   }
   return verdicts;

@@ -8,8 +8,8 @@
 
 namespace moegen {
 
-// Runs each schedule on `rows` ordinary rows and `rows` hard ones, and on fewer where those run other kernels. The
-// first is judged against the float64 reference; the others must also give its very bits.
+// Runs each schedule on `rows` ordinary rows and `rows` hard ones, and on fewer where those run other kernels. An
+// Examiner judges them, in every row.
 std::vector<Verdict> verify_schedules(const AnySpec &spec, const Device &device, const std::vector<Schedule> &schedules,
                                       std::int64_t rows, std::uint64_t seed);
 
