@@ -49,6 +49,11 @@ std::vector<Candidate> search(Trials &trials, const AnySpec &spec, std::int64_t 
   return all;
 }
 
+Record record_of(const AnySpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome) {
+  return {gpu, kernel_spec(spec), outcome.rows, outcome.winner().schedule.name(),
+          outcome.winner().microseconds().value()};
+}
+
 } // namespace
 
 std::vector<std::int64_t> rows_to_tune(const AnySpec &spec, std::vector<std::int64_t> given) {
@@ -69,11 +74,6 @@ void check_tune_options(const AnySpec &spec, const TuneOptions &options) {
   rows_to_tune(spec, options.rows);
   if (const double budget = options.budget_seconds.value_or(1); std::isnan(budget) || budget <= 0)
     refuse("the budget must be above 0 seconds, not ", budget);
-}
-
-Record record_of(const AnySpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome) {
-  return {gpu, kernel_spec(spec), outcome.rows, outcome.winner().schedule.name(),
-          outcome.winner().microseconds().value()};
 }
 
 std::vector<Outcome> tune_spec(const AnySpec &spec, const Gpu &gpu, const TuneOptions &options) {

@@ -14,8 +14,6 @@ std::vector<std::int64_t> rows_to_tune(const AnySpec &spec, std::vector<std::int
 
 void check_tune_options(const AnySpec &spec, const TuneOptions &options);
 
-Record record_of(const AnySpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome);
-
 // Holds a contest at each row count. Each winner is saved as soon as it is known, so an interruption keeps it.
 std::vector<Outcome> tune_spec(const AnySpec &spec, const Gpu &gpu, const TuneOptions &options);
 
