@@ -9,7 +9,8 @@ from moegen import _devices, _native
 from moegen._devices import Device
 from moegen._errors import InputError
 
-_DRAW = 1  # a value of sample_mode
+# Values of sample_mode.
+REAL, DRAW = 0, 1
 
 
 class Distributions:
@@ -46,7 +47,7 @@ class Distributions:
         self._check_layer(layer)
         self._refuse_capture()
         values = weights.tolist() if isinstance(weights, torch.Tensor) else weights
-        self._upload(layer, [(_DRAW, _native.normalized([float(value) for value in values], self.experts))])
+        self._upload(layer, [(DRAW, _native.normalized([float(value) for value in values], self.experts))])
 
     def bind(self, layer: int) -> dict[str, torch.Tensor]:
         """That layer's arguments, as in `router(logits, **distributions.bind(layer))`."""

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import torch
 
 import moegen
+from moegen._distributions import REAL
 from moegen._engines.fallback import leave_to_engine
-
-_REAL = 0  # a value of sample_mode
 
 
 class ForcedLayer:
@@ -36,7 +35,7 @@ def force(
     forced: dict[int, ForcedLayer] = {}
     for layer in sorted(set(held)):
         tensors = distributions.bind(layer)
-        if int(tensors["sample_mode"]) != _REAL:
+        if int(tensors["sample_mode"]) != REAL:
             # The first layer to run moves all of them on, so that a step has one such kernel.
             forced[layer] = ForcedLayer(tensors, None if forced else distributions)
     return forced

@@ -5,7 +5,7 @@ import torch
 import moegen
 from moegen._engines import kernels
 from moegen._engines.fallback import leave_to_engine
-from moegen._engines.routing import has_plain_rows, is_settled
+from moegen._engines.tensors import has_plain_rows, is_settled
 
 
 def _make(

@@ -6,6 +6,7 @@ import torch
 
 import moegen
 from moegen._engines import kernels
+from moegen._engines.tensors import has_plain_rows, is_settled
 
 # What the engines add to the weights' sum, where they add anything.
 EPSILON = 1e-20
@@ -39,11 +40,6 @@ def _make(*values: Any) -> moegen.Router:
     if not fields["shared_experts"]:
         del fields["shared_id"]
     return moegen.Router(**fields)
-
-
-def is_settled(table: torch.Tensor | None) -> bool:
-    """Whether a served model's tensor is one that no kernel in flight writes. Offloaders swap in plain tensors."""
-    return table is None or isinstance(table, torch.nn.Parameter)
 
 
 def _as_table(bias: torch.Tensor | None) -> torch.Tensor | None:
@@ -152,9 +148,3 @@ class Routing:
     def run(self) -> tuple[torch.Tensor, torch.Tensor]:
         weights, ids = kernels.kernel(_make, *self._spec)(self._logits, **self._arguments)
         return weights, ids
-
-
-def has_plain_rows(matrix: torch.Tensor) -> bool:
-    if matrix.dim() != 2:
-        return False
-    return bool(matrix.is_contiguous() or (matrix.stride(1) == 1 and matrix.stride(0) >= matrix.shape[1]))

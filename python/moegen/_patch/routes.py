@@ -8,14 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from moegen._distributions import Distributions
+from moegen._distributions import REAL, Distributions
 from moegen._errors import InputError
 from moegen._patch.adapters import Pair, Route
 from moegen._patch.sites import Site
 from moegen._router import Router
 
 _FLOATS = (torch.float32, torch.bfloat16, torch.float16)
-_REAL = 0  # a value of sample_mode
 
 
 class SpecRoute:
@@ -48,7 +47,7 @@ class DrawnRoute:
         if self._hashed is None:
             return self._drawn(logits, dtype, **tensors, **self._sampling)
         # To the kernel "real" is a top-k, but here it is the table. The device picks, so that a graph follows the mode.
-        real = self._sampling["sample_mode"] == _REAL
+        real = self._sampling["sample_mode"] == REAL
         hashed, drawn = self._hashed(logits, dtype, **tensors), self._drawn(logits, dtype, **self._sampling)
         return torch.where(real, hashed[0], drawn[0]), torch.where(real, hashed[1], drawn[1])
 
