@@ -1,17 +1,13 @@
 """Turns sweeps into results."""
 
-from collections import Counter
 from pathlib import Path
 
 from bench.contender import Contender
 from bench.floor import FloorError, measure_floors
 from bench.results import CellResult, Timing
 from bench.session import Session, contenders_for
-from bench.worker import Worker, WorkerLostError
+from bench.worker import CrashGuard, Worker
 from bench.workloads import Cell, Sweep
-
-# Each crash costs a new process, so a contender that keeps crashing is dropped.
-CRASH_LIMIT = 3
 
 
 class Runner:
@@ -20,7 +16,7 @@ class Runner:
         self._library = library
         self._tool = tool
         self._timeout_s = timeout_s
-        self._crashes: Counter[tuple[str, str]] = Counter()
+        self._guard = CrashGuard()
 
     def run(self, sweep: Sweep) -> list[CellResult]:
         contenders = contenders_for(sweep.model, self._library)
@@ -43,15 +39,9 @@ class Runner:
 
     def _measure(self, cell: Cell, index: int, contender: Contender) -> Timing:
         identity = (contender.name, contender.variant)
-        if self._crashes[identity] >= CRASH_LIMIT:
-            error = f"skipped after {CRASH_LIMIT} crashes"
-        else:
-            try:
-                return self._worker.call(Session.measure, cell, index)
-            except WorkerLostError as lost:
-                self._crashes[identity] += 1
-                error = f"crashed: {lost}"
-        return {"name": contender.name, "variant": contender.variant, "error": error}
+        return self._guard.measure(
+            contender.name, contender.variant, identity, lambda: self._worker.call(Session.measure, cell, index)
+        )
 
     def _add_floors(self, sweep: Sweep, cells: list[CellResult]) -> None:
         try:

@@ -1,14 +1,18 @@
 """Keeps a session in a child process, so that a kernel that faults or hangs does not end the run."""
 
 import multiprocessing
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable
 from multiprocessing.connection import Connection
 from typing import TypeVar, cast
 
-from bench.results import describe_error
+from bench.results import Timing, describe_error
 
 # Forking shares one import of torch. It is safe because the parent never touches CUDA.
 PROCESSES = multiprocessing.get_context("fork")
+
+# Each crash costs a new process, so a contender that keeps crashing is dropped.
+CRASH_LIMIT = 3
 
 Reply = TypeVar("Reply")
 
@@ -70,3 +74,22 @@ class Worker:
             # Staying until killed lets the parent send its request and read this answer.
             while connection.poll(None) and connection.recv():
                 pass
+
+
+class CrashGuard:
+    """Turns a lost worker into a timing with an error."""
+
+    def __init__(self) -> None:
+        self._crashes: Counter[Hashable] = Counter()
+
+    def measure(self, name: str, variant: str, identity: Hashable, call: Callable[[], Timing]) -> Timing:
+        """Calls with one `identity` share their count of crashes."""
+        if self._crashes[identity] >= CRASH_LIMIT:
+            error = f"skipped after {CRASH_LIMIT} crashes"
+        else:
+            try:
+                return call()
+            except WorkerLostError as lost:
+                self._crashes[identity] += 1
+                error = f"crashed: {lost}"
+        return {"name": name, "variant": variant, "error": error}

@@ -1,7 +1,6 @@
 """Times a case's contenders, and finds the fastest chain of peers' kernels."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,9 +14,8 @@ from bench.around.peers import peer_contenders
 from bench.around.session import Session
 from bench.around.workloads import Activation, Case, Chain
 from bench.results import MOEGEN, Timing
-from bench.runner import CRASH_LIMIT
 from bench.warmup import Task
-from bench.worker import Worker, WorkerLostError
+from bench.worker import CrashGuard, Worker
 
 # The fastest kernel alone is not always the fastest in a chain, since PDL overlaps it with its neighbours.
 FINALISTS = 3
@@ -30,7 +28,7 @@ class Runner:
         self._worker = worker
         self._library = library
         self._with_peers = with_peers
-        self._crashes: Counter[tuple[object, ...]] = Counter()
+        self._guard = CrashGuard()
         # Includes the parts from which chains were built.
         self.peer_entries: dict[Case, list[Entry]] = {}
 
@@ -80,15 +78,9 @@ class Runner:
         # All of our kernels go by one name, and one that crashes says nothing about the others.
         kernel = (case.stages, case.layout) if isinstance(case, Chain) else case.formula
         identity = (contender.name, kernel, case.label) if contender.name == MOEGEN else (contender.name,)
-        if self._crashes[identity] >= CRASH_LIMIT:
-            error = f"skipped after {CRASH_LIMIT} crashes"
-        else:
-            try:
-                return self._worker.call(Session.measure, case, contender)
-            except WorkerLostError as lost:
-                self._crashes[identity] += 1
-                error = f"crashed: {lost}"
-        return {"name": contender.name, "variant": contender.variant, "error": error}
+        return self._guard.measure(
+            contender.name, contender.variant, identity, lambda: self._worker.call(Session.measure, case, contender)
+        )
 
 
 def _launch_once(case: Case, contender: Contender) -> None:
