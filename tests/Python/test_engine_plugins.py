@@ -44,6 +44,12 @@ def test_the_switch(settings, is_on, lines, environment, said):
     assert (switch.is_on("vllm"), len(said)) == (is_on, lines)
 
 
+def test_an_unknown_word_does_not_turn_the_plugin_on(environment):
+    environment("0.35.0", "disabled")
+    with pytest.raises(moegen.InputError, match="must be on or off"):
+        switch.is_on("vllm")
+
+
 def test_a_distribution_stops_an_unsupported_engine(environment):
     environment("9.0", distribution="uniform")
     with pytest.raises(moegen.Error, match=r"vllm 0\.35\.x, and this is 9\.0"):

@@ -5,6 +5,7 @@ from importlib import metadata
 
 import torch
 
+import moegen
 from moegen._engines.fallback import leave_to_engine
 
 # The plugins follow the engines' branches one by one, and any release may change those.
@@ -15,9 +16,17 @@ def distribution_source() -> str | None:
     return os.environ.get("MOEGEN_DISTRIBUTION") or None
 
 
+def _is_asked_for() -> bool:
+    """It takes the words that the library's own switches take."""
+    setting = os.environ.get("MOEGEN_PLUGIN", "").lower()
+    if setting not in ("1", "on", "true", "0", "off", "false", ""):
+        raise moegen.InputError(f"MOEGEN_PLUGIN must be on or off, not {setting!r}")
+    return setting in ("1", "on", "true")
+
+
 def is_on(engine: str) -> bool:
     forced = distribution_source() is not None
-    if not forced and os.environ.get("MOEGEN_PLUGIN", "").lower() in ("", "0", "false", "no", "off"):
+    if not (_is_asked_for() or forced):
         return False
     version = metadata.version(engine)
     if not version.startswith(f"{SUPPORTED[engine]}."):
