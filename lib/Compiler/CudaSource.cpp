@@ -99,14 +99,6 @@ std::string grid_code(const Grid &grid) {
              grid.extra_blocks == 0 ? "" : cat(" + ", grid.extra_blocks), ");\n");
 }
 
-std::string_view template_text(std::string_view name) {
-  const EmbeddedFiles files = embedded_templates();
-  const auto found = std::ranges::find(files, name, &EmbeddedFile::name);
-  if (found == files.end())
-    fail(ErrorKind::Internal, "the device library has no ", name);
-  return found->text;
-}
-
 void append_expanded(std::string &text, std::string_view code, std::set<std::string> &included) {
   constexpr std::string_view kInclude = "#include \"";
   std::string own;
@@ -168,6 +160,14 @@ std::string with_templates(std::string_view code) {
   std::set<std::string> included;
   append_expanded(text, code, included);
   return cat(trim(text), '\n');
+}
+
+std::string_view template_text(std::string_view name) {
+  const EmbeddedFiles files = embedded_templates();
+  const auto found = std::ranges::find(files, name, &EmbeddedFile::name);
+  if (found == files.end())
+    fail(ErrorKind::Internal, "the device library has no ", name);
+  return found->text;
 }
 
 // It calls the kernel `::name`, since a parameter or a variable here may have the same name.

@@ -20,6 +20,9 @@ std::string tidied(std::string_view code);
 // Replaces each #include by that header of the device library, once, behind an include guard.
 std::string with_templates(std::string_view code);
 
+// A header of the device library, as it is in templates/.
+std::string_view template_text(std::string_view name);
+
 // A host function that launches the kernel through the CUDA runtime.
 std::string host_launcher(const Launch &launch, const Kernel &kernel);
 
