@@ -116,12 +116,11 @@ Kernel generate_kernel(const Launch &launch, const std::optional<std::string> &n
 
 Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name) {
   Program program;
-  std::string banners =
-      launches.size() > 1 ? cat("// ", launches.size(), " kernels, to be launched in this order.\n\n") : "";
+  std::string banners;
   std::string code;
   for (const Launch &launch : launches) {
     Kernel &kernel = program.kernels.emplace_back(bare_kernel(launch, name_among(launches, launch, name)));
-    const std::string comment = banner(launch, kernel);
+    const std::string comment = banner(launch, kernel, launches.size() == 1);
     banners += comment;
     code += kernel.source;
     kernel.source = comment + with_templates(kernel.source);

@@ -1,6 +1,7 @@
 // The text around a generated kernel.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,8 +12,15 @@ namespace moegen {
 // Refuses a name that could not be a function's.
 void check_kernel_name(std::string_view name);
 
-// A comment that says what the kernel does and how to launch it.
-std::string banner(const Launch &launch, const Kernel &kernel);
+// `head` and then the list, broken after commas.
+std::string wrapped_list(const std::string &head, std::string_view list);
+// As a C++ expression.
+std::string least_sorted_length(const SortSpec &spec);
+// As lines of a comment.
+std::string emit_command(const AnySpec &spec, const Schedule &schedule,
+                         std::optional<std::int64_t> rows = std::nullopt);
+// A comment that says what the kernel does and how to launch it; and if it is `alone`, how to generate it.
+std::string banner(const Launch &launch, const Kernel &kernel, bool alone);
 
 // Lays out EmitC's output for people.
 std::string tidied(std::string_view code);
@@ -22,8 +30,5 @@ std::string with_templates(std::string_view code);
 
 // A header of the device library, as it is in templates/.
 std::string_view template_text(std::string_view name);
-
-// A host function that launches the kernel through the CUDA runtime.
-std::string host_launcher(const Launch &launch, const Kernel &kernel);
 
 } // namespace moegen

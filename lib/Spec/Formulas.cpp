@@ -54,6 +54,9 @@ void check_constant(const Constant &constant, double value) {
     refuse(constant.name, " must be a finite f32, not ", value);
   if (constant.positive && value < FLT_MIN)
     refuse(constant.name, " must be above 0, not ", value);
+  // Past this, a small input over the cap would lose its digits.
+  if (constant.name.ends_with("_cap") && value > 1e9)
+    refuse(constant.name, " must be at most 1e9, not ", value);
 }
 
 } // namespace moegen

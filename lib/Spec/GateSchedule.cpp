@@ -9,13 +9,17 @@ double penalty(const GateSpec &spec, const GateSchedule &schedule, std::int64_t 
   const int typical = static_cast<int>(std::min(rows, kMostGateRows));
   const int parts = schedule.parts(spec);
   const double blocks = ceil_div(spec.experts, schedule.experts) * parts * ceil_div(typical, schedule.rows);
-  const GateSchedule ideal = uses_tensor_cores(spec) ? GateSchedule{typical <= 4 ? 16 : 32, std::clamp(typical, 8, 32)}
-                                                     : GateSchedule{8, std::clamp(typical / 2, 1, 8)};
+  GateSchedule ideal = {typical <= 4 ? 16 : 32, std::clamp(typical, 8, 32)};
+  if (!uses_tensor_cores(spec))
+    ideal = {8, std::clamp(typical / 4, 1, 4)};
+  ideal.late = spec.constant_tables && typical <= 4 && std::int64_t{spec.experts} * spec.hidden_size >= 1 << 20;
+  const bool extra_launch_matters = alone && parts > 1 && typical <= 16;
   // Blocks should not have to share a multiprocessor, and every part is more for the next kernel to load.
   return doublings(blocks, uses_tensor_cores(spec) ? 64 : 96) + 0.6 * doublings(parts, 1) +
-         (alone && parts > 1 ? 1.5 : 0) +
+         (extra_launch_matters ? 1.5 : 0) +
          (schedule.rows > ideal.rows ? 2 : 0.4) * doublings(schedule.rows, ideal.rows) +
-         0.4 * doublings(schedule.experts, ideal.experts) + (schedule.late ? 0.2 : 0);
+         0.4 * doublings(schedule.experts, ideal.experts) + (typical > 16 ? 0.6 * doublings(schedule.warps, 4) : 0) +
+         (schedule.late == ideal.late ? 0 : 0.2);
 }
 
 } // namespace

@@ -101,8 +101,8 @@ std::optional<std::string> objection(const AnySpec &spec, const Schedule &schedu
 Schedule parse_legal_schedule(const AnySpec &spec, std::string_view name) {
   const std::optional<Schedule> schedule = Schedule::parse(name);
   if (!schedule)
-    refuse("schedule ", quote(name), " is not of the form ", heuristic_schedules(spec).front().name(), " or ",
-           heuristic_schedules(spec).back().name());
+    refuse("schedule ", quote(name), " is not of the form ", heuristic_schedules(spec).back().name(),
+           "; `moe-gen schedules` lists them");
   if (const auto reason = objection(spec, *schedule))
     refuse("schedule ", name, " is not legal for this spec: ", *reason, "; `moe-gen schedules` lists those that are");
   return *schedule;

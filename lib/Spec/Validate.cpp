@@ -130,6 +130,9 @@ void check(const ActivationSpec &spec) {
 }
 
 void check_gate(const RouterSpec &spec) {
+  constexpr int kMostGatedGroups = 2048; // which fit in shared memory beside the logits
+  if (spec.hidden_size != 0 && spec.groups > kMostGatedGroups)
+    refuse("with a gate, groups must be at most ", kMostGatedGroups, ", not ", spec.groups);
   if (const std::optional<GateSpec> gate = gate_of(spec))
     check(*gate);
   else if (spec.hidden_dtype != DType::BF16 || spec.gate_dtype.value_or(DType::BF16) != DType::BF16)
@@ -149,6 +152,9 @@ void check_sort(const RouterSpec &spec) {
     refuse("sort_experts must be given with a remap: it is the number of physical ids");
   if (spec.remap == Remap::Static && spec.sort_map != SortMap::None)
     refuse("sort_map cannot go with remap: static, since both read expert_map; fold the two maps into one");
+  if (spec.remap == Remap::None && sort->experts < spec.experts)
+    refuse("sort_experts (", sort->experts, ") would drop some of the ", spec.experts,
+           " experts; it counts global ids, also with a sort_map");
   check_range("sort_experts", sort->experts, 1, kMostExperts);
   check(*sort);
 }

@@ -56,6 +56,7 @@ TEST(AnySpec, FaultsAreRefusedByName) {
       {kActivation, R"({"limit": 7})", "silu_and_mul has no limit"},
       {kActivation, R"({"formula": "swiglustep", "limit": 0})", "limit must be above 0"},
       {kActivation, R"({"formula": "situ", "up_cap": -1})", "up_cap must be above 0"},
+      {kActivation, R"({"formula": "situ", "up_cap": 3e38})", "up_cap must be at most"},
       {kActivation, R"({"formula": "swigluoai", "alpha": 1e39})", "alpha must be a finite f32"},
       {kRouter, R"({"width": 8})", "has no field 'width'"},
       {kRouter, R"({"hidden_size": 12})", "multiple of 8"},
@@ -64,6 +65,8 @@ TEST(AnySpec, FaultsAreRefusedByName) {
       {kRouter, R"({"sort": "blocks", "packed": true})", "cannot go with packed"},
       {kRouter, R"({"sort": "blocks", "remap": "replicas"})", "sort_experts must be given"},
       {kRouter, R"({"sort": "blocks", "sort_experts": 4097})", "sort_experts"},
+      {kRouter, R"({"sort": "blocks", "sort_experts": 1, "sort_map": "drop"})", "counts global ids"},
+      {kRouter, R"({"experts": 4096, "groups": 4096, "hidden_size": 8})", "with a gate, groups"},
       {kRouter, R"({"sort": "blocks", "remap": "static", "sort_experts": 8, "sort_map": "drop"})", "fold the two maps"},
   };
   for (const Fault &fault : faults)

@@ -35,6 +35,12 @@ class AroundTest(ToolCase):
     def kernels_in(self, arguments):
         return re.findall(r"__global__.*?void (\w+)\(", self.moe_gen(f"emit {arguments}").stdout, re.DOTALL)
 
+    def test_the_command_over_several_kernels_gives_them_again(self):
+        source = self.moe_gen("emit --experts 64 --top-k 4 --hidden-size 128 --sort ragged --rows 16").stdout
+        command = source.partition("moe-gen ")[2].partition("\n//\n")[0].replace("//", "")
+        self.assertEqual(source.count("__global__"), 3)
+        self.assertEqual(self.moe_gen(command).stdout, source)
+
     def test_run_a_gate(self):
         weights = [1] * 8 + [0.5, 0, 0, 0, 0, 0, 0, -1]
         self.write_tensors("in", hidden=("F16", [1, 8], range(1, 9)), gate_weights=("F32", [2, 8], weights))

@@ -21,6 +21,19 @@ class ToolkitTest(ToolCase):
         for launcher in [b"launch_decode", b"launch_prefill", b"launch_plain"]:
             self.assertTrue(launcher in (self.folder / "pasted.o").read_bytes(), launcher)
 
+    @unittest.skipUnless(shutil.which("nvcc"), "nvcc is not on PATH")
+    def test_a_launcher_refuses_sizes_that_its_kernel_cannot_take(self):
+        source = self.moe_gen("emit --launcher --name few --kernel sort --experts 8 --top-k 2").stdout
+        main = """
+            bool refused(long long rows, long long block, long long length) {
+              return launch_few(rows, 0, block, length, 0, 0, 0, 0) == cudaErrorInvalidValue;
+            }
+            int main() { return refused(0, 4, 8) && refused(1, 0, 8) && refused(1, 4, 0) && refused(1, 4, 7) ? 0 : 1; }
+        """
+        self.write("few.cu", source + main)
+        self.execute(["nvcc", "-std=c++17", "-arch=sm_90", "few.cu", "-o", "few"])
+        self.assertEqual(self.execute([self.folder / "few"]).returncode, 0)
+
     @unittest.skipUnless(shutil.which("nvdisasm"), "nvdisasm is not on PATH")
     def test_sass(self):
         self.assertIn("EXIT", self.moe_gen("emit --model mixtral --stage sass").stdout)
