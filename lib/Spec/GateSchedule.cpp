@@ -18,7 +18,8 @@ double penalty(const GateSpec &spec, const GateSchedule &schedule, std::int64_t 
   return doublings(blocks, uses_tensor_cores(spec) ? 64 : 96) + 0.6 * doublings(parts, 1) +
          (extra_launch_matters ? 1.5 : 0) +
          (schedule.rows > ideal.rows ? 2 : 0.4) * doublings(schedule.rows, ideal.rows) +
-         0.4 * doublings(schedule.experts, ideal.experts) + (typical > 16 ? 0.6 * doublings(schedule.warps, 4) : 0) +
+         0.4 * doublings(schedule.experts, ideal.experts) +
+         (alone && typical <= 16 ? 0 : 0.5 * doublings(schedule.warps, uses_tensor_cores(spec) ? 8 : 4)) +
          (schedule.late == ideal.late ? 0 : 0.2);
 }
 
