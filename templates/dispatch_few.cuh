@@ -68,7 +68,7 @@ template <class S, int Words, class Ids> MOE_FN Planes<S, Words> list_bits(Ids i
   if (Words == 1 || All::has_slot()) {
 #pragma unroll
     for (int bit = 0; bit < All::kBits; ++bit)
-      planes.own.at[bit] = ballot_bit(planes.expert, 1U << bit);
+      planes.own.at[bit] = ballot_bit(planes.expert, bit);
     planes.own.at[All::kBits] = ballot(planes.expert >= 0);
     if (Words > 1 && thread_index() % 32 == 0)
       shared[thread_index() / 32] = planes.own;

@@ -22,7 +22,7 @@ template <class S> MOE_FN u32 rank_in_block(i32 expert) {
 #pragma unroll
     for (int bit = 0; bit < 5; ++bit)
       if (1 << (5 * digit + bit) < S::kExperts)
-        list &= ballot_bit(id, 1U << (5 * digit + bit)) ^ keep_apart((lane >> bit & 1) - 1);
+        list &= ballot_bit(id, 5 * digit + bit) ^ keep_apart((lane >> bit & 1) - 1);
     lists[warp][digit][lane] = list;
   }
   sync_block();

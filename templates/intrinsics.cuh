@@ -16,14 +16,6 @@ MOE_FN void sync_block() { __syncthreads(); }
 // All 32 lanes of a warp reach each of these.
 MOE_FN void sync_warp() { __syncwarp(); }
 MOE_FN unsigned ballot(bool vote) { return __ballot_sync(~0U, vote); }
-// The lanes whose `x` has a bit of `mask`. Written out, since the compiler would shift, mask and compare.
-MOE_FN unsigned ballot_bit(unsigned x, unsigned mask) {
-  unsigned lanes;
-  asm volatile("{ .reg .pred p; .reg .b32 t; and.b32 t, %1, %2; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 %0, p, -1; }"
-               : "=r"(lanes)
-               : "r"(x), "r"(mask));
-  return lanes;
-}
 MOE_FN bool any_lane(bool vote) { return __any_sync(~0U, vote); }
 MOE_FN unsigned warp_max(unsigned x) { return __reduce_max_sync(~0U, x); }
 MOE_FN unsigned warp_sum(unsigned x) { return __reduce_add_sync(~0U, x); }

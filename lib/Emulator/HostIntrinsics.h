@@ -35,7 +35,6 @@ inline unsigned warp_max(unsigned x) {
 inline void sync_block() { exchange(0, moegen::emulator::kBlockBarrier); }
 inline void sync_warp() { exchange(0, "sync_warp"); }
 inline unsigned ballot(bool vote) { return warp_sum(vote ? 1U << thread_index() % 32 : 0, "ballot"); }
-inline unsigned ballot_bit(unsigned x, unsigned mask) { return ballot((x & mask) != 0); }
 inline bool any_lane(bool vote) { return warp_sum(vote ? 1 : 0, "any_lane") != 0; }
 inline unsigned shuffle(unsigned x, int lane, int width) {
   return exchange(x, "shuffle")[thread_index() % 32 / width * width + (lane & (width - 1))];

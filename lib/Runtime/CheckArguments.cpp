@@ -38,6 +38,24 @@ struct Footprint {
   }
 };
 
+// Refuses one that is written and meets another.
+class Footprints {
+public:
+  void add(const Footprint &next) {
+    if (next.start == 0 || next.length == 0)
+      return;
+    for (const Footprint &other : std::span(seen_).first(count_))
+      if ((next.is_written || other.is_written) && next.meets(other))
+        refuse("the output ", other.is_written ? other.name : next.name, " overlaps ",
+               other.is_written ? next.name : other.name);
+    seen_.at(count_++) = next;
+  }
+
+private:
+  std::array<Footprint, kMostTensors> seen_;
+  std::size_t count_ = 0;
+};
+
 Footprint footprint_of(const Argument &argument, const BoundArgs &bound) {
   const Indices pointer = argument.pointer(bound);
   const auto start = reinterpret_cast<std::uintptr_t>(pointer.data);
@@ -85,17 +103,7 @@ Footprint checked_workspace(const AnySpec &spec, const RouteArgs &given) {
 } // namespace
 
 void check_arguments(const AnySpec &spec, std::span<const Argument> arguments, const BoundArgs &bound) {
-  std::array<Footprint, kMostTensors> seen; // NOLINT(cppcoreguidelines-pro-type-member-init): filled as it is used
-  std::size_t count = 0;
-  const auto add = [&](const Footprint &next) {
-    if (next.start == 0 || next.length == 0)
-      return;
-    for (const Footprint &other : std::span(seen).first(count))
-      if ((next.is_written || other.is_written) && next.meets(other))
-        refuse("the output ", other.is_written ? other.name : next.name, " overlaps ",
-               other.is_written ? next.name : other.name);
-    seen.at(count++) = next;
-  };
+  Footprints footprints;
   for (const Argument &argument : arguments) {
     if (argument.role == Role::Scalar && argument.dtype == DType::F32)
       check_factor(argument, bound.at<float>(argument.offset));
@@ -104,9 +112,9 @@ void check_arguments(const AnySpec &spec, std::span<const Argument> arguments, c
         (bound.given.rows == 0 && (!argument.is_output() || argument.outer.in(bound) == 0)))
       continue;
     check_pointer(argument, bound);
-    add(footprint_of(argument, bound));
+    footprints.add(footprint_of(argument, bound));
   }
-  add(checked_workspace(spec, bound.given));
+  footprints.add(checked_workspace(spec, bound.given));
 }
 
 } // namespace moegen

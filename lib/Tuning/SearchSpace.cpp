@@ -12,7 +12,8 @@ namespace {
 bool has_needlessly_narrow_loads(const RouterSpec &spec, const RouteSchedule &schedule) {
   RouteSchedule wider = schedule;
   wider.vector *= 2;
-  return schedule.vector < 4 && !objection(spec, wider) && wider.slots(spec.experts) == schedule.slots(spec.experts);
+  return schedule.vector < 4 && objection(spec, wider) == nullptr &&
+         wider.slots(spec.experts) == schedule.slots(spec.experts);
 }
 
 bool is_plausible(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {

@@ -127,7 +127,7 @@ void expect_huge_strides_work(const Plan &plan, const Device &device,
     const DeviceCall call(plan.spec(), device, inputs);
     BoundArgs bound = call.bound();
     argument.point(bound, memory.get(), matrix.dtype);
-    bound.at<std::int64_t>(argument.stride->offset) = kHugeStride;
+    bound.at<std::int64_t>(argument.stride.value().offset) = kHugeStride;
     plan.launch(bound, nullptr);
 
     for (std::int64_t row = 0; row < kRows; ++row)

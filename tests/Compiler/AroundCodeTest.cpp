@@ -33,6 +33,15 @@ std::optional<std::string> machine_code(const cuda::Compiled &compiled) {
   }
 }
 
+// ptxas has run out of predicates for the many bits of such ids.
+TEST(SortCode, CompilesForTheMostExperts) {
+  const SortSpec spec = {.experts = 4096, .top_k = 8};
+  for (const cuda::Arch arch : {cuda::Arch{8, 0}, kHopper})
+    for (const std::int64_t rows : {16, 17})
+      for (const Launch &launch : launches_of(spec, parse_legal_schedule(spec, "sort-threads256-tiles32-few16"), rows))
+        EXPECT_EQ(cuda::compile(generate_kernel(launch).source, arch).local_bytes, 0) << arch.name();
+}
+
 class AroundCode : public testing::TestWithParam<Scenario> {};
 
 TEST_P(AroundCode, TouchesOnlyConstantWeightsBeforeTheWait) {
