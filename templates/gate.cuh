@@ -53,7 +53,7 @@ template <class G, int Count, int Apart, class T> struct LineSource {
     const auto along = [&](int i) { return step * G::kStep + i % 4 * 32; };
     const auto exists = [&](u32 i) { return i / 4 < count && (kWholeSlices || column + along(i) < G::kHidden); };
     Lines<T, Count> lines = {};
-    if (__builtin_expect(misalignment == 0, 1)) {
+    if (__builtin_expect(misalignment, 0) == 0) {
 #pragma unroll
       for (int i = 0; i < 4 * Count; ++i)
         if (exists(i))
