@@ -80,6 +80,14 @@ std::string parameter_text(const Launch &launch, const std::string &name) {
   return cat(workspace_bytes(user, most_rows(user)), " bytes, aligned to 16, that pass from one kernel to the next");
 }
 
+std::string_view template_text(std::string_view name) {
+  const EmbeddedFiles files = embedded_templates();
+  const auto found = std::ranges::find(files, name, &EmbeddedFile::name);
+  if (found == files.end())
+    fail(ErrorKind::Internal, "the device library has no ", name);
+  return found->text;
+}
+
 void append_expanded(std::string &text, std::string_view code, std::set<std::string> &included) {
   constexpr std::string_view kInclude = "#include \"";
   std::string own;
@@ -161,14 +169,6 @@ std::string with_templates(std::string_view code) {
   std::set<std::string> included;
   append_expanded(text, code, included);
   return cat(trim(text), '\n');
-}
-
-std::string_view template_text(std::string_view name) {
-  const EmbeddedFiles files = embedded_templates();
-  const auto found = std::ranges::find(files, name, &EmbeddedFile::name);
-  if (found == files.end())
-    fail(ErrorKind::Internal, "the device library has no ", name);
-  return found->text;
 }
 
 } // namespace moegen

@@ -28,7 +28,4 @@ std::string tidied(std::string_view code);
 // Replaces each #include by that header of the device library, once, behind an include guard.
 std::string with_templates(std::string_view code);
 
-// A header of the device library, as it is in templates/.
-std::string_view template_text(std::string_view name);
-
 } // namespace moegen
