@@ -12,15 +12,16 @@ double penalty(const GateSpec &spec, const GateSchedule &schedule, std::int64_t 
   GateSchedule ideal = {typical <= 4 ? 16 : 32, std::clamp(typical, 8, 32)};
   if (!uses_tensor_cores(spec))
     ideal = {8, std::clamp(typical / 4, 1, 4)};
-  ideal.late = spec.constant_tables && typical <= 4 && std::int64_t{spec.experts} * spec.hidden_size >= 1 << 20;
-  const bool extra_launch_matters = alone && parts > 1 && typical <= 16;
+  ideal.late =
+      !alone && spec.constant_tables && typical <= 4 && std::int64_t{spec.experts} * spec.hidden_size >= 1 << 20;
+  // With no router to add them, parts cost a launch, which only a large product is worth.
+  const bool wants_one_part = alone && (typical <= 16 || gate_slices(spec) <= 16);
+  const double sharing = wants_one_part ? 1.5 * static_cast<double>(parts > 1)
+                                        : 0.5 * doublings(schedule.warps, uses_tensor_cores(spec) ? 8 : 4);
   // Blocks should not have to share a multiprocessor, and every part is more for the next kernel to load.
-  return doublings(blocks, uses_tensor_cores(spec) ? 64 : 96) + 0.6 * doublings(parts, 1) +
-         (extra_launch_matters ? 1.5 : 0) +
+  return doublings(blocks, uses_tensor_cores(spec) ? 64 : 96) + 0.6 * doublings(parts, 1) + sharing +
          (schedule.rows > ideal.rows ? 2 : 0.4) * doublings(schedule.rows, ideal.rows) +
-         0.4 * doublings(schedule.experts, ideal.experts) +
-         (alone && typical <= 16 ? 0 : 0.5 * doublings(schedule.warps, uses_tensor_cores(spec) ? 8 : 4)) +
-         (schedule.late == ideal.late ? 0 : 0.2);
+         0.4 * doublings(schedule.experts, ideal.experts) + (schedule.late == ideal.late ? 0 : 0.2);
 }
 
 } // namespace
