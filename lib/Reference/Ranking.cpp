@@ -4,6 +4,12 @@
 #include <numeric>
 
 namespace moegen {
+namespace {
+
+// What would round past f32's largest value is infinite.
+double with_f32_range(double x) { return std::abs(x) >= 0x1.ffffffp127 ? std::copysign(HUGE_VAL, x) : x; }
+
+} // namespace
 
 std::vector<int> indices(int first, int count) {
   std::vector<int> all(count);
@@ -35,7 +41,7 @@ Ranking Ranking::grouped(int groups, int top) const {
     for (int rank = 0; rank < size; ++rank) {
       if (rank < top) {
         result.terms[group].push_back(values[members[rank]]);
-        result.values[group] += values[members[rank]];
+        result.values[group] = with_f32_range(result.values[group] + values[members[rank]]);
       }
       if (rank < top || std::isinf(slack[members[rank]]))
         result.slack[group] += 2 * slack[members[rank]];

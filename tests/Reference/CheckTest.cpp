@@ -48,6 +48,14 @@ TEST_F(Check, RejectsAnExpertOfADroppedGroup) {
   EXPECT_TRUE(contains(fault({1, 0}), "expected [3, 2]"));
 }
 
+TEST_F(Check, GroupsWhoseSumsOverflowTie) {
+  spec.groups = 2;
+  spec.groups_kept = 1;
+  bias = {2e38, 1.9e38, 3e38, 2.9e38};
+  EXPECT_EQ(fault({0, 1}), "");
+  EXPECT_TRUE(contains(fault({2, 3}), "expected [0, 1]"));
+}
+
 TEST_F(Check, AllowsNearTiesButNotExactOnesToChangePlaces) {
   bias = {0, 0.4, 0, 0.399999};
   EXPECT_EQ(fault({3, 1}), "");
