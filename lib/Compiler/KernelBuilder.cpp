@@ -5,8 +5,7 @@
 namespace moegen::moe {
 
 KernelBuilder::KernelBuilder(const AnySpec &spec, mlir::Block &body)
-    : body_(body), builder_(body.getParentOp()->getLoc(), mlir::OpBuilder::atBlockEnd(&body)),
-      pdl_(std::visit([](const auto &held) { return held.pdl; }, spec)) {
+    : body_(body), builder_(body.getParentOp()->getLoc(), mlir::OpBuilder::atBlockEnd(&body)), pdl_(wants_pdl(spec)) {
   const BoundArgs usual = usual_arguments(spec);
   for (const Argument &argument : arguments_of(spec)) {
     const bool is_factor = argument.role == Role::Scalar && argument.dtype == DType::F32;

@@ -93,7 +93,7 @@ void Chooser::consider(std::span<const Record> records, Origin source) {
     if (distance >= kTooFar)
       continue;
     std::optional<Schedule> schedule = Schedule::parse(record.schedule);
-    if (schedule && !std::visit([](const auto &held) { return held.pdl; }, spec_))
+    if (schedule && !wants_pdl(spec_))
       schedule = with_no_trigger(*schedule);
     if (schedule && !objection(spec_, *schedule))
       options_.push_back({record, *schedule, source, distance});

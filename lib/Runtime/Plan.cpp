@@ -23,8 +23,7 @@ bool wants_total(const AnySpec &spec, const SortOutputs &outputs) {
 
 Plan::Plan(AnySpec spec, const Loader &load, const PerBucket<Schedule> &schedules,
            const std::vector<std::int64_t> &only_rows)
-    : spec_(std::move(spec)), arguments_(arguments_of(spec_)),
-      arguments_past_gate_(arguments_of(spec_at(spec_, kMostRows))) {
+    : spec_(std::move(spec)), arguments_(spec_) {
   const auto launches_for = [&](const RowSpan &span) {
     return launches_of(spec_, schedules[bucket_of(span.most)], span.most);
   };
@@ -68,21 +67,16 @@ Plan::Step Plan::prepare(const Launch &launch, const Loader &load) {
 }
 
 std::size_t Plan::workspace_bytes(std::int64_t max_rows) const {
-  if (max_rows < 0 || max_rows > kMostRows)
-    refuse("max_rows must be from 0 to ", kMostRows, ", not ", max_rows);
+  check_range("max_rows", max_rows, 0, kMostRows);
   return moegen::workspace_bytes(spec_, max_rows);
-}
-
-std::span<const Argument> Plan::arguments(std::int64_t rows) const {
-  return rows <= kMostGateRows ? arguments_ : arguments_past_gate_;
 }
 
 void Plan::launch(BoundArgs bound, void *stream) const {
   const std::int64_t rows = bound.given.rows;
   if (rows == 0 && !wants_total(spec_, bound.given.sort))
     return;
-  complete_sizes(spec_, arguments(rows), bound);
-  check_arguments(spec_, arguments(rows), bound);
+  complete_sizes(spec_, arguments_.at(rows), bound);
+  check_arguments(spec_, arguments_.at(rows), bound);
   const auto sequence = std::ranges::find_if(sequences_, [&](const Sequence &one) { return holds(one.rows, rows); });
   if (sequence == sequences_.end())
     fail(ErrorKind::Internal, "no kernel was prepared for ", rows, " rows");

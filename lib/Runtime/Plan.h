@@ -24,8 +24,6 @@ public:
   [[nodiscard]] const AnySpec &spec() const { return spec_; }
   // Enough for any launch of up to `max_rows` rows.
   [[nodiscard]] std::size_t workspace_bytes(std::int64_t max_rows) const;
-  // Those that a launch of this many rows takes.
-  [[nodiscard]] std::span<const Argument> arguments(std::int64_t rows) const;
 
   void launch(BoundArgs bound, void *stream) const;
   // Any kind's public arguments.
@@ -48,8 +46,7 @@ private:
   static Step prepare(const Launch &launch, const Loader &load);
 
   AnySpec spec_;
-  std::vector<Argument> arguments_;
-  std::vector<Argument> arguments_past_gate_;
+  ArgumentsByRows arguments_;
   std::vector<Sequence> sequences_;
 };
 

@@ -40,10 +40,8 @@ Kernel advance_kernel() {
 }
 
 void check_sampling_sizes(int experts, int layers) {
-  if (experts < 1 || experts > kMostExperts)
-    refuse("experts must be from 1 to ", kMostExperts, ", not ", experts);
-  if (layers < 1 || layers > kMostLayers)
-    refuse("layers must be from 1 to ", kMostLayers, ", not ", layers);
+  check_range("experts", experts, 1, kMostExperts);
+  check_range("layers", layers, 1, kMostLayers);
 }
 
 SamplingState::SamplingState(int experts, int layers, std::uint64_t seed, std::shared_ptr<const Device> device)
@@ -80,10 +78,7 @@ void SamplingState::advance(void *stream) const {
   advance_->launch(Grid{.items_per_block = kThreads}.blocks(count), parameters.data(), stream);
 }
 
-void SamplingState::check_layer(int layer) const {
-  if (layer < 0 || layer >= layers_)
-    refuse("layer must be from 0 to ", layers_ - 1, ", not ", layer);
-}
+void SamplingState::check_layer(int layer) const { check_range("layer", layer, 0, layers_ - 1); }
 
 void SamplingState::upload(int first_layer, std::span<const LayerDistribution> distributions) const {
   std::vector<float> probabilities;

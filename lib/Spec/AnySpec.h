@@ -24,6 +24,9 @@ inline constexpr std::int64_t kMostSlots = std::int64_t{1} << 30;
 inline constexpr std::int64_t kLargestSortBlock = 1 << 16;
 
 inline DType gate_dtype(const GateSpec &spec) { return spec.gate_dtype.value_or(spec.hidden_dtype); }
+inline bool wants_pdl(const AnySpec &spec) {
+  return std::visit([](const auto &held) { return held.pdl; }, spec);
+}
 int sort_experts(const RouterSpec &spec);
 
 // The spec itself, or that part of a router.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -80,6 +81,22 @@ struct Argument {
 std::vector<Argument> arguments_of(const AnySpec &spec);
 // Those of any row count.
 std::vector<Argument> any_arguments_of(const AnySpec &spec);
+
+// arguments_of() at each row count, worked out ahead so that a launch allocates nothing.
+class ArgumentsByRows {
+public:
+  explicit ArgumentsByRows(const AnySpec &spec)
+      : with_gate_(arguments_of(spec)), past_gate_(arguments_of(spec_at(spec, kMostGateRows + 1))) {}
+
+  [[nodiscard]] std::span<const Argument> at(std::int64_t rows) const {
+    return rows <= kMostGateRows ? with_gate_ : past_gate_;
+  }
+
+private:
+  std::vector<Argument> with_gate_;
+  std::vector<Argument> past_gate_;
+};
+
 // It is in no such list, since it holds nothing for the caller.
 Argument workspace_argument(DType dtype);
 

@@ -12,11 +12,6 @@ namespace {
 // With this, no tensor's extent in bytes overflows.
 constexpr std::int64_t kMostElements = std::int64_t{1} << 56;
 
-void check_size(std::string_view name, std::int64_t size, std::int64_t lowest, std::int64_t highest) {
-  if (size < lowest || size > highest)
-    refuse(name, " must be from ", lowest, " to ", highest, ", not ", size);
-}
-
 void complete_stride(const Extent &stride, std::int64_t width, BoundArgs &bound) {
   auto &value = bound.at<std::int64_t>(stride.offset);
   if (value == 0)
@@ -29,11 +24,11 @@ void complete_router(const RouterSpec &spec, RouteArgs &given) {
   if (given.load_size == 0 && spec.remap == Remap::None)
     given.load_size = spec.experts;
   if (spec.select == Select::Table)
-    check_size("table_rows", given.table_rows, 1, kMostRows);
+    check_range("table_rows", given.table_rows, 1, kMostRows);
   if (spec.remap == Remap::Replicas)
-    check_size("replica_width", given.replica_width, 1, kMostRows);
+    check_range("replica_width", given.replica_width, 1, kMostRows);
   if (spec.count_load)
-    check_size("load_size", given.load_size, spec.remap == Remap::None ? spec.experts : 1, kMostRows);
+    check_range("load_size", given.load_size, spec.remap == Remap::None ? spec.experts : 1, kMostRows);
 }
 
 void complete_blocks(const SortSpec &spec, BoundArgs &bound) {
@@ -43,16 +38,16 @@ void complete_blocks(const SortSpec &spec, BoundArgs &bound) {
   const std::int64_t least = sorted_length(spec.experts, bound.given.rows * spec.top_k, sort.block_size);
   if (sort.sorted_length == 0)
     sort.sorted_length = least;
-  check_size("sorted_length", sort.sorted_length, least, kMostRows);
+  check_range("sorted_length", sort.sorted_length, least, kMostRows);
   bound.sorted_blocks = (sort.sorted_length + sort.block_size - 1) / sort.block_size;
 }
 
 } // namespace
 
 std::int64_t sorted_length(int experts, std::int64_t slots, std::int64_t block_size) {
-  check_size("experts", experts, 1, kMostExperts);
-  check_size("slots", slots, 0, kMostSlots);
-  check_size("block_size", block_size, 1, kLargestSortBlock);
+  check_range("experts", experts, 1, kMostExperts);
+  check_range("slots", slots, 0, kMostSlots);
+  check_range("block_size", block_size, 1, kLargestSortBlock);
   return slots + std::min<std::int64_t>(slots, experts) * (block_size - 1);
 }
 
@@ -124,7 +119,7 @@ void complete_sizes(const AnySpec &spec, std::span<const Argument> arguments, Bo
 void check_rows(const AnySpec &spec, std::int64_t rows) {
   if (rows > kMostGateRows && std::holds_alternative<GateSpec>(spec))
     refuse("rows is ", rows, ", and the gate takes up to ", kMostGateRows, "; use a GEMM for more");
-  check_size("rows", rows, 0, most_rows(spec));
+  check_range("rows", rows, 0, most_rows(spec));
 }
 
 } // namespace moegen

@@ -72,8 +72,7 @@ bool Config::has_architecture(std::string_view name) const {
 
 int as_int_within(const Json &value, std::string_view field, int lowest, int highest) {
   const int number = as_int(value, field);
-  if (number < lowest || number > highest)
-    refuse(field, " must be from ", lowest, " to ", highest, ", not ", number);
+  check_range(field, number, lowest, highest);
   return number;
 }
 

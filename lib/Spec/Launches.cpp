@@ -31,7 +31,7 @@ void add_gate(std::vector<Launch> &launches, const GateSpec &spec, const GateSch
 
 void add_sort(std::vector<Launch> &launches, const SortSpec &spec, SortSchedule schedule, std::int64_t rows) {
   if (!schedule.fused && rows <= schedule.few_rows && rows > 0) {
-    schedule = {.threads = std::max(256, schedule.few_warps(spec) * kWarpSize), .few_rows = schedule.few_rows};
+    schedule = {.threads = kMostFewSlots, .few_rows = schedule.few_rows};
     launches.push_back({Task::SortFew, kernel_spec(spec), {.sort = schedule}, schedule.threads, {.most_blocks = 1}});
     return;
   }

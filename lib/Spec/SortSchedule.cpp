@@ -4,7 +4,6 @@ namespace moegen {
 namespace {
 
 constexpr int kMostFewRows = 64;
-constexpr int kMostFewWarps = 8;
 
 double few_penalty(const SortSchedule &schedule, std::int64_t rows) {
   if (rows > 16)
@@ -50,7 +49,7 @@ const char *objection(const SortSpec &spec, const SortSchedule &schedule) {
   if (schedule.late && !spec.pdl)
     return "there is no trigger without pdl";
   if (schedule.few_rows != 0 &&
-      (!is_power_of_two(schedule.few_rows, kMostFewRows) || schedule.few_warps(spec) > kMostFewWarps))
+      (!is_power_of_two(schedule.few_rows, kMostFewRows) || schedule.few_rows * spec.top_k > kMostFewSlots))
     return "a few rows must be a power of two up to 64, with at most 256 slots";
   return nullptr;
 }

@@ -14,6 +14,8 @@ inline constexpr int kFewestSortThreads = 128;
 inline constexpr int kMostSortTiles = 256;
 // Recounting is quadratic, so past this many slots the counts go through a table whatever the schedule says.
 inline constexpr int kMostRecountedSlots = 1 << 15;
+// The one block that sorts a few rows has a thread for each slot.
+inline constexpr int kMostFewSlots = 256;
 
 struct SortSchedule {
   int threads = 256;

@@ -223,8 +223,7 @@ Json changed_fields(const AnySpec &spec) {
 
 std::int64_t as_rows(const Json &value, std::string_view field) {
   const std::int64_t rows = as_integer(value, field);
-  if (rows < 1 || rows > kMostRows)
-    refuse(field, " must be from 1 to ", kMostRows, ", not ", rows);
+  check_range(field, rows, 1, kMostRows);
   return rows;
 }
 

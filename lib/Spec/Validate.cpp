@@ -13,11 +13,6 @@
 namespace moegen {
 namespace {
 
-void check_range(std::string_view field, int value, int lowest, int highest) {
-  if (value < lowest || value > highest)
-    refuse(field, " must be from ", lowest, " to ", highest, ", not ", value);
-}
-
 void check_f32(std::string_view field, double value) {
   if (!std::isfinite(value) || std::abs(value) > FLT_MAX)
     refuse(field, " must be a finite f32, not ", value);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "Support/Text.h"
 #include "moegen/error.h"
 
@@ -10,6 +12,11 @@ template <class... Parts> [[noreturn]] void fail(ErrorKind kind, const Parts &..
 }
 
 template <class... Parts> [[noreturn]] void refuse(const Parts &...parts) { fail(ErrorKind::InvalidInput, parts...); }
+
+inline void check_range(std::string_view name, std::int64_t value, std::int64_t lowest, std::int64_t highest) {
+  if (value < lowest || value > highest)
+    refuse(name, " must be from ", lowest, " to ", highest, ", not ", value);
+}
 
 // Runs `work`, and says where any bad input that it reports came from.
 template <class Work> auto blaming(std::string_view source, const Work &work) {

@@ -42,7 +42,7 @@ Call::Call(const Signature &signature, const nb::dict &named, bool cpu_allowed)
     if (!value.is_none())
       given_.at(signature.keyword_index(nb::borrow<nb::str>(name).c_str())) = value;
   find_rows(cpu_allowed);
-  const std::span<const Argument> used = signature.at(bound_.given.rows);
+  const std::span<const Argument> used = signature.arguments.at(bound_.given.rows);
   for (std::size_t i = 0; i < signature.keywords.size(); ++i) {
     const Argument &keyword = signature.keywords[i];
     if (std::ranges::find(used, keyword.offset, &Argument::offset) != used.end())
@@ -144,7 +144,7 @@ void Call::bind_strides(const Argument &argument, const View &view) {
 nb::tuple Call::bind_outputs(nb::handle out) {
   const std::vector<Argument> &outputs = signature_.outputs;
   if (out.is_none()) {
-    complete_sizes(signature_.spec, signature_.at(bound_.given.rows), bound_);
+    complete_sizes(signature_.spec, signature_.arguments.at(bound_.given.rows), bound_);
     nb::list made;
     for (const Argument &output : outputs) {
       const nb::object tensor = torch_.empty(lead_, output.dtype, output.shape(bound_));
@@ -163,7 +163,8 @@ nb::tuple Call::bind_outputs(nb::handle out) {
     if (outputs[i].name == "sorted_ids") {
       if (bound_.given.sort.sorted_length == 0)
         take_size(outputs[i].outer, view, 0);
-      blaming("sorted_ids", [&] { complete_sizes(signature_.spec, signature_.at(bound_.given.rows), bound_); });
+      blaming("sorted_ids",
+              [&] { complete_sizes(signature_.spec, signature_.arguments.at(bound_.given.rows), bound_); });
     }
     bind_tensor(outputs[i], tensors[i], view);
   }

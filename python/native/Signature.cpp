@@ -16,9 +16,7 @@ bool is_keyword(const Argument &argument) {
 
 } // namespace
 
-Signature::Signature(AnySpec any_spec)
-    : spec(std::move(any_spec)), usual(usual_arguments(spec)), with_gate(arguments_of(spec)),
-      past_gate(arguments_of(spec_at(spec, kMostGateRows + 1))) {
+Signature::Signature(AnySpec any_spec) : spec(std::move(any_spec)), usual(usual_arguments(spec)), arguments(spec) {
   for (const Argument &argument : any_arguments_of(spec)) {
     if (is_keyword(argument))
       keywords.push_back(argument);

@@ -1,7 +1,6 @@
 // What a call from Python takes and returns, read off a spec's argument lists.
 #pragma once
 
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -12,17 +11,12 @@ namespace moegen::python {
 struct Signature {
   explicit Signature(AnySpec any_spec);
 
-  // As Plan::arguments().
-  [[nodiscard]] std::span<const Argument> at(std::int64_t rows) const {
-    return rows <= kMostGateRows ? with_gate : past_gate;
-  }
   // Refuses a name that this spec does not take.
   [[nodiscard]] std::size_t keyword_index(std::string_view name) const;
 
   AnySpec spec;
   BoundArgs usual;
-  std::vector<Argument> with_gate;
-  std::vector<Argument> past_gate;
+  ArgumentsByRows arguments;
   std::vector<Argument> keywords; // what the caller may name; sizes and strides come from the tensors
   std::vector<Argument> outputs;  // what is returned, in order
 };

@@ -67,7 +67,7 @@ void lengthen(Tensor &tensor, std::int64_t length, std::int64_t padding) {
 
 void stand_in_for_launch(const Signature &signature, BoundArgs bound) {
   const std::int64_t rows = bound.given.rows;
-  const std::span<const Argument> arguments = signature.at(rows);
+  const std::span<const Argument> arguments = signature.arguments.at(rows);
   const std::optional<SortSpec> sort = sort_of(signature.spec);
   if (rows == 0 && !sort)
     return;

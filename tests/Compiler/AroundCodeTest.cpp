@@ -45,7 +45,7 @@ TEST(SortCode, CompilesForTheMostExperts) {
 class AroundCode : public testing::TestWithParam<Scenario> {};
 
 TEST_P(AroundCode, TouchesOnlyConstantWeightsBeforeTheWait) {
-  const bool pdl = std::visit([](const auto &kind) { return kind.pdl; }, GetParam().spec());
+  const bool pdl = wants_pdl(GetParam().spec());
   bool lacks_disassembler = false;
   for (const Launch &launch : distinct_launches(GetParam())) {
     const Kernel kernel = generate_kernel(launch);

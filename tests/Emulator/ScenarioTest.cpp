@@ -60,7 +60,7 @@ TEST_P(EmulatedScenario, IsRightWhereverAndWheneverItsInputsAre) {
         continue;
       expect_promises_are_kept(plan, device, rows);
       expect_any_placement_works(plan, device, rows);
-      if (std::visit([](const auto &kind) { return kind.pdl; }, spec))
+      if (wants_pdl(spec))
         expect_late_inputs_are_used(plan, schedule, rows);
     }
   }
