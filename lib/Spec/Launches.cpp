@@ -1,6 +1,5 @@
 #include "Spec/Launches.h"
 
-#include <set>
 #include <utility>
 
 #include "Spec/SpecJson.h"
@@ -91,13 +90,19 @@ std::vector<Launch> launches_of(const AnySpec &spec, const Schedule &schedule, s
   return launches;
 }
 
-std::vector<RowSpan> spans_of(const AnySpec &spec, const Schedule &schedule, std::size_t bucket) {
-  const std::int64_t last = std::min(kBuckets[bucket].most_rows, most_rows(spec));
-  std::set<std::int64_t> rows = {0, last}; // after which the kernels change
+std::set<std::int64_t> switching_rows(const AnySpec &spec, const Schedule &schedule) {
+  std::set<std::int64_t> rows = {0};
   if (schedule.gate)
     rows.insert(kMostGateRows);
   if (schedule.sort)
     rows.insert({schedule.sort->few_rows, schedule.sort->recount ? most_recounted_rows(sort_of(spec).value()) : 0});
+  return rows;
+}
+
+std::vector<RowSpan> spans_of(const AnySpec &spec, const Schedule &schedule, std::size_t bucket) {
+  const std::int64_t last = std::min(kBuckets[bucket].most_rows, most_rows(spec));
+  std::set<std::int64_t> rows = switching_rows(spec, schedule);
+  rows.insert(last);
   std::vector<RowSpan> spans;
   std::int64_t fewest = bucket == 0 ? 0 : fewest_rows(bucket);
   for (const std::int64_t most : rows)

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <limits>
+#include <set>
 
 #include "Spec/Schedule.h"
 
@@ -52,6 +53,8 @@ std::int64_t most_rows(const Launch &launch);
 
 // In the order in which they run. `schedule` must be legal for `spec`.
 std::vector<Launch> launches_of(const AnySpec &spec, const Schedule &schedule, std::int64_t rows);
+// The row counts after which that list changes.
+std::set<std::int64_t> switching_rows(const AnySpec &spec, const Schedule &schedule);
 // Row counts over which launches_of() gives the same.
 struct RowSpan {
   std::int64_t fewest;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "Reference/Samples.h"
+#include "Spec/Launches.h"
 #include "Support/Parallel.h"
 #include "Tuning/Examiner.h"
 
@@ -22,8 +23,7 @@ std::vector<std::int64_t> row_counts_for(const AnySpec &spec, const std::vector<
                                          std::int64_t rows) {
   std::set<std::int64_t> counts = {std::min(rows, most_rows(spec))};
   for (const Schedule &schedule : schedules)
-    for (const std::int64_t edge :
-         {schedule.gate ? kMostGateRows : 0, std::int64_t{schedule.sort ? schedule.sort->few_rows : 0}})
+    for (const std::int64_t edge : switching_rows(spec, schedule))
       if (edge > 0 && edge < rows)
         counts.insert(edge);
   return {counts.begin(), counts.end()};
