@@ -74,6 +74,7 @@ class RouteArgs(ctypes.Structure):
         ("gate_weights", c_void_p),
         ("gate_logits", c_void_p),
         ("sort", SortOutputs),
+        ("distribution_size", c_int64),
     )
 
 

@@ -112,6 +112,8 @@ typedef struct moegen_route_args {
   const void *gate_weights; /* [experts, hidden_size] */
   void *gate_logits;        /* out, or NULL: [rows, experts] */
   moegen_sort_outputs sort;
+
+  int64_t distribution_size; /* a launch refuses any but `experts`; 0 skips that check */
 } moegen_route_args;
 
 typedef struct moegen_gate_args {
@@ -222,7 +224,7 @@ MOEGEN_EXPORT moegen_status moegen_distributions_set(moegen_distributions *distr
 /* Probabilities or counts, one for each expert. It waits for the device. */
 MOEGEN_EXPORT moegen_status moegen_distributions_set_layer(moegen_distributions *distributions, int layer,
                                                            const double *weights, size_t count);
-/* Sets `distribution`, `seed` and `sample_mode`. */
+/* Sets `distribution`, `distribution_size`, `seed` and `sample_mode`. */
 MOEGEN_EXPORT moegen_status moegen_distributions_bind(const moegen_distributions *distributions, int layer,
                                                       moegen_route_args *args);
 /* Launches one kernel that moves every layer's offset on. Capture it once a step, and each replay draws afresh. */

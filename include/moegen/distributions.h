@@ -26,7 +26,7 @@ public:
   // Probabilities or counts, one for each expert.
   void set(int layer, std::span<const double> weights);
 
-  // Sets `distribution`, `seed` and `sample_mode`.
+  // Sets `distribution`, `distribution_size`, `seed` and `sample_mode`.
   void bind(int layer, RouteArgs &args) const;
 
   // Launches one kernel that moves every layer's offset on. Capture it once a step, and each replay draws afresh.

@@ -55,6 +55,8 @@ struct RouteArgs {
   const void *gate_weights = nullptr; // [experts, hidden_size]
   void *gate_logits = nullptr;        // out, or null: [rows, experts]
   SortOutputs sort = {};
+
+  std::int64_t distribution_size = 0; // a launch refuses any but `experts`; 0 skips that check
 };
 
 // A router that is ready to launch. Copies share it, and any number of threads may use it at once.

@@ -26,11 +26,12 @@ moegen_status moegen_distributions_set_layer(moegen_distributions *distributions
 
 moegen_status moegen_distributions_bind(const moegen_distributions *distributions, int layer, moegen_route_args *args) {
   return guarded([&] {
-    if (required(args, "args")->struct_size < offsetof(moegen_route_args, expert_map))
+    if (required(args, "args")->struct_size < offsetof(moegen_route_args, distribution_size) + sizeof(int64_t))
       refuse("args->struct_size is ", args->struct_size, "; set it to the size of the struct");
     RouteArgs bound;
     required(distributions, "distributions")->distributions.bind(layer, bound);
     args->distribution = bound.distribution;
+    args->distribution_size = bound.distribution_size;
     args->seed = bound.seed;
     args->sample_mode = bound.sample_mode;
   });

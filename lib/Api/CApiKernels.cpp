@@ -83,7 +83,8 @@ RouteArgs from_c(const moegen_route_args &given) {
           .hidden_stride = given.hidden_stride,
           .gate_weights = given.gate_weights,
           .gate_logits = given.gate_logits,
-          .sort = from_c(given.sort)};
+          .sort = from_c(given.sort),
+          .distribution_size = given.distribution_size};
 }
 
 GateArgs from_c(const moegen_gate_args &given) {

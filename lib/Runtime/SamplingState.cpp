@@ -67,6 +67,7 @@ void SamplingState::set(int layer, std::span<const double> weights) const {
 void SamplingState::bind(int layer, RouteArgs &args) const {
   check_layer(layer);
   args.distribution = distributions_.get() + layer * pitch_;
+  args.distribution_size = experts_;
   args.seed = seeds_.get() + std::ptrdiff_t{2} * layer;
   args.sample_mode = modes_.get() + layer;
 }

@@ -25,6 +25,8 @@ void complete_router(const RouterSpec &spec, RouteArgs &given) {
     given.load_size = spec.experts;
   if (spec.select == Select::Table)
     check_range("table_rows", given.table_rows, 1, kMostRows);
+  if (spec.select == Select::Sample && given.distribution_size != 0 && given.distribution_size != spec.experts)
+    refuse("distribution is for ", given.distribution_size, " experts, and the router has ", spec.experts);
   if (spec.remap == Remap::Replicas)
     check_range("replica_width", given.replica_width, 1, kMostRows);
   if (spec.count_load)

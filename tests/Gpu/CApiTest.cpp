@@ -135,6 +135,16 @@ TEST_F(GpuCApi, DistributionsReachTheKernel) {
   EXPECT_EQ(first_ids(distributions, 1), "5555555555");
 }
 
+TEST_F(GpuCApi, DistributionsForAnotherNumberOfExpertsAreRefused) {
+  const RouterSpec spec = {.experts = 16, .top_k = 1, .select = Select::Sample};
+  const DeviceCall call(spec, gpu(), sample_inputs(spec, 1, Sample::Ordinary, 0));
+  const DistributionsHandle distributions = create_distributions(1);
+  moegen_route_args args = to_c(call.args());
+  ASSERT_EQ(moegen_distributions_bind(distributions.get(), 0, &args), MOEGEN_OK) << moegen_last_error();
+  EXPECT_EQ(moegen_router_launch(prepare(spec).get(), &args, stream().handle()), MOEGEN_INVALID_INPUT);
+  EXPECT_TRUE(contains(moegen_last_error(), "distribution is for 8 experts, and the router has 16"));
+}
+
 TEST_F(GpuCApi, FieldsPastAnOlderStructAreNotRead) {
   const RouterSpec spec = RouterSpec::from_model("mixtral");
   const Handle router = prepare(spec);

@@ -117,6 +117,19 @@ TEST_F(Driver, AMillionLaunchesAndAThousandPreparesLeaveMemoryFlat) {
   EXPECT_EQ(stand_in::driver().objects.get(), objects);
 }
 
+TEST_F(Driver, DistributionsForAnotherNumberOfExpertsAreRefused) {
+  const Router router = prepared({.experts = 12, .top_k = 2, .select = Select::Sample});
+  const auto draw_from = [&](int experts) {
+    const Distributions distributions(experts, 1, 0, 0);
+    RouteArgs args = args_of(1);
+    distributions.bind(0, args);
+    router.launch(args, nullptr);
+  };
+  EXPECT_NO_THROW(draw_from(12));
+  EXPECT_TRUE(refuses("distribution is for 8 experts, and the router has 12", [&] { draw_from(8); }));
+  EXPECT_TRUE(refuses("distribution is for 16 experts", [&] { draw_from(16); }));
+}
+
 TEST_F(Driver, DistributionsFreeTheirMemory) {
   const Distributions first(8, 2, 0, 0);
   const long objects = stand_in::driver().objects.get();
