@@ -45,6 +45,19 @@ def logits(rows: int) -> bytes:
     return struct.pack("<Q", len(header)) + header.encode() + body
 
 
+def records(count: int) -> bytes:
+    """All of one shape, so that they share a folder. From the second run on, the cache already holds them."""
+    routers = [
+        {
+            "gpu": {"name": f"GPU {index}", "arch": "sm_90", "multiprocessors": 132},
+            "spec": {"experts": EXPERTS, "top_k": 8},
+            "winners": [{"rows": 1, "schedule": "warp-rows4-vec4"}],
+        }
+        for index in range(count)
+    ]
+    return json.dumps({"version": 1, "routers": routers}).encode()
+
+
 def nothing(_size: int) -> bytes:
     return b""
 
@@ -65,6 +78,7 @@ INPUTS = [
     Input("CSV distribution", 40, "layers", csv_distribution, DRAW),
     Input("safetensors", 1024, "rows", logits, f"run {ROUTER} --input in --output out"),
     Input("made-up logits", 1024, "rows", nothing, f"run {ROUTER} --load --rows {{size}}"),
+    Input("records to import", 100, "records", records, "cache import in"),
 ]
 
 
@@ -74,7 +88,9 @@ def save(one: Input, size: int, folder: Path) -> None:
 
 def cost(command: list[str], folder: Path) -> tuple[float, float]:
     """Seconds of CPU time, and the peak of resident memory in MiB."""
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+    environment = os.environ | {"MOEGEN_CACHE_DIR": str(folder / "cache")}
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=quiet, stderr=quiet) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         raise SystemExit(f"{' '.join(command)} failed")

@@ -78,9 +78,13 @@ std::size_t import_cache(const Export &contents, bool replace) {
 
   const RecordStore store;
   const CubinCache cache;
+  std::set<std::string> kept;
+  if (!replace)
+    for (const Record &record : store.all())
+      kept.insert(record.subject());
   std::vector<Draft> drafts;
   for (const Record &record : contents.records)
-    if (replace || !store.on_subject_of(record))
+    if (!kept.contains(record.subject()))
       drafts.push_back(store.draft(record));
   const std::size_t saved = drafts.size();
   std::set<std::string> keys;

@@ -22,6 +22,10 @@ namespace {
 constexpr int kRecordsVersion = 1;
 constexpr std::size_t kLongestGpuName = 256;
 
+Json gpu_to_json(const cuda::GpuModel &gpu) {
+  return {{"name", gpu.name}, {"arch", gpu.arch.name()}, {"multiprocessors", gpu.multiprocessors}};
+}
+
 void read_router(const Json &router, std::vector<Record> &records) {
   const Json &gpu = member(router, "gpu");
   Record record = {.gpu = {as_string(member(gpu, "name"), "name"),
@@ -80,8 +84,9 @@ std::string shape_folder(const AnySpec &spec) {
 
 } // namespace
 
-bool Record::same_subject(const Record &other) const {
-  return gpu == other.gpu && spec == other.spec && bucket_of(rows) == bucket_of(other.rows);
+std::string Record::subject() const {
+  return cat(hash_hex(to_text({gpu_to_json(gpu), changed_fields(spec)})).substr(0, 16), "-rows",
+             kBuckets[bucket_of(rows)].typical_rows);
 }
 
 Json records_to_json(std::span<const Record> records) {
@@ -89,12 +94,8 @@ Json records_to_json(std::span<const Record> records) {
   const Record *previous = nullptr;
   for (const Record &record : records) {
     if (previous == nullptr || previous->gpu != record.gpu || previous->spec != record.spec)
-      routers.push_back({{"gpu",
-                          {{"name", record.gpu.name},
-                           {"arch", record.gpu.arch.name()},
-                           {"multiprocessors", record.gpu.multiprocessors}}},
-                         {"spec", changed_fields(record.spec)},
-                         {"winners", Json::array()}});
+      routers.push_back(
+          {{"gpu", gpu_to_json(record.gpu)}, {"spec", changed_fields(record.spec)}, {"winners", Json::array()}});
     routers.back()["winners"].push_back(
         {{"rows", record.rows}, {"schedule", record.schedule}, {"us", std::round(record.microseconds * 100) / 100}});
     previous = &record;
@@ -135,8 +136,9 @@ std::vector<Record> RecordStore::all() const {
 }
 
 std::optional<Record> RecordStore::on_subject_of(const Record &record) const {
+  const std::string subject = record.subject();
   for (const Record &stored : with_shape_of(record.spec))
-    if (stored.same_subject(record))
+    if (stored.subject() == subject)
       return stored;
   return std::nullopt;
 }
@@ -150,13 +152,10 @@ void RecordStore::require_writable() const { std::ignore = writable_folder(); }
 
 Draft RecordStore::draft(const Record &record) const {
   const fs::path folder = writable_folder() / shape_folder(record.spec);
-  const Json json = records_to_json({&record, 1});
-  const Json &router = json["routers"][0];
-  // The version in the name keeps this release from replacing a later one's record.
-  const std::string name = cat(hash_hex(to_text({router["gpu"], router["spec"]})).substr(0, 16), "-rows",
-                               kBuckets[bucket_of(record.rows)].typical_rows, "-v", kRecordsVersion, ".json");
   make_folders(folder);
-  return {folder / name, to_text(json), Draft::Flush::Yes};
+  // The version in the name keeps this release from replacing a later one's record.
+  return {folder / cat(record.subject(), "-v", kRecordsVersion, ".json"), to_text(records_to_json({&record, 1})),
+          Draft::Flush::Yes};
 }
 
 int RecordStore::clear() const {

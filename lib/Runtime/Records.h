@@ -21,8 +21,8 @@ struct Record {
   std::string schedule;  // by name, which a later release may not know
   double microseconds = 0;
 
-  // Whether both are about the same GPU, spec and bucket.
-  [[nodiscard]] bool same_subject(const Record &other) const;
+  // Equal for records of one GPU, spec and bucket, and fit for a file's name.
+  [[nodiscard]] std::string subject() const;
 };
 
 Json records_to_json(std::span<const Record> records);

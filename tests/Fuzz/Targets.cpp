@@ -136,7 +136,7 @@ bool safetensors(std::string_view bytes) {
 
 void check_records(const std::vector<Record> &records) {
   const std::vector<Record> again = records_from_json(parse_json(to_text(records_to_json(records))));
-  require(std::ranges::equal(records, again, &Record::same_subject), "saved records read back");
+  require(std::ranges::equal(records, again, {}, &Record::subject, &Record::subject), "saved records read back");
 }
 
 bool records(std::string_view bytes) {
