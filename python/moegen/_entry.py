@@ -62,12 +62,12 @@ def key_of(kind: str, schedule: str | None, fields: Mapping[str, object]) -> str
         raise InputError(f"kernel must be {kind!r} here, not {fields['kernel']!r}")
     if not isinstance(schedule, str | None):
         raise InputError(f"schedule must be a schedule's name, not {schedule!r}")
-    plain = {name: _plain(name, value) for name, value in fields.items() if value is not None}
+    plain = {name: plain_value(name, value) for name, value in fields.items() if value is not None}
     shortest = json.loads(_native.shortest_spec(json.dumps({**plain, "kernel": kind})))
     return json.dumps({"kernel": kind, **shortest, **({} if schedule is None else {"schedule": schedule})})
 
 
-def _plain(name: str, value: object) -> object:
+def plain_value(name: str, value: object) -> object:
     if isinstance(value, torch.dtype):
         return str(value).removeprefix("torch.")
     if isinstance(value, str | int | float):

@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F  # noqa: N812
 from engine_checks import assert_same_routing, normal, some_bias
+from torch._subclasses import FakeTensorMode
 
 import moegen
 from moegen import vllm
@@ -87,6 +88,33 @@ def test_custom_routing_function(device):
     assert_same_routing(got, top_k(logits.sigmoid(), logits.sigmoid() + bias, 8))
     with pytest.raises(moegen.InputError, match="top_k comes from each call"):
         vllm.custom_routing_function(top_k=2)
+    with pytest.raises(moegen.InputError, match="packed cannot be given"):
+        vllm.custom_routing_function(packed=True)
+
+
+def test_compiled_layers_keep_their_own_custom_routing_functions(device):
+    class Layer(torch.nn.Module):
+        def __init__(self, **fields):
+            super().__init__()
+            self.route = vllm.custom_routing_function(ids_dtype=torch.int64, **fields)
+
+        def forward(self, logits):
+            return self.route(logits, logits, 2, True)
+
+    torch.compiler.reset()
+    logits = normal(ROWS, 8, device=device)
+    for layer in (Layer(score="sigmoid"), Layer(groups=4, groups_kept=1), Layer(groups=4, groups_kept=1, scale=2.5)):
+        compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+        assert all(map(torch.equal, compiled(logits), layer(logits)))
+
+
+def test_fake_tensors_do_not_outlive_their_mode(device):
+    rows = 20_000  # more than any other test has, so that nothing is cached yet
+    with FakeTensorMode():
+        fake = torch.empty(rows, 8, device=device)
+        vllm.fused_topk(fake, fake, 8, True)
+    logits = normal(rows, 8, device=device)
+    assert vllm.fused_topk(logits, logits, 8, True)[2][1, :2].tolist() == [1, rows + 1]
 
 
 def test_align_lengths_and_maps(device):

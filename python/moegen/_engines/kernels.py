@@ -11,7 +11,8 @@ import torch
 import moegen
 from moegen._engines.tracing import at_trace_time
 
-# Makes a kernel from plain values, and so stands for it together with them.
+# Makes a kernel from plain values, and so stands for it together with them. It must not be a closure:
+# torch.compile checks the values before it reuses a graph, but not what a function has captured.
 Maker: TypeAlias = Callable[..., Any]
 
 _published = types.SimpleNamespace()

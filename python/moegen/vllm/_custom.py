@@ -1,5 +1,6 @@
 """Any spec as a custom_routing_function."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,6 +8,13 @@ import torch
 
 import moegen
 from moegen._engines import kernels
+from moegen._entry import plain_value
+
+
+def _make(fields: str, experts: int, dtype: torch.dtype, top_k: int, renormalize: bool) -> moegen.Router:
+    return moegen.Router(
+        experts=experts, logits_dtype=dtype, top_k=top_k, renormalize=renormalize, **json.loads(fields)
+    )
 
 
 def custom_routing_function(
@@ -19,15 +27,15 @@ def custom_routing_function(
     """
     if taken := sorted(fields.keys() & {"experts", "logits_dtype", "top_k", "renormalize"}):
         raise moegen.InputError(f"{taken[0]} comes from each call, and cannot be given here")
+    if fields.get("packed"):
+        raise moegen.InputError("packed cannot be given here, since the engines take weights and ids")
     arguments = dict(tensors or {})
-
-    def make(experts: int, dtype: torch.dtype, top_k: int, renormalize: bool) -> moegen.Router:
-        return moegen.Router(experts=experts, logits_dtype=dtype, top_k=top_k, renormalize=renormalize, **fields)
+    text = json.dumps({name: plain_value(name, value) for name, value in sorted(fields.items()) if value is not None})
 
     def route(
         hidden_states: torch.Tensor, gating_output: torch.Tensor, topk: int, renormalize: bool
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        router = kernels.kernel(make, gating_output.shape[-1], gating_output.dtype, topk, bool(renormalize))
+        router = kernels.kernel(_make, text, gating_output.shape[-1], gating_output.dtype, topk, bool(renormalize))
         routed = router(gating_output, **arguments)
         return routed.weights, routed.ids
 

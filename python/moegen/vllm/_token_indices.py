@@ -3,6 +3,7 @@
 import functools
 
 import torch
+from torch._C import _len_torch_dispatch_stack
 
 # None is ever freed, since a graph may read it. Each is at least twice as long as the one before.
 _ramps: dict[torch.device, list[torch.Tensor]] = {}
@@ -12,7 +13,8 @@ _SHORTEST = 1 << 16
 def token_expert_indices(rows: int, topk: int, device: torch.device) -> torch.Tensor:
     """A view of 0, 1, 2 and so on, which as a rule costs no kernel."""
     length = rows * topk
-    if not torch.compiler.is_compiling():
+    # A dispatch mode may make tensors that hold nothing.
+    if not torch.compiler.is_compiling() and not _len_torch_dispatch_stack():
         ramps = _ramps.setdefault(device, [])
         if ramps and ramps[-1].numel() >= length:
             return _view(rows, topk, device)
