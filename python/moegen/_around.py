@@ -10,6 +10,7 @@ from moegen._kernel import Kernel, Outputs
 class Gate(Kernel):
     """From hidden states to logits, for up to `gate_rows` rows."""
 
+    __module__ = "moegen"
     _kind = "gate"
 
     def __call__(
@@ -21,6 +22,7 @@ class Gate(Kernel):
 class Sorter(Kernel):
     """A stable sort of anyone's ids by expert."""
 
+    __module__ = "moegen"
     _kind = "sort"
 
     def __call__(
@@ -47,6 +49,7 @@ class Sorter(Kernel):
 class Activation(Kernel):
     """The activation between an expert's GEMMs."""
 
+    __module__ = "moegen"
     _kind = "activation"
 
     def __call__(

@@ -1,5 +1,6 @@
 """What the router, the gate, the sort and the activations have in common."""
 
+import abc
 import collections
 import functools
 import json
@@ -7,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 import torch
-from torch._C import _len_torch_dispatch_stack
+from torch._C import _is_tracing, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
@@ -24,7 +25,11 @@ if TYPE_CHECKING:
         def __getattr__(self, name: str) -> torch.Tensor: ...
 
 else:
-    Outputs = tuple
+
+    class Outputs(abc.ABC):  # noqa: B024 - torch.compile needs plain named tuples, so they register and do not inherit
+        """A named tuple of tensors, whose names depend on the spec."""
+
+        __module__ = "moegen"
 
 
 @functools.cache
@@ -32,7 +37,7 @@ def _tuple_type(names: tuple[str, ...]) -> Any:
     make: Any = collections.namedtuple
     made = make("Outputs", names, module="moegen")
     made.__reduce__ = lambda outputs: (_remake_outputs, (names, tuple(outputs)))
-    return made
+    return Outputs.register(made)  # type: ignore[attr-defined]
 
 
 def _remake_outputs(names: tuple[str, ...], tensors: tuple[torch.Tensor, ...]) -> Any:
@@ -134,7 +139,8 @@ class Kernel:
         if not is_dynamo_compiling():
             if forward_ad._current_level >= 0:
                 _refuse_tangents(named)
-            if not _len_torch_dispatch_stack() and (outputs := self._launch_if_plain(named, out)) is not None:
+            watched = _len_torch_dispatch_stack() or _is_tracing()
+            if not watched and (outputs := self._launch_if_plain(named, out)) is not None:
                 return outputs
         return _ops.dispatch(self._entry, named, out)
 

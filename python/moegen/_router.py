@@ -22,6 +22,7 @@ Config = str | os.PathLike[str] | Mapping[str, Any] | _HasToDict
 class Router(Kernel):
     """From logits to each token's experts and weights. The keywords are the spec's fields."""
 
+    __module__ = "moegen"
     _kind = "router"
 
     @classmethod

@@ -126,3 +126,16 @@ def test_autograd_notices_that_out_was_overwritten(device):
     ROUTER(-logits, out=out)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*:DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_a_jit_trace_records_the_call(device):
+    logits = torch.randn(4, 8, device=device)
+    traced = torch.jit.trace(lambda given: ROUTER(given).ids, logits)
+    assert torch.equal(traced(-logits), ROUTER(-logits).ids)
+
+
+def test_results_are_outputs_and_other_tuples_are_not(device):
+    routes = ROUTER(torch.randn(4, 8, device=device))
+    assert isinstance(routes, moegen.Outputs)
+    assert not isinstance(tuple(routes), moegen.Outputs)
