@@ -1,3 +1,7 @@
+import pickle
+from collections import Counter
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -30,12 +34,32 @@ def test_sources(device):
     assert drawn(distributions, 1, device).flatten().bincount().tolist() == [100] * 6
 
 
+def test_a_path_is_never_a_name(device, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("uniform").write_text("[1, 0, 0, 1, 0, 0]")
+    distributions = moegen.Distributions(6, device=device)
+    distributions.set(Path("uniform"))
+    assert drawn(distributions, 0, device).unique().tolist() == [0, 3]
+
+
+def test_a_pickled_one_can_be_set_and_advanced(device):
+    distributions = pickle.loads(pickle.dumps(moegen.Distributions(6, 2, device=device)))
+    assert (distributions.experts, distributions.layers) == (6, 2)
+    before = drawn(distributions, 1, device)
+    distributions.advance()
+    assert not torch.equal(before, drawn(distributions, 1, device))
+    distributions.set("hot:2:100%")
+    assert drawn(distributions, 1, device).unique().tolist() == [0, 1]
+
+
 def test_bad_input_changes_nothing(device):
     distributions = moegen.Distributions(6, 2, device=device)
     before = drawn(distributions, 1, device)
     for message, call in {
         "zipf": lambda: distributions.set("zipf:x"),
         "expert 1 must be": lambda: distributions.set_layer(1, [1, -1, 0, 0, 0, 0]),
+        "not Counter": lambda: distributions.set_layer(1, Counter(range(6))),
+        "not str": lambda: distributions.set_layer(1, "123456"),
         "layer must be from 0 to 1": lambda: distributions.bind(-1),
         "experts": lambda: moegen.Distributions(0, device=device),
     }.items():

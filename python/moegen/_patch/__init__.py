@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import torch
 
-from moegen import _native
-from moegen._distributions import Distributions
+from moegen._distributions import Distributions, read_source
 from moegen._errors import InputError
 from moegen._patch.adapters import Route
 from moegen._patch.routes import SpecRoute, drawn_routes
@@ -47,7 +46,7 @@ class Patch:
             raise InputError('this patch cannot draw. Make it with distribution="real" to choose a load later')
         # A source can fit one number of experts and not another, and then no layer may change.
         for experts, layers in {(one.experts, one.layers) for one in self._distributions}:
-            _native.read_distributions(os.fspath(source), experts, layers)
+            read_source(source, experts, layers)
         for distributions in self._distributions:
             distributions.set(source)
 

@@ -38,17 +38,17 @@ class DrawnRoute:
     def __init__(self, spec: dict[str, Any], distributions: Distributions, row: int, *, advances: bool) -> None:
         self._drawn = SpecRoute({**spec, "select": "sample"})
         self._hashed = SpecRoute(spec) if spec["select"] == "table" else None
-        self._sampling = distributions.bind(row)
-        self._advanced = distributions if advances else None
+        self._distributions, self._row, self._advances = distributions, row, advances
 
     def __call__(self, logits: Tensor, dtype: torch.dtype, **tensors: Tensor) -> Pair:
-        if self._advanced is not None:
-            self._advanced.advance()
+        if self._advances:
+            self._distributions.advance()
+        sampling = self._distributions.bind(self._row)
         if self._hashed is None:
-            return self._drawn(logits, dtype, **tensors, **self._sampling)
+            return self._drawn(logits, dtype, **tensors, **sampling)
         # To the kernel "real" is a top-k, but here it is the table. The device picks, so that a graph follows the mode.
-        real = self._sampling["sample_mode"] == REAL
-        hashed, drawn = self._hashed(logits, dtype, **tensors), self._drawn(logits, dtype, **self._sampling)
+        real = sampling["sample_mode"] == REAL
+        hashed, drawn = self._hashed(logits, dtype, **tensors), self._drawn(logits, dtype, **sampling)
         return torch.where(real, hashed[0], drawn[0]), torch.where(real, hashed[1], drawn[1])
 
 
