@@ -206,6 +206,24 @@ def test_an_unsupported_model_is_refused(class_name: str, options: dict[str, Any
     assert_refused(build(class_name, "meta", **options), message)
 
 
+@pytest.mark.parametrize(
+    ("attribute", "key", "value"),
+    [
+        ("norm_topk_prob", "norm_topk_prob", False),
+        ("num_group", "n_group", 2),
+        ("topk_group", "topk_group", 1),
+        ("routed_scaling_factor", "routed_scaling_factor", 1.0),
+    ],
+)
+def test_a_config_or_a_router_that_was_edited_is_refused(attribute: str, key: str, value: object) -> None:
+    model = small_model("deepseek_v3", "meta")
+    setattr(model.layers[-1].mlp.gate, attribute, value)
+    assert_refused(model, f"config gives {key}=.*runs .* with {value}")
+    model = small_model("deepseek_v3", "meta")
+    setattr(model.config, key, value)
+    assert_refused(model, f"config gives {key}={value}")
+
+
 def test_a_second_patch_is_refused() -> None:
     model = small_model("mixtral", "meta")
     moegen.patch(model)

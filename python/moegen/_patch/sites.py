@@ -14,6 +14,20 @@ from moegen._router import Router, routers_of
 # What a router returns, and in what order, has changed between minor releases.
 _RELEASE = (5, 17)
 
+# What a router copies from the config when it is made, and the config's key. Either may have been edited since.
+_COPIED = {
+    "expert_selection_fn": "expert_selection_fn",
+    "norm_topk_prob": "norm_topk_prob",
+    "num_group": "n_group",
+    "route_scale": "route_scale",
+    "routed_scaling_factor": "routed_scaling_factor",
+    "router_logit_softcapping": "moe_router_logit_softcapping",
+    "router_scaling_factor": "router_scaling_factor",
+    "topk_group": "topk_group",
+    "topk_method": "topk_method",
+    "use_expert_bias": "use_expert_bias",
+}
+
 
 @dataclass(frozen=True)
 class Site:
@@ -88,6 +102,7 @@ def _sites_in(
         module, block = modules[name], modules[next(_enclosing(name))]
         spec = Router(**{**specs[layer], **adapter.fields}).spec
         _check_agreement(name, module, adapter, spec)
+        _check_copies(name, module, config)
         if adapter.later_factor and (factor := getattr(block, adapter.later_factor)):
             spec["scale"] /= factor
         yield Site(name, module, block, adapter, stack, layer, len(modules[layer_list]), spec)
@@ -107,3 +122,12 @@ def _check_agreement(name: str, module: torch.nn.Module, adapter: Adapter, spec:
     for field, value in {"top_k": getattr(module, "top_k", spec["top_k"]), **adapter.fixed}.items():
         if spec[field] != value:
             raise InputError(f"the config gives {field}={spec[field]!r}, but transformers runs {name} with {value!r}")
+
+
+def _check_copies(name: str, module: torch.nn.Module, config: Any) -> None:
+    for attribute, key in _COPIED.items():
+        if hasattr(module, attribute) and hasattr(config, key):
+            given, used = getattr(config, key), getattr(module, attribute)
+            # A router reads null as "off".
+            if given != used and (given or used):
+                raise InputError(f"the config gives {key}={given!r}, but transformers runs {name} with {used!r}")
