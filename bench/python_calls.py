@@ -23,9 +23,9 @@ from bench import peers, timing
 from bench.command_line import names_from, row_counts
 from bench.contender import Contender, Launch, Routes
 from bench.inputs import make_inputs
-from bench.reference import MOEGEN_TOLERANCE, PEER_TOLERANCES, Reference
+from bench.reference import Reference
 from bench.results import MOEGEN, REQUIRED_PEER, describe_error
-from bench.session import DeviceSession, is_device_usable
+from bench.session import DeviceSession, is_device_usable, tolerance_of
 from bench.warmup import run_in_parallel
 from bench.worker import Worker, WorkerLostError
 from bench.workloads import MODELS, Cell, Model
@@ -101,15 +101,8 @@ class Session(DeviceSession):
         inputs = make_inputs(cell, self._l2_evictor.nbytes)
         logits = inputs.logit_buffers[-1]
         with contender.bind(cell, inputs.bias) as launch:
-            torch.cuda.synchronize()
-            launch(logits)
-            torch.cuda.synchronize()
-            graph, routes = timing.capture(launch, inputs.logit_buffers)
-            routes[1].fill_(-1)
-            graph.replay()
-            tolerance = MOEGEN_TOLERANCE if contender.name == MOEGEN else PEER_TOLERANCES[cell.dtype]
-            Reference(cell.model, logits, inputs.bias).check(routes, tolerance)
-            replays = timing.time_replays(graph, self._l2_evictor if inputs.needs_eviction else None)
+            reference = Reference(cell.model, logits, inputs.bias)
+            replays = self._time_checked(launch, inputs, reference, tolerance_of(contender, cell))
             return {"graph_us": statistics.median(replays), "host_us": host_us(launch, logits)}
 
 

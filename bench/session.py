@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from bench import ours, peers, timing
-from bench.contender import Contender
+from bench.contender import Contender, Launch
 from bench.inputs import DEVICE, Inputs, make_inputs
 from bench.reference import MOEGEN_TOLERANCE, PEER_TOLERANCES, Reference
 from bench.results import MOEGEN, Environment, Timing, describe_error
@@ -21,6 +21,10 @@ L2_MULTIPLE = 4
 
 def contenders_for(model: Model, library: Path) -> list[Contender]:
     return ours.moegen_contenders(library) + peers.peer_contenders(model)
+
+
+def tolerance_of(contender: Contender, cell: Cell) -> float:
+    return MOEGEN_TOLERANCE if contender.name == MOEGEN else PEER_TOLERANCES[cell.dtype]
 
 
 def is_device_usable() -> bool:
@@ -67,6 +71,19 @@ class DeviceSession:
         }
         return {"device": torch.cuda.get_device_name(), "versions": versions}
 
+    def _time_checked(self, launch: Launch, inputs: Inputs, reference: Reference, tolerance: float) -> list[float]:
+        # Compiling and loading must happen outside the capture, and a peer may read the bias before its PDL wait.
+        torch.cuda.synchronize()
+        launch(inputs.logit_buffers[-1])
+        torch.cuda.synchronize()
+        graph, (weights, ids) = timing.capture(launch, inputs.logit_buffers)
+        # Checking a replay also catches a launch that missed the captured stream.
+        weights.fill_(math.nan)
+        ids.fill_(-1)
+        graph.replay()
+        reference.check((weights, ids), tolerance)
+        return timing.time_replays(graph, self._l2_evictor if inputs.needs_eviction else None)
+
 
 class Session(DeviceSession):
     def __init__(self, library: Path) -> None:
@@ -81,19 +98,7 @@ class Session(DeviceSession):
     def _check_and_time(self, cell: Cell, contender: Contender) -> list[float]:
         inputs, reference = self._load(cell)
         with contender.bind(cell, inputs.bias) as launch:
-            # Compiling and loading must happen outside the capture, and a peer may read the bias before its PDL wait.
-            torch.cuda.synchronize()
-            launch(inputs.logit_buffers[-1])
-            torch.cuda.synchronize()
-            graph, (weights, ids) = timing.capture(launch, inputs.logit_buffers)
-            # Checking a replay also catches a launch that missed the captured stream.
-            weights.fill_(math.nan)
-            ids.fill_(-1)
-            graph.replay()
-            reference.check(
-                (weights, ids), MOEGEN_TOLERANCE if contender.name == MOEGEN else PEER_TOLERANCES[cell.dtype]
-            )
-            return timing.time_replays(graph, self._l2_evictor if inputs.needs_eviction else None)
+            return self._time_checked(launch, inputs, reference, tolerance_of(contender, cell))
 
     def _load(self, cell: Cell) -> tuple[Inputs, Reference]:
         if self._loaded is None or self._loaded[0] != cell:
