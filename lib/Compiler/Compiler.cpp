@@ -114,13 +114,15 @@ Kernel generate_kernel(const Launch &launch, const std::optional<std::string> &n
   return generate_program({&launch, 1}, name).kernels.front();
 }
 
-Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name) {
+Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name,
+                         std::span<const std::string> more_flags) {
   Program program;
   std::string banners;
   std::string code;
   for (const Launch &launch : launches) {
     Kernel &kernel = program.kernels.emplace_back(bare_kernel(launch, name_among(launches, launch, name)));
-    const std::string comment = banner(launch, kernel, launches.size() == 1);
+    const std::string comment =
+        banner(launch, kernel, launches.size() == 1 ? emit_command(launch.spec, launch.schedule, more_flags) : "");
     banners += comment;
     code += kernel.source;
     kernel.source = comment + with_templates(kernel.source);

@@ -17,7 +17,9 @@ struct Program {
   std::vector<Kernel> kernels;
   std::string source; // of them all, with the device library once
 };
-Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name);
+// The opening comment of a lone kernel gives the command that emits it, with `more_flags`.
+Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name,
+                         std::span<const std::string> more_flags = {});
 
 // The same kernels in the moe dialect, before any rewrite. A router has the factors of `spec`.
 std::string program_mlir(const AnySpec &spec, std::span<const Launch> launches, const std::optional<std::string> &name);

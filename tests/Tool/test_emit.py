@@ -21,7 +21,14 @@ class EmitTest(ToolCase):
             self.assertEqual(by_rows, self.moe_gen(f"emit --model afmoe --schedule {schedule}").stdout)
 
     def test_the_command_in_the_banner_gives_the_same_source(self):
-        source = self.moe_gen("emit --model deepseek-v3 --guard count --no-pdl --logits-dtype bf16 --rows 5000").stdout
-        command = source.partition("moe-gen ")[2].partition("\n//\n")[0].replace("//", "")
-        self.assertIn("scale = 2.5 ", source.splitlines()[0])
-        self.assertEqual(self.moe_gen(f"{command} --scale 2.5").stdout, source)
+        for flags, factors in [
+            ("--model deepseek-v3 --guard count --no-pdl --logits-dtype bf16 --rows 5000", "scale = 2.5 "),
+            ("--model mixtral --shared-experts 1 --shared-weight 0.1 --name mine --launcher", "shared_weight = 0.1 "),
+            ("--model afmoe --hidden-size 64 --sort blocks --rows 16 --name mine --launcher", "scale = 2.826 "),
+            ("--kernel activation --formula clamped_silu --width 8 --limit 3", "limit = 3,"),
+        ]:
+            with self.subTest(flags):
+                source = self.moe_gen(f"emit {flags}").stdout
+                command = source.partition("moe-gen ")[2].partition("\n//\n")[0].replace("//", "")
+                self.assertIn(factors, source.splitlines()[0])
+                self.assertEqual(self.moe_gen(command).stdout, source)
