@@ -119,6 +119,11 @@ bool is_json(const std::filesystem::path &path, std::string_view text) {
 
 } // namespace
 
+bool is_source_name(std::string_view name) {
+  return name == "real" || name == "uniform" || name == "balanced" || name.starts_with("zipf:") ||
+         name.starts_with("hot:");
+}
+
 std::vector<LayerDistribution> read_distributions(std::string_view source, int experts) {
   if (experts < 1)
     refuse("experts must be at least 1, not ", experts);

@@ -25,4 +25,7 @@ std::vector<LayerDistribution> read_distributions(std::string_view source, int e
 // Rescales counts. Refuses negative, NaN, infinite and all-zero values and a wrong length, naming the place.
 std::vector<float> normalized(std::span<const double> weights, int experts);
 
+// Whether a word in lower case has the form of a named source.
+bool is_source_name(std::string_view name);
+
 } // namespace moegen

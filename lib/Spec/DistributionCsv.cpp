@@ -66,6 +66,21 @@ bool is_numbered_header(const Rows &rows) {
   return true;
 }
 
+[[noreturn]] void refuse_lone_label(const CsvRow &row) {
+  refuse("line ", row.line, ": ", quote(row.cells[0]), " has no values after it; add them, or remove the line");
+}
+
+// A layer that passed for a title would shift all the others.
+void check_title(const CsvRow &title, const std::string &next_label) {
+  const std::string last = lower_case(title.cells.back());
+  if (title.cells.size() <= 2 && is_source_name(last))
+    refuse("line ", title.line, ": only a JSON file can name a source such as ", quote(last),
+           "; give numbers, or remove the line if it is a title");
+  const std::string stem = next_label.substr(0, next_label.find_last_not_of(kDigits) + 1);
+  if (title.cells.size() == 1 && title.cells[0] == stem + '0' && next_label == stem + '1')
+    refuse_lone_label(title);
+}
+
 // Removes titles and the header, and returns the header, if there is one.
 std::optional<CsvRow> take_header(Rows &rows) {
   const auto figures =
@@ -73,6 +88,9 @@ std::optional<CsvRow> take_header(Rows &rows) {
   std::optional<CsvRow> header;
   if (figures != rows.begin() && figures != rows.end() && figures[-1].cells.size() >= figures->cells.size())
     header = figures[-1];
+  if (figures != rows.end())
+    for (const CsvRow &title : std::span(rows.begin(), header ? figures - 1 : figures))
+      check_title(title, figures->cells[0]);
   rows.erase(rows.begin(), figures);
   if (!header && !rows.empty() && is_numbered_header(rows)) {
     header = rows.front();
@@ -103,7 +121,16 @@ bool has_labels(const Rows &rows, const std::optional<CsvRow> &header, int exper
   return fits && rows.size() >= kFewestNumberedRows && counts_up(column);
 }
 
-// Layers and experts are read by position, so a table that was sorted or summed would be misread.
+void check_no_gaps(std::span<const std::string> labels) {
+  if (labels.size() < 2 || !std::ranges::all_of(labels, [](const auto &one) { return final_number(one).has_value(); }))
+    return;
+  double expected = std::min(final_number(labels[0]).value_or(0), 1.0);
+  for (const std::string &label : labels)
+    if (final_number(label) != expected++)
+      refuse("numbers are missing before ", quote(label), "; list every expert, and every layer, dense ones too");
+}
+
+// Layers and experts are read by position, so a table that was sorted, filtered or summed would be misread.
 void check_labels(std::span<const std::string> labels) {
   const std::set<std::string> summaries = {"total", "totals", "grand total", "sum", "mean", "average"};
   for (std::size_t i = 0; i < labels.size(); ++i) {
@@ -113,6 +140,7 @@ void check_labels(std::span<const std::string> labels) {
     if (i > 0 && number && final_number(labels[i - 1]) >= number)
       refuse(quote(labels[i]), " comes after ", quote(labels[i - 1]), "; list each layer and expert once, in order");
   }
+  check_no_gaps(labels);
 }
 
 // As in 1,234 and 12.345, but not in 0,125.
@@ -177,7 +205,7 @@ void remove_labels(Rows &rows) {
   check_labels(first_column(rows));
   for (CsvRow &row : rows) {
     if (row.cells.size() == 1)
-      refuse("line ", row.line, ": ", quote(row.cells[0]), " has no values after it; add them, or remove the line");
+      refuse_lone_label(row);
     row.cells.erase(row.cells.begin());
   }
 }

@@ -110,7 +110,7 @@ TEST_F(DistributionFile, CsvRowsAreReadAsPeopleSaveThem) {
            "\xef\xbb\xbf\"4\", \"2\",1,1,\r\n\r\n,,,\r\n0,3,0,1,\r\n",
            "0,5;0,25;0,125;0,125\n0;75%;0;25 %\n",
            "# saved by numpy\n4e0 2e0  1e0 1e0\n0 3 0 1\n",
-           "Load; by layer, \"run\" A\n\nlayer\te0\te1\te2\te3\n3\t4\t2\t1\t1\n4\t0\t3\t0\t1\n",
+           "Load; by layer, \"run\" A\n\nlayer\te0\te1\te2\te3\n1\t4\t2\t1\t1\n2\t0\t3\t0\t1\n",
            "0,1,2,3\n4,2,1,1\n0,3,0,1\n",
            ",0,1,2,3\n0.0,4,2,1,1\n1.0,0,3,0,1\n",
            "Layer,1,2,3,4\n\"first, dense\",4,2,1,1\nsecond,0,3,0,1\n",
@@ -137,6 +137,16 @@ TEST_F(DistributionFile, AmbiguousCsvIsRefused) {
                             {"e0,e1,e10,e2\n4,2,1,1\n", "line 1: 'e2' comes after 'e10'"},
                             {"a,4,2,1,1\nTotal,4,2,1,1\n", "'Total' is neither"},
                             {"layer0,layer1,layer2,layer3\n4,2,1,1\n", "line 1: the last column is 'layer3'"}});
+}
+
+TEST_F(DistributionFile, NoLayerOrExpertOfACsvTakesAnothersPlace) {
+  expect_refusals("a.csv", {{"real\n4,2,1,1\n0,3,0,1\n", "line 1: only a JSON file can name a source"},
+                            {"layer,a,b,c,d\nl0,Real\nl1,4,2,1,1\nl2,0,3,0,1\n", "line 2: only a JSON file"},
+                            {"layer,a,b,c,d\nl0,,,,\nl1,4,2,1,1\nl2,0,3,0,1\n", "line 2: 'l0' has no values"},
+                            {"layer,a,b,c,d\n3,4,2,1,1\n4,0,3,0,1\n", "numbers are missing before '3'"},
+                            {"expert,count\n0,4\n1,2\n2,1\n7,1\n", "numbers are missing before '7'"},
+                            {"e0,e1,e2,e7\n4,2,1,1\n", "line 1: numbers are missing before 'e7'"}});
+  EXPECT_EQ(probabilities(saved("a.csv", "layer 7,4,2,1,1\n")), Table{first});
 }
 
 TEST_F(DistributionFile, BadCsvIsRefusedByPlace) {
