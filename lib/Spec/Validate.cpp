@@ -144,12 +144,15 @@ void check_sort(const RouterSpec &spec) {
   if (spec.packed)
     refuse("a sort reads ids and weights, so it cannot go with packed");
   if (spec.remap != Remap::None && !spec.sort_experts)
-    refuse("sort_experts must be given with a remap: it is the number of physical ids");
+    refuse("sort_experts must be given with a remap: it is the number of physical ids, shared experts' included");
   if (spec.remap == Remap::Static && spec.sort_map != SortMap::None)
     refuse("sort_map cannot go with remap: static, since both read expert_map; fold the two maps into one");
   if (spec.remap == Remap::None && sort->experts < spec.experts)
     refuse("sort_experts (", sort->experts, ") would drop some of the ", spec.experts,
            " experts; it counts global ids, also with a sort_map");
+  if (spec.shared_experts > 0 && sort->experts < shared_id(spec) + spec.shared_experts)
+    refuse("sort_experts (", sort->experts, ") would drop shared experts, whose ids go up to ",
+           shared_id(spec) + spec.shared_experts - 1);
   check_range("sort_experts", sort->experts, 1, kMostExperts);
   check(*sort);
 }

@@ -111,7 +111,8 @@ RouterSpec router(Dice &dice, std::string_view kind, const Sizes &most) {
   if (kind.ends_with("sort")) {
     spec = with_sort(dice, spec);
     if (spec.remap != Remap::None || dice.chance(0.2))
-      spec.sort_experts = between(dice, spec.remap == Remap::None ? spec.experts : 1, 2 * spec.experts);
+      spec.sort_experts = std::max(between(dice, spec.remap == Remap::None ? spec.experts : 1, 2 * spec.experts),
+                                   spec.shared_id.value_or(0) + spec.shared_experts);
   }
   return spec;
 }

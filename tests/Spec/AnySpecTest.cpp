@@ -64,6 +64,7 @@ TEST(AnySpec, FaultsAreRefusedByName) {
       {kRouter, R"({"sort_map": "drop"})", "need a sort"},
       {kRouter, R"({"sort": "blocks", "packed": true})", "cannot go with packed"},
       {kRouter, R"({"sort": "blocks", "remap": "replicas"})", "sort_experts must be given"},
+      {kRouter, R"({"sort": "ragged", "shared_experts": 1, "shared_id": 99, "sort_experts": 99})", "drop shared"},
       {kRouter, R"({"sort": "blocks", "sort_experts": 4097})", "sort_experts"},
       {kRouter, R"({"sort": "blocks", "sort_experts": 1, "sort_map": "drop"})", "counts global ids"},
       {kRouter, R"({"experts": 4096, "groups": 4096, "hidden_size": 8})", "with a gate, groups"},
