@@ -16,7 +16,7 @@ ModelRouters v2_router(const Config &config, Layers layers) {
   spec.scale = config.factor("routed_scaling_factor", 1);
   if (config.choice("topk_method", {"greedy", "group_limited_greedy"}) != "greedy")
     read_groups(spec, config, std::nullopt, std::nullopt);
-  return noting_ignored(one_router(std::move(layers), spec), config, "norm_topk_prob");
+  return one_router(std::move(layers), spec);
 }
 
 ModelRouters deepseek_v2(const Config &config) { return v2_router(config, sparse_layers(config, 0)); }
@@ -47,11 +47,7 @@ struct V3Rule {
         biased_sigmoid(deepseek_shape(config), kTinyEpsilon, config.factor("routed_scaling_factor", scale));
     spec.renormalize = config.flag("norm_topk_prob", renormalize);
     read_groups(spec, config, groups, groups_kept);
-    ModelRouters model = one_router(std::move(layers), spec);
-    if (const std::string score = config.word("scoring_func", kSigmoid); score != kSigmoid)
-      model.notes.push_back(cat(config.path("scoring_func"), " is ", quote(score),
-                                ", which transformers ignores: this family's score is always sigmoid"));
-    return model;
+    return one_router(std::move(layers), spec);
   }
 
   ModelRouters operator()(const Config &config) const { return on(config, sparse_layers(config, dense_layers)); }
@@ -96,9 +92,10 @@ RouterSpec v4_spec(const Config &config) {
 // As vLLM tells it.
 bool has_vision(const Config &config) {
   const Config whole = config.whole();
+  const int layers = config.integer("vision_n_layers", 0, kMostLayers, 0);
   if (whole.has("vision_config"))
-    return whole.section("vision_config").integer("num_hidden_layers", 0, kMostLayers, 0) > 0;
-  return config.integer("vision_n_layers", 0, kMostLayers, 0) > 0;
+    return whole.section("vision_config").integer("num_hidden_layers", 0, kMostLayers, layers) > 0;
+  return layers > 0;
 }
 
 ModelRouters deepseek_v4(const Config &config) {
@@ -124,7 +121,7 @@ ModelRouters deepseek_v4(const Config &config) {
   }
   if (const Layers &layers = model.routers.back().layers; !layers.empty())
     model.notes.push_back(cat("the hash layers (", ranges(layers), ") have their own router, which --layer picks"));
-  return noting_ignored(std::move(model), config, "norm_topk_prob");
+  return model;
 }
 
 // Some copies of DeepSeek-V4 have this type. The default scale would be wrong for one of its two sizes.

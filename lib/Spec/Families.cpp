@@ -32,13 +32,4 @@ ModelRouters one_router(Layers layers, RouterSpec spec, std::vector<std::string>
   return {{{std::move(layers), std::move(spec)}}, std::move(notes)};
 }
 
-ModelRouters noting_ignored(ModelRouters model, const Config &config, std::string_view renormalize_key) {
-  const bool fixed = model.routers.front().spec.renormalize;
-  if (config.has(renormalize_key) && config.flag(renormalize_key, fixed) != fixed)
-    model.notes.push_back(cat(config.path(renormalize_key), " is ignored, as it is by transformers: this family ",
-                              fixed ? "always" : "never", " renormalises. If your engine follows the key, pass ",
-                              fixed ? "--no-renormalize" : "--renormalize"));
-  return model;
-}
-
 } // namespace moegen

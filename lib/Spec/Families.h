@@ -31,7 +31,5 @@ void read_groups(RouterSpec &spec, const Config &config, std::optional<int> usua
                  Spellings groups = {"n_group"});
 
 ModelRouters one_router(Layers layers, RouterSpec spec, std::vector<std::string> notes = {});
-// Tells the user if a key asks for other renormalising than the family's fixed one, since some engines follow it.
-ModelRouters noting_ignored(ModelRouters model, const Config &config, std::string_view renormalize_key);
 
 } // namespace moegen

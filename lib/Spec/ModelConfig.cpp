@@ -5,6 +5,8 @@
 #include <map>
 
 #include "Spec/Families.h"
+#include "Spec/IgnoredKeys.h"
+#include "Support/Environment.h"
 #include "Support/Errors.h"
 
 namespace moegen {
@@ -112,6 +114,7 @@ ModelRouters routers_of_config(const Json &config) {
     refuse("no layer of this model has a router");
   for (const LayerRouter &router : model.routers)
     router.spec.validate();
+  model.ignored = ignored_keys(whole.text(), model.routers.front().spec);
   return model;
 }
 
@@ -143,6 +146,19 @@ const LayerRouter &ModelRouters::of_layer(std::optional<int> layer) const {
   refuse("layer ", *layer, " has no router. The layers that have one, counted from 0, are ", ranges(routed));
 }
 
+RouterSpec ModelRouters::spec_with_warnings(std::optional<int> layer) const {
+  for (const IgnoredKey &key : ignored)
+    warn_once(key.message, key.message);
+  return of_layer(layer).spec;
+}
+
+// A hash layer has no bias until it has image rows, which choose as the other layers do.
+RouterSpec ModelRouters::for_image_rows(RouterSpec spec) const {
+  if (spec.select == Select::Table)
+    spec.bias = routers.front().spec.bias;
+  return spec;
+}
+
 std::string ranges(const std::vector<int> &layers) {
   std::vector<std::string> runs;
   for (std::size_t first = 0, last = 0; first < layers.size(); first = ++last) {
@@ -154,7 +170,7 @@ std::string ranges(const std::vector<int> &layers) {
 }
 
 RouterSpec RouterSpec::from_config(const std::filesystem::path &path, std::optional<int> layer) {
-  return routers_of_config_file(path).of_layer(layer).spec;
+  return routers_of_config_file(path).spec_with_warnings(layer);
 }
 
 } // namespace moegen

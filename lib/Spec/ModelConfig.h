@@ -17,12 +17,23 @@ struct LayerRouter {
   RouterSpec spec;
 };
 
+// A key of a config that would change `field` if the family's rules read it.
+struct IgnoredKey {
+  std::string field;
+  std::string message;
+};
+
 struct ModelRouters {
   std::vector<LayerRouter> routers; // the main top-k router first
   std::vector<std::string> notes;   // what the user should know, such as layers that are left out
+  std::vector<IgnoredKey> ignored = {};
 
   // With no layer, the main router. A layer that has no router is refused.
   [[nodiscard]] const LayerRouter &of_layer(std::optional<int> layer) const;
+  // The same router's spec, for callers that have no other way to hear of ignored keys than standard error.
+  [[nodiscard]] RouterSpec spec_with_warnings(std::optional<int> layer) const;
+  // One of the routers' specs, ready to be given a `vl_bias`.
+  [[nodiscard]] RouterSpec for_image_rows(RouterSpec spec) const;
 };
 
 // Such as "0-2, 5".

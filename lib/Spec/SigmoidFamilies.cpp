@@ -73,14 +73,13 @@ ModelRouters step3p5(const Config &config) {
       shape(config, {"moe_num_experts", "n_routed_experts", "num_local_experts"}, {"moe_top_k", "num_experts_per_tok"}),
       0, config.factor("moe_router_scaling_factor", 1));
   const bool listed = config.has("moe_layers_enum") && !config.has("mlp_layer_types");
-  return noting_ignored(one_router(listed ? listed_layers(config, "moe_layers_enum") : sparse_layers(config, 3), spec),
-                        config, "norm_expert_weight");
+  return one_router(listed ? listed_layers(config, "moe_layers_enum") : sparse_layers(config, 3), spec);
 }
 
 ModelRouters laguna(const Config &config) {
   RouterSpec spec = biased_sigmoid(shape(config, {"num_experts"}), 0, config.factor("moe_routed_scaling_factor", 1));
   spec.softcap = std::max(config.number("moe_router_logit_softcapping", 0), 0.0);
-  return noting_ignored(one_router(sparse_layers(config, 1), spec), config, "norm_topk_prob");
+  return one_router(sparse_layers(config, 1), spec);
 }
 
 ModelRouters lfm2(const Config &config) {

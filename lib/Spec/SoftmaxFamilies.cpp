@@ -32,13 +32,9 @@ ModelRouters qwen2_moe(const Config &config) { return one_router(qwen_layers(con
 
 ModelRouters qwen3_next(const Config &config) { return one_router(qwen_layers(config), qwen_spec(config, true)); }
 
-ModelRouters qwen3_vl(const Config &config) {
-  return noting_ignored(one_router(qwen_layers(config), qwen_shape(config)), config, "norm_topk_prob");
-}
+ModelRouters qwen3_vl(const Config &config) { return one_router(qwen_layers(config), qwen_shape(config)); }
 
-ModelRouters qwen3_5(const Config &config) {
-  return noting_ignored(one_router(all_layers(config), qwen_shape(config)), config, "norm_topk_prob");
-}
+ModelRouters qwen3_5(const Config &config) { return one_router(all_layers(config), qwen_shape(config)); }
 
 ModelRouters qwen4(const Config &config) { return one_router(all_layers(config), qwen_spec(config, true)); }
 
@@ -143,8 +139,6 @@ ModelRouters longcat(const Config &config) {
   ModelRouters model = one_router(layers_where(count, [](int) { return true; }), spec);
   if (spec.experts > routed)
     model.notes.push_back(cat("ids from ", routed, " on are identity experts, which the caller must deal with"));
-  if (config.flag("router_bias", false))
-    model.notes.emplace_back("router_bias is ignored, as it is by transformers. To add it, pass --logit-bias");
   return model;
 }
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Protocol, Self
 
 import torch
@@ -17,6 +18,7 @@ class _HasToDict(Protocol):
 
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | _HasToDict
+Routers = list[tuple[list[int], dict[str, Any]]]
 
 
 class Router(Kernel):
@@ -37,11 +39,10 @@ class Router(Kernel):
 
     @classmethod
     def _of(cls, model: _native.Model, layer: int | None, fields: dict[str, Any]) -> Self:
-        spec = json.loads(model.of_layer(layer))
-        # A hash layer has no bias, until it has image rows: they choose as the other layers do.
-        if spec.get("select") == "table" and fields.get("vl_bias") not in (None, "none"):
-            spec["bias"] = json.loads(model.of_layer(None)).get("bias")
-        return cls(**{**spec, **{name: value for name, value in fields.items() if value is not None}})
+        given = {name: value for name, value in fields.items() if value is not None}
+        spec = json.loads(model.of_layer(layer, given.get("vl_bias", "none") != "none"))
+        _warn_of_ignored_keys(model, given, stacklevel=4)
+        return cls(**{**spec, **given})
 
     def __call__(
         self, logits: torch.Tensor | None = None, *, out: Sequence[torch.Tensor] | None = None, **arguments: Any
@@ -51,9 +52,25 @@ class Router(Kernel):
         return self._run_named(arguments, out)
 
 
-def routers_of(config: Config) -> list[tuple[list[int], dict[str, Any]]]:
+def routers_of(config: Config) -> Routers:
     """Each distinct router of a model, as its layers and its spec. The main top-k router is first."""
-    return [(layers, json.loads(spec)) for layers, spec in _model_of(config).routers()]
+    model = _model_of(config)
+    _warn_of_ignored_keys(model, (), stacklevel=3)
+    return _routers_in(model)
+
+
+def routers_without_warnings(config: Config) -> Routers:
+    return _routers_in(_model_of(config))
+
+
+def _routers_in(model: _native.Model) -> Routers:
+    return [(layers, json.loads(spec)) for layers, spec in model.routers()]
+
+
+def _warn_of_ignored_keys(model: _native.Model, overridden: Container[str], stacklevel: int) -> None:
+    for field, message in model.ignored_keys():
+        if field not in overridden:
+            warnings.warn(message, stacklevel=stacklevel)
 
 
 def _model_of(config: Config) -> _native.Model:

@@ -97,8 +97,18 @@ void bind_specs(nb::module_ &module) {
       .def_static("of_json", [](std::string_view config) { return routers_of_config(parse_json(config)); })
       .def(
           "of_layer",
-          [](const ModelRouters &self, std::optional<int> layer) { return changed_text(self.of_layer(layer).spec); },
-          nb::arg().none())
+          [](const ModelRouters &self, std::optional<int> layer, bool image_rows) {
+            const RouterSpec &spec = self.of_layer(layer).spec;
+            return changed_text(image_rows ? self.for_image_rows(spec) : spec);
+          },
+          nb::arg().none(), nb::arg())
+      .def("ignored_keys",
+           [](const ModelRouters &self) {
+             nb::list keys;
+             for (const IgnoredKey &key : self.ignored)
+               keys.append(nb::make_tuple(key.field, key.message));
+             return keys;
+           })
       .def("routers", [](const ModelRouters &self) {
         nb::list routers;
         for (const LayerRouter &router : self.routers)

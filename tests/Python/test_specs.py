@@ -98,3 +98,13 @@ def test_preparing_without_a_gpu_says_so():
     with pytest.raises(moegen.Error, match="no CUDA device") as caught:
         moegen.Router(experts=8, top_k=2).prepare()
     assert not isinstance(caught.value, ValueError)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_ignored_key_gives_a_warning_unless_its_field_is_given():
+    config = {**MIXTRAL, "norm_topk_prob": False}
+    for read in (moegen.Router.from_config, moegen.routers_of):
+        with pytest.warns(UserWarning, match="norm_topk_prob is 'false'") as caught:
+            read(config)
+        assert caught[0].filename == __file__
+    assert not moegen.Router.from_config(config, renormalize=False).spec["renormalize"]

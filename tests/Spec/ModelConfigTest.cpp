@@ -37,7 +37,7 @@ TEST(ModelConfig, DeepSeekV4sHashLayersUseTheTable) {
 }
 
 TEST(ModelConfig, DeepSeekV4sVisionBiasReachesEveryLayer) {
-  const ModelRouters model = routers_of("deepseek_v4", R"("vision_n_layers": 32)");
+  const ModelRouters model = routers_of("deepseek_v4", R"("vision_n_layers": 32, "vision_config": {})");
   EXPECT_EQ(model.of_layer(0).spec.select, Select::Table);
   EXPECT_EQ(model.of_layer(0).spec.vl_bias, VlBias::TokenRange);
   EXPECT_EQ(model.of_layer(3).spec.vl_bias, VlBias::TokenRange);
@@ -80,16 +80,35 @@ TEST(ModelConfig, OnlyListedArchitecturesStandInForTheType) {
 
 TEST(ModelConfig, NotesSayWhatTheSpecCannot) {
   for (const Case &one : std::vector<Case>{
-           {"deepseek_v2", R"("norm_topk_prob": true)", "pass --renormalize"},
-           {"qwen3_5_moe", R"("norm_topk_prob": false)", "pass --no-renormalize"},
-           {"glm4_moe", R"("scoring_func": "softmax")", "always sigmoid"},
            {"deepseek_v4", "", "hash layers (0-2)"},
            {"deepseek_v41", R"("dspark_n_routed_experts": 8)", "--experts 8 --top-k 2"},
            {"longcat_flash", R"("n_routed_experts": 8, "num_layers": 1)", "ids from 8 on"},
            {"zaya", "", "id 16"},
        })
     EXPECT_TRUE(contains(join(routers_of(one.model_type, one.keys).notes, "\n"), one.message));
-  EXPECT_TRUE(routers_of("deepseek_v2", R"("norm_topk_prob": false)").notes.empty());
+}
+
+TEST(ModelConfig, AKeyThatAsksForOtherArithmeticIsPointedOut) {
+  for (const Case &one : std::vector<Case>{
+           {"deepseek_v2", R"("norm_topk_prob": true)", "set renormalize to 'true'"},
+           {"mixtral", R"("norm_topk_prob": "False")", "set renormalize to 'false'"},
+           {"glm4_moe", R"("scoring_func": "softmax")", "has score: sigmoid"},
+           {"glm4_moe", R"("topk_method": "greedy")", "set bias to 'none'"},
+           {"minimax_m2", R"("use_routing_bias": false)", "set bias to 'none'"},
+           {"kimi_k3", R"("use_grouped_topk": false, "num_expert_group": 8, "topk_group": 2)", "set groups to '1'"},
+           {"longcat_flash", R"("n_routed_experts": 8, "num_layers": 1, "router_bias": true)", "set logit_bias"},
+       }) {
+    const std::vector<IgnoredKey> ignored = routers_of(one.model_type, one.keys).ignored;
+    ASSERT_EQ(ignored.size(), 1U) << one.keys;
+    EXPECT_TRUE(contains(ignored[0].message, one.message));
+  }
+  EXPECT_TRUE(routers_of("deepseek_v2", R"("norm_topk_prob": false, "topk_method": "greedy")").ignored.empty());
+  for (const std::string &name : known_models())
+    EXPECT_TRUE(routers_of_model(name).ignored.empty()) << name;
+
+  testing::internal::CaptureStderr();
+  EXPECT_TRUE(routers_of("mixtral", R"("norm_topk_prob": false)").spec_with_warnings(0).renormalize);
+  EXPECT_TRUE(contains(testing::internal::GetCapturedStderr(), "norm_topk_prob is 'false'"));
 }
 
 TEST(ModelConfig, RefusalsNameTheCause) {

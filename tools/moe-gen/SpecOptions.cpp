@@ -66,20 +66,22 @@ SpecOptions::SpecOptions(CLI::App &app) {
 }
 
 std::vector<LayerSpec> SpecOptions::of_model() const {
-  ModelRouters model = config_file_ ? routers_of_config_file(*config_file_) : routers_of_model(model_.value());
-  const Bias main_bias = model.routers.front().spec.bias;
-  if (layer_)
-    model.routers = {model.of_layer(as_int(*layer_, "--layer"))};
+  const ModelRouters model = config_file_ ? routers_of_config_file(*config_file_) : routers_of_model(model_.value());
+  const std::vector<LayerRouter> routers = layer_ ? std::vector{model.of_layer(layer())} : model.routers;
   for (const std::string &message : model.notes)
     note(message);
+  for (const IgnoredKey &key : model.ignored)
+    if (!overrides_.contains(key.field))
+      note("warning: " + key.message);
   std::vector<LayerSpec> specs;
-  for (auto &[layers, spec] : model.routers) {
-    // A hash layer has no bias, until it has image rows: they choose as the other layers do.
-    if (spec.select == Select::Table && overrides_.contains("vl_bias"))
-      spec.bias = main_bias;
-    specs.push_back({layers, spec});
-  }
+  specs.reserve(routers.size());
+  for (const auto &[layers, spec] : routers)
+    specs.push_back({layers, overrides_.contains("vl_bias") ? model.for_image_rows(spec) : spec});
   return specs;
+}
+
+std::optional<int> SpecOptions::layer() const {
+  return layer_ ? std::optional(as_int(*layer_, "--layer")) : std::nullopt;
 }
 
 std::vector<LayerSpec> SpecOptions::source() const {

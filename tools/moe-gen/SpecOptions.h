@@ -28,6 +28,7 @@ public:
   // Valid specs, the main top-k router first.
   [[nodiscard]] std::vector<LayerSpec> specs() const;
   [[nodiscard]] AnySpec spec() const;
+  [[nodiscard]] std::optional<int> layer() const;
 
 private:
   [[nodiscard]] std::vector<LayerSpec> source() const;
