@@ -39,6 +39,12 @@ Draft::~Draft() {
     ::unlink(path_.c_str());
 }
 
+void Draft::keep_permissions() const {
+  std::error_code failure; // some file systems have none
+  if (const fs::file_status old = fs::status(target_, failure); !failure)
+    fs::permissions(path_, old.permissions() & fs::perms::all, failure);
+}
+
 void Draft::commit() {
   if (::rename(path_.c_str(), target_.c_str()) != 0)
     refuse("cannot write ", target_.string(), ": ", last_failure());

@@ -18,6 +18,8 @@ public:
   Draft &operator=(Draft &&) = delete;
   ~Draft();
 
+  // Takes on those of the target, if it exists.
+  void keep_permissions() const;
   // Takes the target's place in one step. A link or a pipe that is there is replaced, and not written through.
   void commit();
 

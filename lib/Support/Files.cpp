@@ -18,8 +18,6 @@ namespace fs = std::filesystem;
 namespace moegen {
 namespace {
 
-constexpr std::size_t kLongestTextFile = std::size_t{64} << 20;
-
 void append_utf8(std::string &text, char32_t letter) {
   constexpr std::array<char32_t, 3> kLimits = {0x80, 0x800, 0x10000};
   constexpr std::array<char32_t, 4> kLeads = {0x00, 0xc0, 0xe0, 0xf0};
@@ -44,6 +42,13 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
     append_utf8(text, letter);
   }
   return text;
+}
+
+bool is_standard_output(const fs::path &path) {
+  struct stat named = {};
+  struct stat output = {};
+  return ::stat(path.c_str(), &named) == 0 && ::fstat(STDOUT_FILENO, &output) == 0 && named.st_dev == output.st_dev &&
+         named.st_ino == output.st_ino;
 }
 
 } // namespace
@@ -73,8 +78,9 @@ std::string read_file(const fs::path &path, std::size_t most_bytes) {
   }
 }
 
-std::string read_text_file(const fs::path &path) {
-  std::string text = read_file(path, kLongestTextFile);
+std::string read_text_file(const fs::path &path) { return as_utf8(read_file(path, kLongestTextFile)); }
+
+std::string as_utf8(std::string text) {
   // With no byte-order mark, the zero byte of a first letter in ASCII gives UTF-16 away.
   if (text.starts_with("\xfe\xff") || (text.size() > 1 && text[0] == '\0'))
     text = from_utf16(text, true);
@@ -86,14 +92,16 @@ std::string read_text_file(const fs::path &path) {
 
 void write_file(const fs::path &path, std::string_view bytes) {
   std::error_code missing;
-  if (fs::is_other(path, missing)) {
-    const Descriptor device(path, O_WRONLY);
+  if (fs::is_other(path, missing) || is_standard_output(path)) {
+    const Descriptor device(path, O_WRONLY | O_APPEND);
     if (!device.is_open() || !device.write(bytes))
       refuse("cannot write ", path.string(), ": ", last_failure());
     return;
   }
   const fs::path resolved = fs::canonical(path, missing);
-  Draft(missing ? path : resolved, bytes).commit();
+  Draft draft(missing ? path : resolved, bytes);
+  draft.keep_permissions();
+  draft.commit();
 }
 
 void append_to_file(const fs::path &path, std::string_view bytes) {

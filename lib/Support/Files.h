@@ -8,14 +8,18 @@
 
 namespace moegen {
 
+inline constexpr std::size_t kLongestTextFile = std::size_t{64} << 20;
+
 // Refuses a file that is missing, unreadable or longer than `most_bytes`.
 std::string read_file(const std::filesystem::path &path, std::size_t most_bytes);
 
 // A text file as UTF-8 with no byte-order mark, whether it was saved as UTF-8 or as UTF-16.
 std::string read_text_file(const std::filesystem::path &path);
+// The same for the bytes of one.
+std::string as_utf8(std::string text);
 
-// Readers see the old file or the new one, never a part, and a failure leaves the old one. Devices and pipes are
-// written directly.
+// Readers see the old file or the new one, never a part, and a failure leaves the old one. It keeps its
+// permissions. Devices, pipes and whatever standard output leads to are appended to directly.
 void write_file(const std::filesystem::path &path, std::string_view bytes);
 
 // In one write, so that what processes append at once does not mix.

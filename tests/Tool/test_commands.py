@@ -31,6 +31,20 @@ class CommandsTest(ToolCase):
         self.assertEqual(json.loads(result.stdout)[0]["layers"][0], 3)
         self.assertIn("hash layers", result.stderr)
 
+    def test_an_ignored_key_gives_a_warning_unless_its_field_is_given(self):
+        keys = {"model_type": "mixtral", "num_hidden_layers": 1, "num_local_experts": 8, "num_experts_per_tok": 2}
+        self.write("config.json", json.dumps(keys | {"norm_topk_prob": False}))
+        self.assertIn("warning: norm_topk_prob", self.moe_gen("explain --config .").stderr)
+        self.assertEqual(self.moe_gen("explain --config . --no-renormalize").stderr, "")
+
+    def test_a_gate_or_a_sort_takes_over_a_routers_dtypes_and_switches(self):
+        gate = {"logits_dtype": "bf16", "constant_tables": True, "pdl": False}
+        sort = {"ids_dtype": "i64", "weights_dtype": "f16", "pdl": False}
+        self.write("spec.json", json.dumps({"experts": 8, "top_k": 2} | gate | sort))
+        for flags, expected in [("--kernel gate --hidden-size 64", gate), ("--kernel sort", sort)]:
+            (kernel,) = self.moe_gen_json(f"explain --spec spec.json {flags}")
+            self.assertEqual({field: kernel["spec"][field] for field in expected}, expected)
+
     def test_layer_picks_one_router(self):
         (router,) = self.moe_gen_json("explain --model deepseek-v4-flash --layer 1")
         self.assertEqual((router["layers"], router["spec"]["select"]), ([0, 1, 2], "table"))

@@ -2,7 +2,7 @@
 
 import re
 
-from tool_case import ToolCase
+from tool_case import BUILD, ToolCase
 
 
 class EmitTest(ToolCase):
@@ -12,6 +12,17 @@ class EmitTest(ToolCase):
         self.assertIn(".target sm_89", self.moe_gen("emit --model mixtral --stage ptx --arch sm_89").stdout)
         self.moe_gen("emit --model mixtral --stage cubin -o kernel")
         self.assertEqual((self.folder / "kernel").read_bytes()[:4], b"\x7fELF")
+
+    def test_a_replaced_file_keeps_its_permissions(self):
+        self.write("out", "old")
+        (self.folder / "out").chmod(0o600)
+        self.moe_gen("emit --model mixtral -o out")
+        self.assertEqual((self.folder / "out").stat().st_mode & 0o777, 0o600)
+
+    def test_a_log_that_standard_output_is_appended_to_is_kept(self):
+        self.write("log", "earlier\n")
+        self.execute(["sh", "-c", '"$0" emit --model mixtral -o /dev/stdout >>log', BUILD / "bin" / "moe-gen"])
+        self.assertEqual(self.read("log"), "earlier\n" + self.moe_gen("emit --model mixtral").stdout)
 
     def test_rows_pick_the_kernel_that_explain_lists(self):
         buckets = re.findall(r"(\d+) (?:to \d+|or more) rows +(\S+)", self.moe_gen("explain --model afmoe").stdout)

@@ -32,6 +32,8 @@ class FailuresTest(ToolCase):
         self.assert_fails("emot", "did you mean 'emit'")
         for flags, cause in [
             ("--topk 2", "did you mean '--top-k'"),
+            ("--no-renormalise", "did you mean '--no-renormalize'"),
+            ("--pdl --no-pdl", "--no-pdl excludes --pdl"),
             ("--stage llvm", "--stage"),
             ("--arch sm_75", "sm_80 or later"),
             ("--rows 0", "--rows"),
@@ -62,6 +64,19 @@ class FailuresTest(ToolCase):
         self.assert_fails(f"{run} --experts 8 --input in", "in: tensor 'logits' is f32 [1, 4]")
         self.assert_fails(f"{run} --experts 4 --input in --bias score", "'bias' is missing")
         self.assert_fails(f"{run} --experts 4 --input out", "same file")
+
+    def test_no_output_takes_the_place_of_an_input(self):
+        config = '{"model_type": "mixtral", "num_hidden_layers": 1, "num_local_experts": 2, "num_experts_per_tok": 1}'
+        for name, text, arguments in [
+            ("config.json", config, "emit --config config.json -o config.json"),
+            ("config.json", config, "bench --config . --report config.json"),
+            ("spec", '{"experts": 2, "top_k": 1}', "tune --spec spec --records spec"),
+            ("sweep", '{"version": 1, "models": ["mixtral"]}', "tune --sweep sweep --report sweep"),
+            ("load", "[1, 3]", "run --experts 2 --top-k 1 --device cpu --load --distribution load -o load"),
+        ]:
+            self.write(name, text)
+            self.assert_fails(arguments, "same file")
+            self.assertEqual(self.read(name), text)
 
     def test_no_gpu(self):
         self.write_logits("in", [[0] * 8])

@@ -42,6 +42,11 @@ class LoadTest(ToolCase):
         self.assertEqual(self.load_of("--rows 9 --distribution layers.json --distribution-layer 0"), [0, 0, 9, 0])
         self.assertEqual(self.load_of("--rows 9 --distribution layers.json --distribution-layer 1"), [0, 9, 0, 0])
 
+    def test_that_layer_is_decimal_and_follows_the_models(self):
+        self.write("layers.json", str([[1, 0, 0, 0]] * 10 + [[0, 0, 0, 1]]))
+        for flags in ["--distribution-layer 010", "--model mixtral --layer 10"]:
+            self.assertEqual(self.load_of(f"--rows 9 --distribution layers.json {flags}"), [0, 0, 0, 9])
+
     def test_errors_name_their_cause_and_leave_the_output(self):
         self.write("layers.json", "[[1, 1, 1, 1], [1, 2, 3, 4]]")
         self.write("negative.json", "[1, 1, -1, 1]")
@@ -58,6 +63,8 @@ class LoadTest(ToolCase):
             ("--load --distribution layers.json --distribution-layer 2", "from 0 to 1"),
             ("--load --distribution layers.json --distribution-layer -1", "must not be negative"),
             ("--load --distribution-layer 0", "requires --distribution"),
+            ("--load --select sample", "needs --distribution"),
+            ("--load --seed 18446744073709551616", "--seed must be"),
             ("--load --remap static", "--input is required"),
             ("--load --distribution uniform --select given", "needs select: top_k or sample"),
             ("--load --rows 1000000000", r"limit of 2\^30"),

@@ -39,6 +39,7 @@ public:
   void run() const {
     const AnySpec spec = spec_.spec();
     const std::vector<Schedule> named = named_schedules(spec, schedules_);
+    spec_.check_output(report_file_);
     const Gpu gpu(0);
     GpuTrials trials(spec, gpu);
 

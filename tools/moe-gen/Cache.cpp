@@ -101,7 +101,11 @@ private:
     const std::string bytes = read_file(file_, std::size_t{4} << 30);
     if (is_export(bytes))
       return blaming(file_, [&] { return decode_export(bytes); });
-    const Json json = blaming("neither an export nor tuning records", [&] { return read_json_file(file_); });
+    const Json json = blaming("neither an export nor tuning records: " + file_, [&] {
+      if (bytes.size() > kLongestTextFile)
+        refuse("it is larger than the limit of ", kLongestTextFile >> 20, " MiB");
+      return parse_json(as_utf8(bytes));
+    });
     return {.records = blaming(file_, [&] { return records_from_json(json); })};
   }
 

@@ -1,5 +1,7 @@
 #include "Options.h"
 
+#include <charconv>
+
 #include "Emulator/Emulator.h"
 #include "Runtime/Gpu.h"
 #include "Spec/SpecJson.h"
@@ -30,6 +32,28 @@ CLI::Option *add_row_counts(CLI::App &app, std::vector<std::int64_t> &rows, cons
 CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string &help) {
   const auto read = [&rows](const std::string &word) { rows = as_rows(word, "--rows"); };
   return app.add_option_function<std::string>("--rows", read, cat(help, " (default ", rows, ')'))->type_name("N");
+}
+
+CLI::Option *add_number(CLI::App &app, const std::string &flag, std::optional<int> &number, const std::string &help) {
+  const auto read = [&number, flag](const std::string &word) { number = as_int(word, flag); };
+  return app.add_option_function<std::string>(flag, read, help)->type_name("N");
+}
+
+CLI::Option *add_seed(CLI::App &app, std::optional<std::uint64_t> &seed, const std::string &help) {
+  const auto read = [&seed](const std::string &word) {
+    const char *const end = word.data() + word.size();
+    const auto [stop, failure] = std::from_chars(word.data(), end, seed.emplace());
+    if (failure != std::errc() || stop != end)
+      refuse("--seed must be a whole number from 0 to 2^64 - 1, not ", quote(word));
+  };
+  return app.add_option_function<std::string>("--seed", read, help + " (default 0)")->type_name("N");
+}
+
+void check_not_overwritten(const std::optional<std::string> &input, std::string_view input_name,
+                           const std::optional<std::string> &output) {
+  std::error_code missing;
+  if (input && output && std::filesystem::equivalent(*input, *output, missing))
+    refuse("the output ", *output, " is the same file as ", input_name, ", which would be lost");
 }
 
 std::unique_ptr<Device> open_device(const std::string &name) {

@@ -22,6 +22,13 @@ void add_arch_option(CLI::App &app, std::optional<std::string> &arch);
 CLI::Option *add_row_counts(CLI::App &app, std::vector<std::int64_t> &rows, const std::string &help);
 CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string &help);
 
+// In decimal: CLI11 would read 010 as 8.
+CLI::Option *add_number(CLI::App &app, const std::string &flag, std::optional<int> &number, const std::string &help);
+CLI::Option *add_seed(CLI::App &app, std::optional<std::uint64_t> &seed, const std::string &help);
+
+void check_not_overwritten(const std::optional<std::string> &input, std::string_view input_name,
+                           const std::optional<std::string> &output);
+
 // "gpu" or "emulator".
 std::unique_ptr<Device> open_device(const std::string &name);
 

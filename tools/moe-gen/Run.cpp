@@ -22,7 +22,7 @@ public:
     CLI::Option *input = app.add_option("--input", input_, "A safetensors file with the tensors that `explain` lists")
                              ->type_name("FILE");
     add_row_count(app, rows_, "Without --input, make up this many rows")->excludes(input);
-    app.add_option("--output", output_, "The safetensors file to write")->type_name("FILE");
+    app.add_option("-o,--output", output_, "The safetensors file to write")->type_name("FILE");
     app.add_option("--device", device_, "Where to run; cpu is the float64 reference (default gpu)")
         ->check(CLI::IsMember({"gpu", "emulator", "cpu"}));
     app.add_option("--schedule", schedule_, "Use this schedule");
@@ -32,12 +32,12 @@ public:
         app.add_option("--distribution", distribution_,
                        "Draw the experts: uniform, balanced, zipf:S, hot:N:SHARE, real, or a JSON or CSV file")
             ->group(group);
-    app.add_option("--distribution-layer", layer_, "Which of the file's distributions, from 0")
+    add_number(app, "--distribution-layer", layer_, "Which of the file's distributions, from 0 (default: --layer)")
         ->group(group)
         ->needs(distribution);
-    app.add_option("--seed", seed_, "For the draws, and for made-up rows (default 0)")->group(group);
+    add_seed(app, seed_, "For the draws, and for made-up rows")->group(group);
     app.add_flag("--load", load_, "Print the load on each expert")->group(group);
-    app.add_option("--ep", ranks_, "Print it for this many expert-parallel ranks too")->group(group);
+    add_number(app, "--ep", ranks_, "Print it for this many expert-parallel ranks too")->group(group);
     add_json_flag(app, json_);
   }
 
@@ -48,8 +48,9 @@ public:
       refuse("kernel: ", kKinds[spec.index()], " needs --input and --output, and has no load to print");
     if (!reports && (!input_ || !output_))
       refuse(input_ ? "--output" : "--input", " is required, unless --load prints the result");
-    if (std::error_code missing; input_ && output_ && std::filesystem::equivalent(*input_, *output_, missing))
-      refuse("--output is the same file as --input, which would be lost");
+    spec_.check_output(output_);
+    check_not_overwritten(input_, "--input", output_);
+    check_not_overwritten(distribution_, "--distribution", output_);
     if (seed_ && input_ && !distribution_)
       refuse("--seed with --input needs --distribution; otherwise the seed is the file's own");
 
@@ -88,6 +89,8 @@ private:
   [[nodiscard]] Tensors made_up_inputs(const RouterSpec &spec) const {
     if (spec.remap != Remap::None || spec.select == Select::Table || spec.select == Select::Given)
       refuse("--input is required: the load depends on this router's maps or ids, which cannot be made up");
+    if (spec.select == Select::Sample && !distribution_)
+      refuse("select: sample needs --distribution, or --input with the tensor 'distribution'");
     return sample_inputs(spec, rows_, Sample::Ordinary, seed_.value_or(0));
   }
 
@@ -123,8 +126,9 @@ private:
   void add_distribution(const RouterSpec &spec, const std::string &source, Tensors &inputs) const {
     const std::vector<LayerDistribution> layers = read_distributions(source, spec.experts);
     const auto count = std::ssize(layers);
-    const int layer = layer_.value_or(0);
-    if (count > 1 && (!layer_ || layer >= count))
+    const std::optional<int> named = layer_ ? layer_ : spec_.layer();
+    const int layer = named.value_or(0);
+    if (count > 1 && (!named || layer >= count))
       refuse(source, " holds ", count, " distributions; pick one with --distribution-layer, from 0 to ", count - 1);
     if (layer < 0)
       refuse("--distribution-layer must not be negative");

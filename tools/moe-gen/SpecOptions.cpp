@@ -2,6 +2,7 @@
 
 #include "Command.h"
 #include "Compiler/Compiler.h"
+#include "Options.h"
 #include "Spec/Meaning.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
@@ -10,13 +11,20 @@
 namespace moegen::tool {
 namespace {
 
-// A router lends its sizes to a gate or a sort of its own.
+// A router lends its sizes, dtypes and switches to a gate or a sort of its own. A size of 0 is left for a flag to give.
 AnySpec as_kind(const AnySpec &spec, const AnySpec &kind) {
   const std::optional<RouterSpec> router = router_of(spec);
   if (router && std::holds_alternative<GateSpec>(kind))
-    return gate_of(spec).value_or(GateSpec{.experts = router->experts});
+    return gate_of(spec).value_or(GateSpec{.experts = router->experts,
+                                           .logits_dtype = router->logits_dtype,
+                                           .pdl = router->pdl,
+                                           .constant_tables = router->constant_tables});
   if (router && std::holds_alternative<SortSpec>(kind))
-    return sort_of(spec).value_or(SortSpec{.experts = sort_experts(*router), .top_k = output_columns(*router)});
+    return sort_of(spec).value_or(SortSpec{.experts = router->remap == Remap::None ? sort_experts(*router) : 0,
+                                           .top_k = output_columns(*router),
+                                           .ids_dtype = router->ids_dtype,
+                                           .weights_dtype = router->weights_dtype,
+                                           .pdl = router->pdl});
   return spec;
 }
 
@@ -60,7 +68,13 @@ SpecOptions::SpecOptions(CLI::App &app) {
                               ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     if (field.is_switch) {
       option->expected(0, 1);
-      app.add_flag_callback("--no-" + flag, [this, name] { overrides_[name] = false; })->group("")->excludes(option);
+      // With excludes(), --help would name a flag that it hides.
+      const auto clear = [this, name, flag, option] {
+        if (option->count() > 0)
+          refuse("--no-", flag, " excludes --", flag);
+        overrides_[name] = false;
+      };
+      app.add_flag_callback("--no-" + flag, clear)->group("");
     }
   }
 }
@@ -82,6 +96,13 @@ std::vector<LayerSpec> SpecOptions::of_model() const {
 
 std::optional<int> SpecOptions::layer() const {
   return layer_ ? std::optional(as_int(*layer_, "--layer")) : std::nullopt;
+}
+
+void SpecOptions::check_output(const std::optional<std::string> &output) const {
+  for (const std::optional<std::string> &source : {spec_file_, config_file_, mlir_file_})
+    check_not_overwritten(source, "the spec's source", output);
+  if (config_file_)
+    check_not_overwritten(*config_file_ + "/config.json", "the spec's source", output);
 }
 
 std::vector<LayerSpec> SpecOptions::source() const {

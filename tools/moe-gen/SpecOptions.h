@@ -29,6 +29,8 @@ public:
   [[nodiscard]] std::vector<LayerSpec> specs() const;
   [[nodiscard]] AnySpec spec() const;
   [[nodiscard]] std::optional<int> layer() const;
+  // Refuses an output that is the file that the spec comes from.
+  void check_output(const std::optional<std::string> &output) const;
 
 private:
   [[nodiscard]] std::vector<LayerSpec> source() const;

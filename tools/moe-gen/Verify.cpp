@@ -27,7 +27,7 @@ public:
     app.add_option("--device", device_, "Where to run (default: the GPU if there is one)")
         ->check(CLI::IsMember({"gpu", "emulator"}));
     add_row_count(app, rows_, "How many random rows, and how many hard ones");
-    app.add_option("--seed", seed_, "For the rows (default 0)");
+    add_seed(app, seed_, "For the rows");
     app.add_option("--schedule", schedules_, "Check these schedules, or `all` (default: those that launches use)")
         ->delimiter(',');
     add_json_flag(app, json_);
@@ -40,7 +40,10 @@ public:
       check_sample_size(spec, std::min(rows_, most));
     const std::vector<Schedule> schedules = chosen(spec);
     const std::string device = device_ ? *device_ : usable_device();
-    const std::vector<Verdict> verdicts = verify_schedules(spec, *open_device(device), schedules, rows_, seed_);
+    if (device == "emulator" && gate_of(spec))
+      note("emulating a model's gate takes minutes; a smaller --hidden-size or fewer --rows is quicker");
+    const std::vector<Verdict> verdicts =
+        verify_schedules(spec, *open_device(device), schedules, rows_, seed_.value_or(0));
 
     Json results = Json::array();
     std::vector<std::vector<std::string>> lines = {{"schedule", "rows", "near ties", "weight error", "on " + device}};
@@ -75,7 +78,7 @@ private:
   SpecOptions spec_;
   std::optional<std::string> device_;
   std::int64_t rows_ = 201;
-  std::uint64_t seed_ = 0;
+  std::optional<std::uint64_t> seed_;
   std::vector<std::string> schedules_;
   bool json_ = false;
 };

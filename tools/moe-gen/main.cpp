@@ -22,9 +22,11 @@ std::string explain_extras(const CLI::App &app) {
   if (!word.starts_with('-') && known.empty())
     return cat("unexpected argument ", quote(given), "; see --help");
   if (!word.starts_with('-'))
-    return cat("unknown command ", quote(word), "; did you mean '", nearest(word, known), "'?");
+    return cat("unknown command ", quote(word), "; did you mean '", word == "help" ? "--help" : nearest(word, known),
+               "'?");
   for (const CLI::Option *option : command->get_options())
-    known.push_back(option->get_name(false, false).empty() ? "--help" : option->get_name());
+    for (const std::string &name : option->get_lnames())
+      known.push_back("--" + name);
   return cat("unknown flag ", quote(word), "; did you mean '", nearest(word, known), "'?");
 }
 
