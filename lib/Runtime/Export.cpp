@@ -14,9 +14,18 @@ namespace {
 constexpr std::string_view kMagic = "moe-gen export ";
 constexpr int kExportVersion = 1;
 
+std::string name_of(const Record &record) {
+  return cat("the record of ", changed_fields(record.spec).dump(), " at ", record.rows, " rows");
+}
+
 void check_schedule(const Record &record) {
-  blaming(cat("the record of ", changed_fields(record.spec).dump(), " at ", record.rows, " rows"),
-          [&] { parse_legal_schedule(record.spec, record.schedule); });
+  blaming(name_of(record), [&] { parse_legal_schedule(record.spec, record.schedule); });
+}
+
+// One of two on a subject would be lost.
+void check_is_first(const Record &record, std::set<std::string> &subjects) {
+  if (!subjects.insert(record.subject()).second)
+    refuse(name_of(record), " is the second for its GPU and bucket");
 }
 
 } // namespace
@@ -61,9 +70,11 @@ Export decode_export(std::string_view bytes) {
 
 Export export_cache() {
   Export contents = {.cubins = CubinCache().entries()};
+  std::set<std::string> subjects;
   for (const Record &record : RecordStore().all()) {
     try {
       check_schedule(record);
+      check_is_first(record, subjects);
       contents.records.push_back(record);
     } catch (const Error &error) {
       warn_once(error.what(), cat("leaving out ", error.what()));
@@ -73,8 +84,11 @@ Export export_cache() {
 }
 
 std::size_t import_cache(const Export &contents, bool replace) {
-  for (const Record &record : contents.records)
+  std::set<std::string> subjects;
+  for (const Record &record : contents.records) {
     check_schedule(record);
+    check_is_first(record, subjects);
+  }
 
   const RecordStore store;
   const CubinCache cache;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "Spec/Buckets.h"
 #include "Spec/SpecJson.h"
@@ -31,6 +32,9 @@ void read_router(const Json &router, std::vector<Record> &records) {
   Record record = {.gpu = {as_string(member(gpu, "name"), "name"),
                            cuda::Arch::parse(as_string(member(gpu, "arch"), "arch")),
                            as_int(member(gpu, "multiprocessors"), "multiprocessors")}};
+  check_keys(router, {"gpu", "spec", "winners"});
+  check_keys(gpu, {"name", "arch", "multiprocessors"});
+  check_range("multiprocessors", record.gpu.multiprocessors, 0, std::numeric_limits<int>::max());
   if (record.gpu.name.size() > kLongestGpuName) // each winner has a copy
     refuse("the GPU's name is longer than the limit of ", kLongestGpuName, " bytes");
   record.spec = kernel_spec(spec_from_json(member(router, "spec")));
@@ -38,6 +42,7 @@ void read_router(const Json &router, std::vector<Record> &records) {
     record.rows = as_rows(member(winner, "rows"), "rows");
     record.schedule = as_string(member(winner, "schedule"), "schedule");
     record.microseconds = as_number(winner.value("us", Json(0)), "us");
+    check_keys(winner, {"rows", "schedule", "us"});
     records.push_back(record);
   }
 }
@@ -96,8 +101,10 @@ Json records_to_json(std::span<const Record> records) {
     if (previous == nullptr || previous->gpu != record.gpu || previous->spec != record.spec)
       routers.push_back(
           {{"gpu", gpu_to_json(record.gpu)}, {"spec", changed_fields(record.spec)}, {"winners", Json::array()}});
-    routers.back()["winners"].push_back(
-        {{"rows", record.rows}, {"schedule", record.schedule}, {"us", std::round(record.microseconds * 100) / 100}});
+    Json winner = {{"rows", record.rows}, {"schedule", record.schedule}};
+    if (record.microseconds != 0)
+      winner["us"] = std::round(record.microseconds * 100) / 100;
+    routers.back()["winners"].push_back(winner);
     previous = &record;
   }
   return {{"version", kRecordsVersion}, {"routers", routers}};
@@ -105,6 +112,7 @@ Json records_to_json(std::span<const Record> records) {
 
 std::vector<Record> records_from_json(const Json &json) {
   check_version(member(json, "version"), kRecordsVersion);
+  check_keys(json, {"version", "routers"});
   std::vector<Record> records;
   for (const Json &router : as_list(member(json, "routers"), "routers"))
     read_router(router, records);

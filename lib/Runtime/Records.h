@@ -16,10 +16,10 @@ namespace moegen {
 
 struct Record {
   cuda::GpuModel gpu;
-  AnySpec spec;          // as kernel_spec() gives it
-  std::int64_t rows = 1; // that were timed; the record serves their bucket
-  std::string schedule;  // by name, which a later release may not know
-  double microseconds = 0;
+  AnySpec spec;            // as kernel_spec() gives it
+  std::int64_t rows = 1;   // that were timed; the record serves their bucket
+  std::string schedule;    // by name, which a later release may not know
+  double microseconds = 0; // 0 if it is not known
 
   // Equal for records of one GPU, spec and bucket, and fit for a file's name.
   [[nodiscard]] std::string subject() const;

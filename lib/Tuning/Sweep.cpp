@@ -12,15 +12,20 @@ namespace {
 constexpr int kSweepVersion = 1;
 constexpr std::size_t kMostSpecs = 4096;
 
-// A model's name, {"config": PATH}, or a spec.
+// A model's name; a spec; or the fields that override those of a `model` or a `config`, and of its `layer`.
 AnySpec read_model(const Json &model, const std::filesystem::path &folder) {
   if (model.is_string())
     return RouterSpec::from_model(model.get<std::string>());
   AnySpec spec = blank_spec(model);
   Json fields = model;
-  if (model.contains("config")) {
-    spec = RouterSpec::from_config(folder / as_string(model["config"], "config"));
-    fields.erase("config");
+  if (model.contains("config") && model.contains("model"))
+    refuse("give a model or a config, and not both");
+  if (model.contains("config") || model.contains("model")) {
+    const auto layer = model.contains("layer") ? std::optional(as_int(model["layer"], "layer")) : std::nullopt;
+    spec = model.contains("model") ? RouterSpec::from_model(as_string(model["model"], "model"), layer)
+                                   : RouterSpec::from_config(folder / as_string(model["config"], "config"), layer);
+    for (const char *key : {"config", "model", "layer"})
+      fields.erase(key);
   }
   apply_fields(spec, fields);
   return spec;
@@ -30,7 +35,7 @@ void add_variants(Sweep &sweep, AnySpec spec, const Json &json) {
   apply_fields(spec, json.value("fields", Json::object()));
   const Json dtypes = json.value("dtypes", Json::array({nullptr}));
   for (const Json &dtype : dtypes) {
-    if (!dtype.is_null())
+    if (!dtype.is_null() && !std::holds_alternative<SortSpec>(spec))
       apply_fields(spec, {{activation_of(spec) ? "dtype" : "logits_dtype", dtype}});
     check_complete(spec);
     rows_to_tune(spec, sweep.rows);

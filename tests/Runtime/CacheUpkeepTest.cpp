@@ -111,6 +111,12 @@ TEST_F(CacheUpkeep, AnImportWithAnUnknownScheduleChangesNothing) {
   }
 }
 
+TEST_F(CacheUpkeep, AnImportWithTwoRecordsOfOneBucketChangesNothing) {
+  const Export contents = {.records = {record(), record("warp-rows4-vec1", 2)}};
+  EXPECT_TRUE(refuses("at 2 rows is the second", [&] { import_cache(contents, true); }));
+  EXPECT_FALSE(fs::exists(root));
+}
+
 TEST_F(CacheUpkeep, AnExportLeavesOutWhatAnImportWouldRefuse) {
   RecordStore().save(record());
   RecordStore().save(record("retired", 16));

@@ -68,6 +68,15 @@ TEST_F(RecordsTest, DamagedAndNewerOnesAreSkippedAndLeftAsTheyAre) {
   }
 }
 
+TEST_F(RecordsTest, AFieldThatWouldBeDroppedIsRefused) {
+  const Json sound = records_to_json(std::vector{record(1, "sound")});
+  for (const std::string place : {"", "/routers/0", "/routers/0/gpu", "/routers/0/winners/0"}) {
+    Json json = sound;
+    json[Json::json_pointer(place + "/typo")] = 1;
+    EXPECT_TRUE(refuses("unknown field 'typo'", [&] { records_from_json(json); })) << place;
+  }
+}
+
 TEST_F(RecordsTest, WritersAtOnceLoseNothingAndShowNoHalfRecord) {
   constexpr int kWriters = 8;
   const auto write = [&](const std::string &name) {

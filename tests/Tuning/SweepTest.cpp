@@ -28,6 +28,15 @@ TEST_F(SweepFile, RoutersThatShareTheirKernelsAreTunedOnce) {
   EXPECT_TRUE(sweep.rows.empty());
 }
 
+TEST_F(SweepFile, NamesALayerAndLeavesASortWithoutLogits) {
+  const Sweep sweep = read(R"("version": 1, "dtypes": ["f32", "bf16"], "models": [
+      {"model": "deepseek-v4-flash", "layer": 0, "guard": "count"}, {"kernel": "sort", "experts": 8, "top_k": 2}])");
+  ASSERT_EQ(sweep.specs.size(), 3U);
+  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).select, Select::Table);
+  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).guard, Guard::Count);
+  EXPECT_TRUE(std::holds_alternative<SortSpec>(sweep.specs[2]));
+}
+
 TEST_F(SweepFile, BadFieldsAreRefusedByPlace) {
   for (const auto &[fields, message] : {
            std::pair(R"("models": ["mixtral"])", "version is missing"),
