@@ -68,14 +68,6 @@ TEST(CApiKernels, GivesTheSortedLength) {
   EXPECT_EQ(refusal(moegen_sorted_length(3, 4, 2, nullptr)), "length is null");
 }
 
-// Programs that were built against any earlier header rely on these.
-TEST(CApiKernels, FieldsStayWhereTheyAre) {
-  EXPECT_EQ(sizeof(moegen_sort_outputs), 88U);
-  EXPECT_EQ(offsetof(moegen_gate_args, workspace_bytes), 56U);
-  EXPECT_EQ(offsetof(moegen_sort_args, sort), 64U);
-  EXPECT_EQ(offsetof(moegen_activation_args, up_cap), 88U);
-}
-
 TEST(CppApiKernels, ABadSpecIsRefusedBeforeAnyGpuIsLookedFor) {
   EXPECT_TRUE(refuses("hidden_size", [] { Gate({.experts = 8, .hidden_size = 12}, 0); }));
   EXPECT_TRUE(refuses("top_k", [] { Sorter({.experts = 8}, 0); }));

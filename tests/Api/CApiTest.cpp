@@ -108,12 +108,5 @@ TEST(CBoundary, FieldsThatAnOlderStructLacksAreZero) {
   EXPECT_EQ(read_struct(&older, "args").row_stride, 0);
 }
 
-// Programs that were built against any earlier header rely on these.
-TEST(CBoundary, FieldsStayWhereTheyAre) {
-  EXPECT_EQ(offsetof(moegen_prepare_options, schedule), 8U);
-  EXPECT_EQ(offsetof(moegen_route_args, scale), 48U);
-  EXPECT_EQ(offsetof(moegen_route_args, is_padding), 120U);
-}
-
 } // namespace
 } // namespace moegen::test

@@ -1,0 +1,93 @@
+// Programs that were built against any released header rely on these numbers. Add to them, and never change one.
+#include <initializer_list>
+
+#include <gtest/gtest.h>
+
+#include "moegen/c_api.h"
+
+#define AT(field, released)                                                                                            \
+  Place { #field, offsetof(Struct, field), released }
+
+namespace moegen::test {
+namespace {
+
+struct Place {
+  const char *field;
+  std::size_t offset;
+  std::size_t released;
+};
+
+void expect_places(std::initializer_list<Place> places) {
+  for (const Place &place : places)
+    EXPECT_EQ(place.offset, place.released) << place.field;
+}
+
+TEST(CLayout, StructsInsideOthersKeepTheirSize) {
+  EXPECT_EQ(sizeof(moegen_indices), 16U);
+  EXPECT_EQ(sizeof(moegen_sort_outputs), 88U);
+}
+
+TEST(CLayout, FieldsStayWhereTheyAre) {
+  {
+    using Struct = moegen_indices;
+    expect_places({AT(data, 0), AT(element_bytes, 8)});
+  }
+  {
+    using Struct = moegen_prepare_options;
+    expect_places({AT(struct_size, 0), AT(schedule, 8)});
+  }
+  {
+    using Struct = moegen_tune_options;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(row_count, 16), AT(budget_seconds, 24), AT(progress, 32),
+                   AT(progress_context, 40)});
+  }
+  {
+    using Struct = moegen_sort_outputs;
+    expect_places({AT(block_size, 0), AT(sorted_length, 8), AT(sorted_ids, 16), AT(expert_ids, 24),
+                   AT(num_tokens_post_pad, 32), AT(counts, 40), AT(offsets, 48), AT(gather, 56), AT(scatter, 64),
+                   AT(sorted_weights, 72), AT(routed_rows, 80)});
+  }
+  {
+    using Struct = moegen_route_args;
+    expect_places({AT(struct_size, 0),      AT(rows, 8),
+                   AT(logits, 16),          AT(row_stride, 24),
+                   AT(weights, 32),         AT(ids, 40),
+                   AT(scale, 48),           AT(workspace, 56),
+                   AT(workspace_bytes, 64), AT(bias, 72),
+                   AT(bias_vl, 80),         AT(token_ids, 88),
+                   AT(image_token_lo, 104), AT(valid_rows, 112),
+                   AT(is_padding, 120),     AT(image_mask, 128),
+                   AT(logit_bias, 136),     AT(expert_scale, 144),
+                   AT(table, 152),          AT(table_rows, 168),
+                   AT(given_ids, 176),      AT(distribution, 192),
+                   AT(seed, 200),           AT(sample_mode, 208),
+                   AT(expert_map, 216),     AT(replica_map, 232),
+                   AT(replica_width, 248),  AT(replica_count, 256),
+                   AT(load, 272),           AT(load_size, 280),
+                   AT(record_load, 288),    AT(shared_weight, 296),
+                   AT(packed, 304),         AT(logical_ids, 312),
+                   AT(dense_weights, 320),  AT(dense_logits, 328),
+                   AT(hidden, 336),         AT(hidden_stride, 344),
+                   AT(gate_weights, 352),   AT(gate_logits, 360),
+                   AT(sort, 368),           AT(distribution_size, 456)});
+  }
+  {
+    using Struct = moegen_gate_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(hidden, 16), AT(hidden_stride, 24), AT(gate_weights, 32),
+                   AT(gate_logits, 40), AT(workspace, 48), AT(workspace_bytes, 56)});
+  }
+  {
+    using Struct = moegen_sort_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(ids, 16), AT(weights, 24), AT(expert_map, 32), AT(workspace, 48),
+                   AT(workspace_bytes, 56), AT(sort, 64)});
+  }
+  {
+    using Struct = moegen_activation_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(input, 16), AT(input_stride, 24), AT(output, 32),
+                   AT(output_stride, 40), AT(valid_rows, 48), AT(limit, 56), AT(alpha, 64), AT(beta, 72),
+                   AT(gate_cap, 80), AT(up_cap, 88)});
+  }
+}
+
+} // namespace
+} // namespace moegen::test
