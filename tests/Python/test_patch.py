@@ -224,6 +224,12 @@ def test_a_config_or_a_router_that_was_edited_is_refused(attribute: str, key: st
     assert_refused(model, f"config gives {key}={value}")
 
 
+def test_an_edit_to_a_scale_that_the_block_applies_is_refused() -> None:
+    model = small_model("laguna", "meta")
+    model.layers[-1].mlp.routed_scaling_factor *= 2
+    assert_refused(model, "config gives scale=0.5")
+
+
 def test_a_second_patch_is_refused() -> None:
     model = small_model("mixtral", "meta")
     moegen.patch(model)

@@ -77,7 +77,11 @@ def test_patched_model_agrees(case: str, dtype: torch.dtype, device: str) -> Non
         ("lfm2_moe", "routed_scaling_factor", 1.6, "not close"),
     ],
 )
-def test_a_wrong_spec_shows_even_in_bf16(case: str, key: str, value: object, complaint: str, device: str) -> None:
+def test_a_wrong_spec_shows_even_in_bf16(
+    case: str, key: str, value: object, complaint: str, device: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    for check in ("_check_agreement", "_check_copies"):
+        monkeypatch.setattr(f"moegen._patch.sites.{check}", lambda *_: None)
     model = small_model(case, device, torch.bfloat16)
     setattr(model.config, key, value)  # The modules keep the old value, and moe-gen reads this one.
     with pytest.raises(AssertionError, match=complaint):

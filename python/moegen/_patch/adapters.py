@@ -35,7 +35,7 @@ class Adapter:
     fields: Mapping[str, object] = field(default_factory=dict)
     # The attribute of the enclosing block by which it multiplies the experts' output.
     later_factor: str | None = None
-    # Spec fields that transformers fixes, although moe-gen reads them from the config as the engines do.
+    # Spec fields, less that factor, that transformers fixes, although moe-gen reads them from the config as the engines do.
     fixed: Mapping[str, object] = field(default_factory=dict)
 
 
@@ -206,6 +206,7 @@ def _zaya(
 
 _BIAS_IN_GATE = {"logit_bias": False}
 _NO_IMAGES = {"vl_bias": "none"}
+_UNSCALED = {"scale": 1.0}
 _AFTER_GATE = "route_tokens_to_experts"
 
 _CLASSES: list[tuple[Adapter, str]] = [
@@ -236,12 +237,15 @@ _CLASSES: list[tuple[Adapter, str]] = [
     (Adapter(_hy_v3), "HYV3TopKRouter"),
     (Adapter(_jamba, _AFTER_GATE), "JambaSparseMoeBlock"),
     (Adapter(_jetmoe), "JetMoeTopKGating"),
-    (Adapter(_laguna, later_factor="routed_scaling_factor"), "LagunaTopKRouter"),
+    (Adapter(_laguna, later_factor="routed_scaling_factor", fixed=_UNSCALED), "LagunaTopKRouter"),
     (Adapter(_lfm2), "Lfm2MoeTopKRouter"),
     (Adapter(_llama4), "Llama4Router"),
     (Adapter(_longcat), "LongcatFlashTopkRouter"),
     (Adapter(_minimax_m2), "MiniMaxM2TopKRouter"),
-    (Adapter(_minimax_m3, later_factor="routed_scaling_factor"), "MiniMaxM3VLTopKRouter Step3p7TopKRouter"),
+    (
+        Adapter(_minimax_m3, later_factor="routed_scaling_factor", fixed=_UNSCALED),
+        "MiniMaxM3VLTopKRouter Step3p7TopKRouter",
+    ),
     (Adapter(_mixtral), "MiniMaxTopKRouter MixtralTopKRouter"),
     (Adapter(_privacy_filter, fields=_BIAS_IN_GATE, later_factor="num_experts"), "OpenAIPrivacyFilterTopKRouter"),
     (Adapter(_zaya), "ZayaRouter"),

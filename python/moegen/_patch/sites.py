@@ -102,10 +102,10 @@ def _sites_in(
         layer_list, layer = places[name]
         module, block = modules[name], modules[next(_enclosing(name))]
         spec = Router(**{**specs[layer], **adapter.fields}).spec
-        _check_agreement(name, module, adapter, spec)
-        _check_copies(name, module, config)
         if adapter.later_factor and (factor := getattr(block, adapter.later_factor)):
             spec["scale"] /= factor
+        _check_agreement(name, module, adapter, spec)
+        _check_copies(name, module, config)
         yield Site(name, module, block, adapter, stack, layer, len(modules[layer_list]), spec)
 
 
