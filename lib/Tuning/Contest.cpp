@@ -102,7 +102,9 @@ Candidate *hold_final(Trials &trials, Candidate &usual, Candidate &challenger) {
   usual.samples.clear();
   challenger.samples.clear();
   add_samples(trials, {&usual, &challenger}, kFinalRounds);
-  const double noise = kStandardErrors * std::hypot(standard_error(usual.samples), standard_error(challenger.samples));
+  // Not std::hypot, which alone would tie the library to glibc 2.35.
+  const auto variance = [](const Candidate &one) { return std::pow(standard_error(one.samples), 2); };
+  const double noise = kStandardErrors * std::sqrt(variance(usual) + variance(challenger));
   const double gain = time_of(&usual) - time_of(&challenger);
   return gain > std::max(noise, kSmallestGain * time_of(&usual)) ? &challenger : &usual;
 }
