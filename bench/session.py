@@ -12,7 +12,7 @@ import torch
 from bench import ours, peers, timing
 from bench.contender import Contender, Launch
 from bench.inputs import DEVICE, Inputs, make_inputs
-from bench.reference import MOEGEN_TOLERANCE, PEER_TOLERANCES, Reference
+from bench.reference import MOEGEN_TOLERANCE, PEER_TOLERANCES, Reference, Tolerance
 from bench.results import MOEGEN, Environment, Timing, describe_error
 from bench.workloads import Cell, Model
 
@@ -23,7 +23,7 @@ def contenders_for(model: Model, library: Path) -> list[Contender]:
     return ours.moegen_contenders(library) + peers.peer_contenders(model)
 
 
-def tolerance_of(contender: Contender, cell: Cell) -> float:
+def tolerance_of(contender: Contender, cell: Cell) -> Tolerance:
     return MOEGEN_TOLERANCE if contender.name == MOEGEN else PEER_TOLERANCES[cell.dtype]
 
 
@@ -71,7 +71,7 @@ class DeviceSession:
         }
         return {"device": torch.cuda.get_device_name(), "versions": versions}
 
-    def _time_checked(self, launch: Launch, inputs: Inputs, reference: Reference, tolerance: float) -> list[float]:
+    def _time_checked(self, launch: Launch, inputs: Inputs, reference: Reference, tolerance: Tolerance) -> list[float]:
         # Compiling and loading must happen outside the capture, and a peer may read the bias before its PDL wait.
         torch.cuda.synchronize()
         launch(inputs.logit_buffers[-1])

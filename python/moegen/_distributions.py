@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Mapping, Sequence, Set
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,7 +18,8 @@ REAL, DRAW = 0, 1
 
 def read_source(source: str | os.PathLike[str], experts: int, layers: int) -> list[tuple[int, list[float]]]:
     """Each layer's mode and probabilities. A path object is always a file, even one that is named `uniform`."""
-    return _native.read_distributions(source if isinstance(source, str) else os.path.abspath(source), experts, layers)
+    text = source if isinstance(source, str) else str(Path(source).absolute())
+    return _native.read_distributions(text, experts, layers)
 
 
 class Distributions:
@@ -50,7 +52,7 @@ class Distributions:
 
     @property
     def experts(self) -> int:
-        return self._probabilities.shape[1]
+        return len(self._probabilities[0])
 
     @property
     def layers(self) -> int:

@@ -37,7 +37,7 @@ def _tuple_type(names: tuple[str, ...]) -> Any:
     make: Any = collections.namedtuple
     made = make("Outputs", names, module="moegen")
     made.__reduce__ = lambda outputs: (_remake_outputs, (names, tuple(outputs)))
-    return Outputs.register(made)  # type: ignore[attr-defined]
+    return Outputs.register(made)
 
 
 def _remake_outputs(names: tuple[str, ...], tensors: tuple[torch.Tensor, ...]) -> Any:

@@ -230,6 +230,12 @@ def test_an_edit_to_a_scale_that_the_block_applies_is_refused() -> None:
     assert_refused(model, "config gives scale=0.5")
 
 
+def test_an_edit_to_the_score_is_refused() -> None:
+    model = small_model("deepseek_v4", "meta")
+    model.config.scoring_func = "sigmoid"
+    assert_refused(model, "config gives scoring_func='sigmoid'")
+
+
 def test_a_second_patch_is_refused() -> None:
     model = small_model("mixtral", "meta")
     moegen.patch(model)

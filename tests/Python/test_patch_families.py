@@ -115,6 +115,7 @@ def test_defaults_are_those_of_transformers(case: str) -> None:
     assert moegen.routers_of({"model_type": case, **keys}) == moegen.routers_of(config_class(**keys))
 
 
+@pytest.mark.filterwarnings("ignore:norm_topk_prob is")  # some cases set it to show that it is ignored
 @pytest.mark.parametrize("case", CASES)
 def test_a_saved_config_reads_the_same(case: str, tmp_path: Path) -> None:
     class_name, options = CASES[case]

@@ -35,7 +35,8 @@ class Adapter:
     fields: Mapping[str, object] = field(default_factory=dict)
     # The attribute of the enclosing block by which it multiplies the experts' output.
     later_factor: str | None = None
-    # Spec fields, less that factor, that transformers fixes, although moe-gen reads them from the config as the engines do.
+    # Spec fields that transformers fixes, although moe-gen reads them from the config as the engines do. A scale is
+    # what is left after `later_factor`.
     fixed: Mapping[str, object] = field(default_factory=dict)
 
 

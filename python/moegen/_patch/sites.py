@@ -132,3 +132,11 @@ def _check_copies(name: str, module: torch.nn.Module, config: Any) -> None:
             # A router reads null as "off".
             if given != used and (given or used):
                 raise InputError(f"the config gives {key}={given!r}, but transformers runs {name} with {used!r}")
+    if hasattr(module, "score_fn"):
+        from transformers.activations import ACT2FN
+
+        if type(module.score_fn) is not type(ACT2FN[config.scoring_func]):
+            raise InputError(
+                f"the config gives scoring_func={config.scoring_func!r}, "
+                f"but transformers runs {name} with {module.score_fn}"
+            )
