@@ -75,7 +75,12 @@ template <class Spec> const Field<Spec> &find_field(const std::string &name) {
   refuse("unknown field ", quote(name), "; did you mean '", nearest(name, names), "'?");
 }
 
-// A saved spec spells out its defaults. Those that meant nothing in it must follow the fields that are set later.
+// As a saved spec is, even where nobody chose these.
+bool is_spelt_out(const Json &fields) {
+  return fields.contains("groups_kept") && fields.contains("group_top") && fields.contains("shared_id");
+}
+
+// Defaults that meant nothing in a saved spec must follow the fields that are set later.
 void release_idle_defaults(RouterSpec &spec) {
   if (spec.groups == 1 && spec.groups_kept == 1)
     spec.groups_kept.reset();
@@ -101,15 +106,15 @@ template <class Spec> void apply_to(Spec &spec, const Json &fields) {
     refuse("this is a model's config.json and not a spec; give it as a config");
   if (const std::size_t kind = AnySpec(Spec()).index(); fields.contains("kernel") && blank_spec(fields).index() != kind)
     refuse("kernel must be ", kKinds[kind], " here, not ", kKinds[blank_spec(fields).index()]);
-  if constexpr (std::is_same_v<Spec, RouterSpec>)
-    if (!fields.empty())
-      release_idle_defaults(spec);
   for (const auto &entry : fields.items()) {
     if (entry.key() == "version" || entry.key() == "kernel")
       continue;
     const Field<Spec> &field = find_field<Spec>(entry.key());
     std::visit([&](auto member) { read(spec.*member, entry.value(), field.name); }, field.member);
   }
+  if constexpr (std::is_same_v<Spec, RouterSpec>)
+    if (is_spelt_out(fields))
+      release_idle_defaults(spec);
 }
 
 template <class Spec> Json every_field(const Spec &spec) {

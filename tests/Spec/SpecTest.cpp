@@ -137,6 +137,17 @@ TEST(SavedSpec, ItsIdleDefaultsFollowLaterOverrides) {
   EXPECT_EQ(result["shared_id"], 128);
   EXPECT_EQ(result["groups_kept"], 8);
   EXPECT_EQ(result["group_top"], 2);
+  EXPECT_EQ(saved, (RouterSpec{.experts = 64, .top_k = 4})) << "so that they follow edits to the struct too";
+}
+
+TEST(SavedSpec, ValuesThatWereChosenOutlastLaterOverrides) {
+  RouterSpec spec = RouterSpec::from_json(R"({"experts": 64, "top_k": 4, "shared_experts": 1, "shared_id": 64})");
+  for (const char *update :
+       {R"({"groups_kept": 1})", R"({"group_top": 1})", R"({"groups": 8, "experts": 32})", R"({"bias": "score"})"})
+    apply_fields(spec, parse_json(update));
+  EXPECT_EQ(spec.shared_id, 64);
+  EXPECT_EQ(spec.groups_kept, 1);
+  EXPECT_EQ(spec.group_top, 1);
 }
 
 } // namespace
