@@ -50,7 +50,9 @@ typedef struct moegen_tune_options {
   void *progress_context;
 } moegen_tune_options;
 
-/* Where a sort writes, in device memory. It is a part of other structs, and so never grows. */
+/* Where a sort writes, in device memory. It is a part of other structs, and so never grows.
+ * In a router, `experts` here means `sort_experts`, which counts shared experts and replicas too. By default it is
+ * max(experts, one past the last shared id). */
 typedef struct moegen_sort_outputs {
   /* sort: blocks */
   int64_t block_size;
@@ -94,7 +96,7 @@ typedef struct moegen_route_args {
   const float *distribution;  /* [experts] */
   const int64_t *seed;        /* [2]: the seed and the offset */
   const int32_t *sample_mode; /* [1]; NULL means 1, to draw */
-  moegen_indices expert_map;  /* [experts] */
+  moegen_indices expert_map;  /* [experts]; for a sort_map, [sort_experts] */
   moegen_indices replica_map; /* [experts, replica_width] */
   int64_t replica_width;
   moegen_indices replica_count; /* [experts] */

@@ -37,7 +37,7 @@ struct RouteArgs {
   const float *distribution = nullptr;       // [experts]
   const std::int64_t *seed = nullptr;        // [2]: the seed and the offset
   const std::int32_t *sample_mode = nullptr; // [1]; null means 1, to draw
-  Indices expert_map = {};                   // [experts]
+  Indices expert_map = {};                   // [experts]; for a sort_map, [sort_experts]
   Indices replica_map = {};                  // [experts, replica_width]
   std::int64_t replica_width = 0;
   Indices replica_count = {};                        // [experts]

@@ -24,6 +24,7 @@ struct SortSpec {
 };
 
 // Where a sort writes, in device memory. A slot is one column of one row, and is numbered row * columns + column.
+// In a router, `experts` here means `sort_experts`, which counts shared experts and replicas too.
 struct SortOutputs {
   // Sort::Blocks
   std::int64_t block_size = 0;

@@ -59,7 +59,7 @@ struct MOEGEN_EXPORT RouterSpec {
   DType hidden_dtype = DType::BF16;
   std::optional<DType> gate_dtype = std::nullopt; // default: `hidden_dtype`
   Sort sort = Sort::None;
-  std::optional<int> sort_experts = std::nullopt; // default: all that the router can give
+  std::optional<int> sort_experts = std::nullopt; // default: max(experts, one past the last shared id)
   SortMap sort_map = SortMap::None;
 
   static RouterSpec from_json(std::string_view json);
