@@ -75,7 +75,7 @@ std::string parameter_text(const Launch &launch, const std::string &name) {
     return "i64, at least " + least_sorted_length(sort_of(launch.spec).value());
   const std::vector<Argument> arguments = arguments_of(launch.spec);
   if (const auto found = std::ranges::find(arguments, name, &Argument::name); found != arguments.end())
-    return describe_with_role(*found);
+    return describe_with_role(*found) + (found->role == Role::Indices ? ", as {data, element_bytes}" : "");
   const AnySpec user = gate_of(launch.spec) ? AnySpec(gate_of(launch.spec).value()) : launch.spec;
   return cat(workspace_bytes(user, most_rows(user)), " bytes, aligned to 16, that pass from one kernel to the next");
 }

@@ -13,9 +13,15 @@ std::string size_checks(const Launch &launch, const Kernel &kernel) {
   // Success with no launch would leave a sort's totals as they were.
   const bool needs_rows = sort_of(launch.spec) && kernel.grid.fewest_blocks == 0;
   std::vector<std::string> faults = {cat("rows < ", needs_rows ? 1 : 0, " || rows > ", most_rows(launch))};
-  for (const Argument &argument : arguments_of(launch.spec))
+  for (const Argument &argument : arguments_of(launch.spec)) {
+    const std::string_view name = argument.name;
     if (argument.stride && argument.inner && takes(argument.stride->name))
       faults.push_back(cat("rows > 0 && ", argument.stride->name, " < ", argument.inner->factor));
+    if (argument.role == Role::Indices && takes(name))
+      faults.push_back(cat("rows > 0 && ", name, ".element_bytes != 4 && ", name, ".element_bytes != 8"));
+    if ((name == "table_rows" || name == "replica_width" || name == "load_size") && takes(name))
+      faults.push_back(cat("rows > 0 && ", name, " < 1"));
+  }
   if (takes("block_size")) {
     faults.push_back(cat("block_size < 1 || block_size > ", kLargestSortBlock));
     faults.push_back("sorted_length > 0x7fffffff || sorted_length < " +

@@ -3,7 +3,7 @@
 import shutil
 import unittest
 
-from tool_case import ToolCase
+from tool_case import NO_GPU, ToolCase
 
 
 class ToolkitTest(ToolCase):
@@ -33,6 +33,19 @@ class ToolkitTest(ToolCase):
         self.write("few.cu", source + main)
         self.execute(["nvcc", "-std=c++17", "-arch=sm_90", "few.cu", "-o", "few"])
         self.assertEqual(self.execute([self.folder / "few"]).returncode, 0)
+
+    @unittest.skipUnless(shutil.which("nvcc"), "nvcc is not on PATH")
+    def test_a_launcher_refuses_ids_of_no_width_and_an_empty_table(self):
+        source = self.moe_gen("emit --launcher --name hashed --experts 8 --top-k 2 --select table").stdout
+        main = """
+            bool refused(long long width, long long table_rows) {
+              return launch_hashed(1, 0, 8, 0, 0, 1, {0, width}, {0, 4}, table_rows, 0) == cudaErrorInvalidValue;
+            }
+            int main() { return refused(0, 1) && refused(8, 0) && !refused(8, 1) ? 0 : 1; }
+        """
+        self.write("hashed.cu", source + main)
+        self.execute(["nvcc", "-std=c++17", "-arch=sm_90", "hashed.cu", "-o", "hashed"])
+        self.assertEqual(self.execute([self.folder / "hashed"], environment=NO_GPU).returncode, 0)
 
     @unittest.skipUnless(shutil.which("nvdisasm"), "nvdisasm is not on PATH")
     def test_sass(self):
