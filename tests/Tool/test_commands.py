@@ -45,6 +45,11 @@ class CommandsTest(ToolCase):
             (kernel,) = self.moe_gen_json(f"explain --spec spec.json {flags}")
             self.assertEqual({field: kernel["spec"][field] for field in expected}, expected)
 
+    def test_the_defaults_that_mlir_spells_out_follow_flags(self):
+        self.moe_gen("emit --experts 8 --top-k 2 --shared-experts 1 --stage mlir -o router.mlir")
+        (router,) = self.moe_gen_json("explain --mlir router.mlir --experts 16 --groups 4")
+        self.assertEqual((router["spec"]["shared_id"], router["spec"]["groups_kept"]), (16, 4))
+
     def test_layer_picks_one_router(self):
         (router,) = self.moe_gen_json("explain --model deepseek-v4-flash --layer 1")
         self.assertEqual((router["layers"], router["spec"]["select"]), ([0, 1, 2], "table"))

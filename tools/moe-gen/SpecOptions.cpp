@@ -110,8 +110,8 @@ std::vector<LayerSpec> SpecOptions::source() const {
     return of_model();
   if (layer_)
     refuse("--layer needs --config or --model");
-  if (mlir_file_)
-    return {{{}, spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_)}};
+  if (mlir_file_) // by way of a saved spec, since it too spells out its defaults
+    return {{{}, spec_from_json(spec_to_json(spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_)))}};
   if (spec_file_) {
     const Json fields = read_json_file(*spec_file_);
     return blaming(*spec_file_, [&] {
