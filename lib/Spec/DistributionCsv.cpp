@@ -1,6 +1,7 @@
 #include "Spec/DistributionCsv.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <optional>
 #include <set>
@@ -41,6 +42,26 @@ std::optional<double> final_number(const std::string &label) {
   return is_number(label) ? number_in(label) : number_in(label.substr(label.find_last_not_of(kDigits) + 1));
 }
 
+// That of each label, as in "layer 3" or "layers.3.mlp". Empty if one has none.
+std::vector<double> label_numbers(std::span<const std::string> labels) {
+  if (labels.empty())
+    return {};
+  std::string_view stem = labels[0];
+  for (const std::string &label : labels)
+    stem = stem.substr(0, std::ranges::mismatch(stem, label).in1 - stem.begin());
+  const std::size_t start = stem.find_last_not_of(kDigits) + 1;
+  const bool at_the_end = std::ranges::all_of(labels, [](const auto &one) { return final_number(one).has_value(); });
+  std::vector<double> numbers;
+  for (const std::string &label : labels) {
+    const std::optional<double> number =
+        final_number(at_the_end ? label : label.substr(0, label.find_first_not_of(kDigits, start)));
+    if (!number)
+      return {};
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
 bool counts_from(std::span<const std::string> cells, int first) {
   return !cells.empty() && std::ranges::all_of(cells, [&](const std::string &cell) { return cell == cat(first++); });
 }
@@ -70,15 +91,15 @@ bool is_numbered_header(const Rows &rows) {
   refuse("line ", row.line, ": ", quote(row.cells[0]), " has no values after it; add them, or remove the line");
 }
 
-// A layer that passed for a title would shift all the others.
-void check_title(const CsvRow &title, const std::string &next_label) {
-  const std::string last = lower_case(title.cells.back());
-  if (title.cells.size() <= 2 && is_source_name(last))
-    refuse("line ", title.line, ": only a JSON file can name a source such as ", quote(last),
+// A layer that passed for a title or a header would shift all the others.
+void check_is_no_layer(const CsvRow &row, bool is_header, const std::string &next_label) {
+  const std::string last = lower_case(row.cells.back());
+  // A source's name is a fair heading for one column of figures.
+  if (is_source_name(last) && !(is_header && row.cells.size() <= 2))
+    refuse("line ", row.line, ": only a JSON file can name a source such as ", quote(last),
            "; give numbers, or remove the line if it is a title");
-  const std::string stem = next_label.substr(0, next_label.find_last_not_of(kDigits) + 1);
-  if (title.cells.size() == 1 && title.cells[0] == stem + '0' && next_label == stem + '1')
-    refuse_lone_label(title);
+  if (label_numbers(std::array{row.cells[0], next_label}) == std::vector<double>{0, 1} && !is_number(next_label))
+    refuse_lone_label(row);
 }
 
 // Removes titles and the header, and returns the header, if there is one.
@@ -89,8 +110,8 @@ std::optional<CsvRow> take_header(Rows &rows) {
   if (figures != rows.begin() && figures != rows.end() && figures[-1].cells.size() >= figures->cells.size())
     header = figures[-1];
   if (figures != rows.end())
-    for (const CsvRow &title : std::span(rows.begin(), header ? figures - 1 : figures))
-      check_title(title, figures->cells[0]);
+    for (auto row = rows.begin(); row != figures; ++row)
+      check_is_no_layer(*row, header && row + 1 == figures, figures->cells[0]);
   rows.erase(rows.begin(), figures);
   if (!header && !rows.empty() && is_numbered_header(rows)) {
     header = rows.front();
@@ -121,26 +142,21 @@ bool has_labels(const Rows &rows, const std::optional<CsvRow> &header, int exper
   return fits && rows.size() >= kFewestNumberedRows && counts_up(column);
 }
 
-void check_no_gaps(std::span<const std::string> labels) {
-  if (labels.size() < 2 || !std::ranges::all_of(labels, [](const auto &one) { return final_number(one).has_value(); }))
-    return;
-  double expected = std::min(final_number(labels[0]).value_or(0), 1.0);
-  for (const std::string &label : labels)
-    if (final_number(label) != expected++)
-      refuse("numbers are missing before ", quote(label), "; list every expert, and every layer, dense ones too");
-}
-
 // Layers and experts are read by position, so a table that was sorted, filtered or summed would be misread.
 void check_labels(std::span<const std::string> labels) {
   const std::set<std::string> summaries = {"total", "totals", "grand total", "sum", "mean", "average"};
-  for (std::size_t i = 0; i < labels.size(); ++i) {
-    if (labels.size() > 1 && summaries.contains(lower_case(labels[i])))
-      refuse(quote(labels[i]), " is neither a layer nor an expert; remove it");
-    const std::optional<double> number = final_number(labels[i]);
-    if (i > 0 && number && final_number(labels[i - 1]) >= number)
+  if (labels.size() < 2)
+    return;
+  for (const std::string &label : labels)
+    if (summaries.contains(lower_case(label)))
+      refuse(quote(label), " is neither a layer nor an expert; remove it");
+  for (std::size_t i = 1; i < labels.size(); ++i)
+    if (const std::vector<double> pair = label_numbers(labels.subspan(i - 1, 2)); !pair.empty() && pair[0] >= pair[1])
       refuse(quote(labels[i]), " comes after ", quote(labels[i - 1]), "; list each layer and expert once, in order");
-  }
-  check_no_gaps(labels);
+  const std::vector<double> numbers = label_numbers(labels);
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    if (numbers[i] != (numbers[0] == 0 ? 0 : 1) + static_cast<double>(i))
+      refuse("numbers are missing before ", quote(labels[i]), "; list every expert, and every layer, dense ones too");
 }
 
 // As in 1,234 and 12.345, but not in 0,125.

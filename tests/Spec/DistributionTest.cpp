@@ -143,10 +143,16 @@ TEST_F(DistributionFile, NoLayerOrExpertOfACsvTakesAnothersPlace) {
   expect_refusals("a.csv", {{"real\n4,2,1,1\n0,3,0,1\n", "line 1: only a JSON file can name a source"},
                             {"layer,a,b,c,d\nl0,Real\nl1,4,2,1,1\nl2,0,3,0,1\n", "line 2: only a JSON file"},
                             {"layer,a,b,c,d\nl0,,,,\nl1,4,2,1,1\nl2,0,3,0,1\n", "line 2: 'l0' has no values"},
+                            {"real,real,real,real\n4,2,1,1\n", "line 1: only a JSON file"},
+                            {"layer,a,b,c,d\nl0,-,-,-,-\nl1,4,2,1,1\nl2,0,3,0,1\n", "line 2: 'l0' has no values"},
+                            {"m.1.mlp,4,2,1,1\nm.10.mlp,4,2,1,1\nm.2.mlp,4,2,1,1\n", "'m.2.mlp' comes after"},
+                            {"e0_load,e1_load,e3_load,e4_load\n4,2,1,1\n", "line 1: numbers are missing"},
                             {"layer,a,b,c,d\n3,4,2,1,1\n4,0,3,0,1\n", "numbers are missing before '3'"},
                             {"expert,count\n0,4\n1,2\n2,1\n7,1\n", "numbers are missing before '7'"},
                             {"e0,e1,e2,e7\n4,2,1,1\n", "line 1: numbers are missing before 'e7'"}});
   EXPECT_EQ(probabilities(saved("a.csv", "layer 7,4,2,1,1\n")), Table{first});
+  EXPECT_EQ(probabilities(saved("a.csv", "expert,real\n0,4\n1,2\n2,1\n3,1\n")), Table{first});
+  EXPECT_EQ(probabilities(saved("a.csv", "m.0.mlp,4,2,1,1\nm.1.mlp,0,3,0,1\n")), (Table{first, second}));
 }
 
 TEST_F(DistributionFile, BadCsvIsRefusedByPlace) {

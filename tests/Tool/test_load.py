@@ -43,7 +43,7 @@ class LoadTest(ToolCase):
         self.assertEqual(self.load_of("--rows 9 --distribution layers.json --distribution-layer 1"), [0, 9, 0, 0])
 
     def test_that_layer_is_decimal_and_follows_the_models(self):
-        self.write("layers.json", str([[1, 0, 0, 0]] * 10 + [[0, 0, 0, 1]]))
+        self.write("layers.json", str([[1, 0, 0, 0]] * 10 + [[0, 0, 0, 1]] + [[1, 0, 0, 0]] * 21))
         for flags in ["--distribution-layer 010", "--model mixtral --layer 10"]:
             self.assertEqual(self.load_of(f"--rows 9 --distribution layers.json {flags}"), [0, 0, 0, 9])
 
@@ -65,6 +65,7 @@ class LoadTest(ToolCase):
             ("--load --distribution-layer 0", "requires --distribution"),
             ("--load --select sample", "needs --distribution"),
             ("--load --seed 18446744073709551616", "--seed must be"),
+            ("--load --distribution layers.json --model mixtral --layer 1", "the model has more layers"),
             ("--load --remap static", "--input is required"),
             ("--load --distribution uniform --select given", "needs select: top_k or sample"),
             ("--load --rows 1000000000", r"limit of 2\^30"),

@@ -42,7 +42,8 @@ public:
   }
 
   void run() const {
-    const AnySpec spec = chosen_spec();
+    const LayerSpec chosen = spec_.chosen();
+    const AnySpec spec = drawing_if_asked(chosen.spec);
     const bool reports = load_ || ranks_ || json_;
     if (!router_of(spec) && (reports || !input_ || !output_))
       refuse("kernel: ", kKinds[spec.index()], " needs --input and --output, and has no load to print");
@@ -54,7 +55,7 @@ public:
     if (seed_ && input_ && !distribution_)
       refuse("--seed with --input needs --distribution; otherwise the seed is the file's own");
 
-    const Tensors inputs = gather_inputs(spec);
+    const Tensors inputs = gather_inputs(spec, chosen.layers);
     const Tensors outputs = route(spec, inputs);
     if (reports) {
       const LoadReport report(std::get<RouterSpec>(spec), inputs, outputs, ranks_);
@@ -65,8 +66,7 @@ public:
   }
 
 private:
-  [[nodiscard]] AnySpec chosen_spec() const {
-    AnySpec spec = spec_.spec();
+  [[nodiscard]] AnySpec drawing_if_asked(AnySpec spec) const {
     if (!distribution_)
       return spec;
     auto *router = std::get_if<RouterSpec>(&spec);
@@ -76,10 +76,10 @@ private:
     return spec;
   }
 
-  [[nodiscard]] Tensors gather_inputs(const AnySpec &spec) const {
+  [[nodiscard]] Tensors gather_inputs(const AnySpec &spec, const std::vector<int> &routed_layers) const {
     Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(std::get<RouterSpec>(spec));
     if (distribution_)
-      add_distribution(std::get<RouterSpec>(spec), *distribution_, inputs);
+      add_distribution(std::get<RouterSpec>(spec), *distribution_, routed_layers, inputs);
     blaming(input_.value_or("--rows"), [&] { check_inputs(spec, inputs); });
     if (const auto router = router_of(spec))
       warn_of_bad_distribution(*router, inputs);
@@ -123,11 +123,15 @@ private:
     }
   }
 
-  void add_distribution(const RouterSpec &spec, const std::string &source, Tensors &inputs) const {
+  void add_distribution(const RouterSpec &spec, const std::string &source, const std::vector<int> &routed_layers,
+                        Tensors &inputs) const {
     const std::vector<LayerDistribution> layers = read_distributions(source, spec.experts);
     const auto count = std::ssize(layers);
     const std::optional<int> named = layer_ ? layer_ : spec_.layer();
     const int layer = named.value_or(0);
+    if (count > 1 && named && !layer_ && count <= routed_layers.back())
+      refuse(source, " holds ", count, " distributions, and the model has more layers; give one for each layer, dense ",
+             "ones too, or pick one by its position with --distribution-layer");
     if (count > 1 && (!named || layer >= count))
       refuse(source, " holds ", count, " distributions; pick one with --distribution-layer, from 0 to ", count - 1);
     if (layer < 0)

@@ -128,7 +128,7 @@ std::vector<LayerSpec> SpecOptions::source() const {
 std::vector<LayerSpec> SpecOptions::specs() const { return overridden(/*main_only=*/false); }
 
 // The flags need not suit the model's other routers, such as its hash layers.
-AnySpec SpecOptions::spec() const { return overridden(/*main_only=*/true).front().spec; }
+LayerSpec SpecOptions::chosen() const { return overridden(/*main_only=*/true).front(); }
 
 std::vector<LayerSpec> SpecOptions::overridden(bool main_only) const {
   std::vector<LayerSpec> specs = source();

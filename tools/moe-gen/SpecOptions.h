@@ -27,7 +27,9 @@ public:
   }
   // Valid specs, the main top-k router first.
   [[nodiscard]] std::vector<LayerSpec> specs() const;
-  [[nodiscard]] AnySpec spec() const;
+  // The first of them, or that of --layer.
+  [[nodiscard]] LayerSpec chosen() const;
+  [[nodiscard]] AnySpec spec() const { return chosen().spec; }
   [[nodiscard]] std::optional<int> layer() const;
   // Refuses an output that is the file that the spec comes from.
   void check_output(const std::optional<std::string> &output) const;
