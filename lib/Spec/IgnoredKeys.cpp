@@ -32,6 +32,13 @@ std::string word_of(const Json &value) {
   return lower_case(value.is_string() ? trim(value.get_ref<const std::string &>()) : value.dump());
 }
 
+// No key above holds a number, so these are Python's truth values.
+std::string as_switch(const std::string &word) {
+  if (word == "0" || word == "1")
+    return word == "1" ? "true" : "false";
+  return word;
+}
+
 } // namespace
 
 std::vector<IgnoredKey> ignored_keys(const Config &config, const RouterSpec &spec) {
@@ -40,7 +47,7 @@ std::vector<IgnoredKey> ignored_keys(const Config &config, const RouterSpec &spe
   for (const auto &[key, field, when, wanted] : kRequests) {
     if (!config.has(key))
       continue;
-    const std::string given = word_of(config.at(key));
+    const std::string given = as_switch(word_of(config.at(key)));
     const std::string asked = when.empty() ? given : std::string(wanted);
     const std::string actual = word_of(fields[field]);
     if ((when.empty() || given == when) && asked != actual)

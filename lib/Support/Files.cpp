@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <system_error>
@@ -92,8 +93,14 @@ std::string as_utf8(std::string text) {
 
 void write_file(const fs::path &path, std::string_view bytes) {
   std::error_code missing;
-  if (fs::is_other(path, missing) || is_standard_output(path)) {
-    const Descriptor device(path, O_WRONLY | O_APPEND);
+  // Opened anew, a file would have an offset of its own, and what is printed later would overwrite this.
+  if (is_standard_output(path)) {
+    if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0)
+      refuse("cannot write ", path.string(), ": ", last_failure());
+    return;
+  }
+  if (fs::is_other(path, missing)) {
+    const Descriptor device(path, O_WRONLY);
     if (!device.is_open() || !device.write(bytes))
       refuse("cannot write ", path.string(), ": ", last_failure());
     return;

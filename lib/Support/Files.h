@@ -19,7 +19,7 @@ std::string read_text_file(const std::filesystem::path &path);
 std::string as_utf8(std::string text);
 
 // Readers see the old file or the new one, never a part, and a failure leaves the old one. It keeps its
-// permissions. Devices, pipes and whatever standard output leads to are appended to directly.
+// permissions. Devices, pipes and whatever standard output leads to are written directly.
 void write_file(const std::filesystem::path &path, std::string_view bytes);
 
 // In one write, so that what processes append at once does not mix.

@@ -103,6 +103,7 @@ TEST(ModelConfig, AKeyThatAsksForOtherArithmeticIsPointedOut) {
     EXPECT_TRUE(contains(ignored[0].message, one.message));
   }
   EXPECT_TRUE(routers_of("deepseek_v2", R"("norm_topk_prob": false, "topk_method": "greedy")").ignored.empty());
+  EXPECT_TRUE(routers_of("mixtral", R"("norm_topk_prob": 1)").ignored.empty());
   for (const std::string &name : known_models())
     EXPECT_TRUE(routers_of_model(name).ignored.empty()) << name;
 

@@ -19,10 +19,10 @@ class EmitTest(ToolCase):
         self.moe_gen("emit --model mixtral -o out")
         self.assertEqual((self.folder / "out").stat().st_mode & 0o777, 0o600)
 
-    def test_a_log_that_standard_output_is_appended_to_is_kept(self):
-        self.write("log", "earlier\n")
-        self.execute(["sh", "-c", '"$0" emit --model mixtral -o /dev/stdout >>log', BUILD / "bin" / "moe-gen"])
-        self.assertEqual(self.read("log"), "earlier\n" + self.moe_gen("emit --model mixtral").stdout)
+    def test_standard_output_can_be_named_and_lead_to_a_log(self):
+        script = '{ echo earlier; "$0" emit --model mixtral -o /dev/stdout; echo later; } >log'
+        self.execute(["sh", "-c", script, BUILD / "bin" / "moe-gen"])
+        self.assertEqual(self.read("log"), f"earlier\n{self.moe_gen('emit --model mixtral').stdout}later\n")
 
     def test_rows_pick_the_kernel_that_explain_lists(self):
         buckets = re.findall(r"(\d+) (?:to \d+|or more) rows +(\S+)", self.moe_gen("explain --model afmoe").stdout)

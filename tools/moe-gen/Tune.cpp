@@ -61,6 +61,8 @@ public:
       refuse("--sweep names its own routers, so it takes no --spec, --config, --model or field");
     const Sweep sweep = sweep_ ? read_sweep(*sweep_) : Sweep{{spec_.spec()}, options_.rows};
     check_tune_options(sweep.specs.front(), options_);
+    if (report_file_ && report_file_ == records_file_)
+      refuse("--report and --records name the same file");
     for (const std::optional<std::string> &output : {report_file_, records_file_}) {
       spec_.check_output(output);
       check_not_overwritten(sweep_, "--sweep", output);
