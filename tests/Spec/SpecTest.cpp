@@ -103,7 +103,7 @@ TEST(Spec, SurvivesJson) {
                            .renormalize = false,
                            .epsilon = 1e-20,
                            .scale = 2.826,
-                           .shared_id = 96,
+                           .shared_id = 100,
                            .guard = Guard::Mask,
                            .padding_id = 0,
                            .logits_dtype = DType::BF16,
