@@ -95,7 +95,7 @@ bool is_numbered_header(const Rows &rows) {
 void check_is_no_layer(const CsvRow &row, bool is_header, const std::string &next_label) {
   const std::string last = lower_case(row.cells.back());
   // A source's name is a fair heading for one column of figures.
-  if (is_source_name(last) && !(is_header && row.cells.size() <= 2))
+  if (is_source_name(last) && (!is_header || row.cells.size() > 2))
     refuse("line ", row.line, ": only a JSON file can name a source such as ", quote(last),
            "; give numbers, or remove the line if it is a title");
   if (label_numbers(std::array{row.cells[0], next_label}) == std::vector<double>{0, 1} && !is_number(next_label))
