@@ -123,6 +123,14 @@ TEST_F(CacheUpkeep, AnExportLeavesOutWhatAnImportWouldRefuse) {
   EXPECT_EQ(export_cache().records.size(), 1U);
 }
 
+TEST_F(CacheUpkeep, AnExportHoldsACopiedRecordOnce) {
+  RecordStore().save(record());
+  const fs::path saved = list_folder(root / "tuning" / "e8-k2").at(0);
+  fs::copy_file(saved, saved.parent_path() / ("copy-of-" + saved.filename().string()));
+  ASSERT_EQ(RecordStore().all().size(), 2U);
+  EXPECT_EQ(export_cache().records.size(), 1U);
+}
+
 TEST_F(CacheUpkeep, AnImportWritesNowhereButTheCache) {
   Cubin climber = cubin("a");
   climber.key = "../../outside";

@@ -77,6 +77,12 @@ TEST_F(RecordsTest, AFieldThatWouldBeDroppedIsRefused) {
   }
 }
 
+TEST_F(RecordsTest, ANegativeNumberOfMultiprocessorsIsRefused) {
+  Json json = records_to_json(std::vector{record(1, "sound")});
+  json["routers"][0]["gpu"]["multiprocessors"] = -1;
+  EXPECT_TRUE(refuses("multiprocessors must be from 0", [&] { records_from_json(json); }));
+}
+
 TEST_F(RecordsTest, WritersAtOnceLoseNothingAndShowNoHalfRecord) {
   constexpr int kWriters = 8;
   const auto write = [&](const std::string &name) {

@@ -4,7 +4,7 @@ import json
 import math
 import re
 
-from tool_case import NO_GPU, ToolCase
+from tool_case import BAD_INPUT, NO_GPU, ToolCase
 
 
 class CommandsTest(ToolCase):
@@ -44,6 +44,12 @@ class CommandsTest(ToolCase):
         for flags, expected in [("--kernel gate --hidden-size 64", gate), ("--kernel sort", sort)]:
             (kernel,) = self.moe_gen_json(f"explain --spec spec.json {flags}")
             self.assertEqual({field: kernel["spec"][field] for field in expected}, expected)
+
+    def test_a_sort_does_not_guess_the_physical_ids_of_a_remap(self):
+        self.write("spec.json", json.dumps({"experts": 8, "top_k": 2, "remap": "replicas"}))
+        self.assertIn("experts", self.moe_gen("explain --spec spec.json --kernel sort", BAD_INPUT).stderr)
+        (kernel,) = self.moe_gen_json("explain --spec spec.json --kernel sort --experts 12")
+        self.assertEqual(kernel["spec"]["experts"], 12)
 
     def test_the_defaults_that_mlir_spells_out_follow_flags(self):
         self.moe_gen("emit --experts 8 --top-k 2 --shared-experts 1 --stage mlir -o router.mlir")

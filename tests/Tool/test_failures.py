@@ -72,6 +72,7 @@ class FailuresTest(ToolCase):
             ("config.json", config, "bench --config . --report config.json"),
             ("spec", '{"experts": 2, "top_k": 1}', "tune --spec spec --records spec"),
             ("sweep", '{"version": 1, "models": ["mixtral"]}', "tune --sweep sweep --report sweep"),
+            ("spec", '{"experts": 2, "top_k": 1}', "run --spec spec --device cpu --load -o spec"),
             ("both", "", "tune --model mixtral --records both --report both"),
             ("load", "[1, 3]", "run --experts 2 --top-k 1 --device cpu --load --distribution load -o load"),
         ]:

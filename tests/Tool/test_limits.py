@@ -35,6 +35,11 @@ class LimitsTest(ToolCase):
             self.assert_refused(f"explain {flag} /dev/zero", "limit of 64 MiB")
         self.assert_refused(f"{RUN} /dev/zero --model mixtral", "not a safetensors file")
 
+    def test_records_are_read_from_a_pipe_up_to_the_limit_on_text(self):
+        self.write("in", json.dumps({"version": 1, "routers": []}))
+        self.capped("cache import /dev/stdin", feed="cat in |")
+        self.assert_refused("cache import /dev/stdin", "limit of 64 MiB", feed="{ cat in; yes '' | head -c 64M; } |")
+
     def test_json(self):
         read = "explain --arch sm_90 --config in"
         self.assert_refused(read, "nested deeper than the limit of 64", "[" * 1_000_000)

@@ -47,6 +47,19 @@ class ToolkitTest(ToolCase):
         self.execute(["nvcc", "-std=c++17", "-arch=sm_90", "hashed.cu", "-o", "hashed"])
         self.assertEqual(self.execute([self.folder / "hashed"], environment=NO_GPU).returncode, 0)
 
+    @unittest.skipUnless(shutil.which("nvcc"), "nvcc is not on PATH")
+    def test_a_launcher_refuses_no_replicas_and_no_counters(self):
+        source = self.moe_gen("emit --launcher --name many --experts 8 --top-k 2 --remap replicas --count-load").stdout
+        main = """
+            bool refused(long long width, long long load_size) {
+              return launch_many(1, 0, 8, 0, 0, 1, {0, 4}, width, {0, 4}, 0, load_size, 0, 0) == cudaErrorInvalidValue;
+            }
+            int main() { return refused(0, 1) && refused(1, 0) && !refused(1, 1) ? 0 : 1; }
+        """
+        self.write("many.cu", source + main)
+        self.execute(["nvcc", "-std=c++17", "-arch=sm_90", "many.cu", "-o", "many"])
+        self.assertEqual(self.execute([self.folder / "many"], environment=NO_GPU).returncode, 0)
+
     @unittest.skipUnless(shutil.which("nvdisasm"), "nvdisasm is not on PATH")
     def test_sass(self):
         self.assertIn("EXIT", self.moe_gen("emit --model mixtral --stage sass").stdout)

@@ -51,6 +51,7 @@ TEST_F(SweepFile, BadFieldsAreRefusedByPlace) {
            {R"("version": 1, "models": ["mixtral"], "rows": [1, 2])", "rows 1 and 2 share"},
            {R"("version": 1, "models": ["mixtral", {"experts": 8}])", "model 2: top_k is required"},
            {R"("version": 1, "models": [{"config": "absent.json"}])", "model 1: cannot read"},
+           {R"("version": 1, "models": [{"model": "mixtral", "config": "."}])", "model 1: give a model or a config"},
        })
     EXPECT_TRUE(refuses(std::string("sweep.json: ") + message, [&] { static_cast<void>(read(fields)); }));
 }
