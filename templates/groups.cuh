@@ -133,4 +133,11 @@ template <int Groups, int Kept, int Top, class L> MOE_FN auto keep_groups(Shared
   return members_of<kSize, L>(scratch.kept);
 }
 
+template <class L, int Run> MOE_FN PerExpert<L> zero_outside(PerExpert<L> keys, const ExpertSet<L, Run> &kept) {
+#pragma unroll
+  for (int slot = 0; slot < L::kSlots; ++slot)
+    keys.at[slot] = kept.has(slot) ? keys.at[slot] : 0.0F;
+  return keys;
+}
+
 } // namespace moe

@@ -167,12 +167,18 @@ MOEGEN_EXPORT moegen_status moegen_spec_from_json(const char *json, moegen_spec 
 MOEGEN_EXPORT moegen_status moegen_spec_from_config(const char *path, moegen_spec **spec);
 /* The router of one layer, counted from 0. A layer without one is refused. */
 MOEGEN_EXPORT moegen_status moegen_spec_from_config_layer(const char *path, int layer, moegen_spec **spec);
+/* The same, where any of these may be NULL: `layer`; `like`, a known model_type whose rules are used in place of the
+   config's own type's; and `fields`, a JSON object that overrides the config and settles what its sources dispute. */
+MOEGEN_EXPORT moegen_status moegen_spec_from_config_with(const char *path, const int *layer, const char *like,
+                                                         const char *fields, moegen_spec **spec);
 MOEGEN_EXPORT moegen_status moegen_spec_from_model(const char *name, moegen_spec **spec);
 MOEGEN_EXPORT moegen_status moegen_spec_from_model_layer(const char *name, int layer, moegen_spec **spec);
 /* Overrides the fields that a JSON object names. On failure the spec stays as it was. */
 MOEGEN_EXPORT moegen_status moegen_spec_update(moegen_spec *spec, const char *json);
-/* Every field. The text lives until the spec is updated or destroyed. */
+/* Every field; an optional one that was not set is null. The text lives until the spec is updated or destroyed. */
 MOEGEN_EXPORT const char *moegen_spec_json(const moegen_spec *spec);
+/* The same, with the values that the kernels use in place of those nulls. */
+MOEGEN_EXPORT const char *moegen_spec_resolved_json(const moegen_spec *spec);
 MOEGEN_EXPORT void moegen_spec_destroy(moegen_spec *spec);
 
 /* Compiles and loads all that any row count needs on CUDA device `device`. `options` may be NULL. */

@@ -20,6 +20,12 @@ enum class Guard : std::uint8_t { None, Count, Mask };
 enum class Sort : std::uint8_t { None, Blocks, Ragged };
 enum class SortMap : std::uint8_t { None, Drop, Mark };
 
+// How to read a config.json that does not speak for itself.
+struct ConfigOptions {
+  std::string like = {};   // a known model_type, whose rules are used in place of the config's own type's
+  std::string fields = {}; // a JSON object of fields that override the config's, and settle what its sources dispute
+};
+
 // What a router computes. docs/spec.md explains each field. New fields are added at the end.
 struct MOEGEN_EXPORT RouterSpec {
   int experts = 0;
@@ -61,14 +67,18 @@ struct MOEGEN_EXPORT RouterSpec {
   Sort sort = Sort::None;
   std::optional<int> sort_experts = std::nullopt; // default: max(experts, one past the last shared id)
   SortMap sort_map = SortMap::None;
+  bool zero_dropped_groups = false;
 
   static RouterSpec from_json(std::string_view json);
   // The router of one layer, or else the main top-k router, from a model's config.json or its folder.
-  static RouterSpec from_config(const std::filesystem::path &path, std::optional<int> layer = std::nullopt);
+  static RouterSpec from_config(const std::filesystem::path &path, std::optional<int> layer = std::nullopt,
+                                const ConfigOptions &options = {});
   // The same for a model that `moe-gen models` lists.
   static RouterSpec from_model(std::string_view name, std::optional<int> layer = std::nullopt);
 
-  // Every field, with the defaults filled in.
+  // A copy with a value in each optional field that the router uses.
+  [[nodiscard]] RouterSpec resolved() const;
+  // Every field. An optional one that was not set is null.
   [[nodiscard]] std::string to_json() const;
   // Throws an Error that names the field at fault. Preparing a router does this too.
   void validate() const;

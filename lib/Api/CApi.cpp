@@ -44,6 +44,14 @@ moegen_status moegen_spec_from_config_layer(const char *path, int layer, moegen_
   return create(spec, "spec", [&] { return RouterSpec::from_config(required(path, "path"), layer); });
 }
 
+moegen_status moegen_spec_from_config_with(const char *path, const int *layer, const char *like, const char *fields,
+                                           moegen_spec **spec) {
+  return create(spec, "spec", [&] {
+    return RouterSpec::from_config(required(path, "path"), layer == nullptr ? std::nullopt : std::optional(*layer),
+                                   {like == nullptr ? "" : like, fields == nullptr ? "" : fields});
+  });
+}
+
 moegen_status moegen_spec_from_model(const char *name, moegen_spec **spec) {
   return create(spec, "spec", [&] { return RouterSpec::from_model(required(name, "name")); });
 }
@@ -62,6 +70,10 @@ moegen_status moegen_spec_update(moegen_spec *spec, const char *json) {
 }
 
 const char *moegen_spec_json(const moegen_spec *spec) { return spec == nullptr ? nullptr : spec->json.c_str(); }
+
+const char *moegen_spec_resolved_json(const moegen_spec *spec) {
+  return spec == nullptr ? nullptr : spec->resolved_json.c_str();
+}
 
 void moegen_spec_destroy(moegen_spec *spec) { delete spec; }
 

@@ -13,6 +13,7 @@
 struct moegen_spec {
   moegen::AnySpec spec;
   std::string json = moegen::to_text(moegen::spec_to_json(spec));
+  std::string resolved_json = moegen::to_text(moegen::resolved_json(spec));
 };
 
 namespace moegen {

@@ -1,6 +1,7 @@
 #include "Compiler/Build.h"
 
 #include <cfloat>
+#include <utility>
 
 #include "Compiler/ScalarFunctions.h"
 #include "Compiler/SortBuilder.h"
@@ -135,6 +136,8 @@ private:
     if (spec_.groups > 1)
       kept = add<KeepGroupsOp>(like<MaskType>(per_expert_), groups_sum_scores(spec_) ? scores : ranked,
                                groups_kept(spec_), spec_.groups, group_top(spec_));
+    if (zeroes_groups(spec_))
+      ranked = add<ZeroOutsideOp>(ranked, std::exchange(kept, Value()));
     if (loaded.sampler) {
       kept = kept ? add<OpenToDrawsOp>(kept, loaded.sampler) : kept;
       ranked = add<DrawKeysOp>(ranked, loaded.sampler, loaded.distribution);

@@ -78,6 +78,7 @@ void read_stage(mlir::Operation &stage, RouterSpec &spec) {
         spec.groups_kept = op.getKept();
         spec.group_top = op.getTop();
       })
+      .Case([&](ZeroOutsideOp) { spec.zero_dropped_groups = true; })
       .Case<TopKOp, GivenIdsOp, TableIdsOp>([&](auto op) { spec.top_k = op.getIds().getType().getCount(); })
       .Case([&](RenormalizeOp op) {
         spec.renormalize = true;
@@ -86,7 +87,8 @@ void read_stage(mlir::Operation &stage, RouterSpec &spec) {
       .Case([&](AppendWeightsOp op) { spec.shared_relative = op.getRelative(); })
       .Case([&](AppendIdsOp op) {
         spec.shared_experts = op.getType().getCount() - spec.top_k;
-        spec.shared_id = op.getFirst();
+        if (spec.remap != Remap::None || std::cmp_not_equal(op.getFirst(), spec.experts))
+          spec.shared_id = op.getFirst();
       })
       .Case([&](PadOp op) {
         if (!op.getType().getElement().isFloat() && llvm::any_of(op->getUsers(), llvm::IsaPred<StoreOp, PackOp>))

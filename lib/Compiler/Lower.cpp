@@ -120,6 +120,11 @@ void lower(KeepGroupsOp op, KernelWriter &out) {
                  {op.getValues()}});
 }
 
+void lower(ZeroOutsideOp op, KernelWriter &out) {
+  out.comment("The other groups' experts compete with the key 0.");
+  out.lower(op, {"groups.cuh", "zero_outside", {}, {op.getKeys(), op.getMask()}});
+}
+
 void lower(TopKOp op, KernelWriter &out) {
   const std::string count = count_of(op.getIds());
   const auto among = value_or(op.getAmong(), "moe::all_experts<Layout>()");
@@ -193,6 +198,14 @@ void lower(RenormalizeOp op, KernelWriter &out) {
   const bool denormal = !op->getParentOfType<RouterOp>().getOps<SoftmaxOp>().empty();
   out.lower(op,
             {"weights.cuh", "renormalize", {denormal ? "true" : "false"}, {op.getInput(), literal(op.getEpsilon())}});
+}
+
+void lower(RenormalizeTailOp op, KernelWriter &out) {
+  out.comment("Renormalise, by the logits if the scores are too small.");
+  out.lower(op, {"tail.cuh",
+                 "renormalize_tail",
+                 {},
+                 {op.getInput(), op.getLogits(), op.getIds(), literal(op.getSlope()), literal(op.getEpsilon())}});
 }
 
 void lower(ScaleOp op, KernelWriter &out) {

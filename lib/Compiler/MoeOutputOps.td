@@ -33,6 +33,19 @@ def Moe_RenormalizeOp : Moe_WeightsStage<"renormalize", "normalized", (ins F32At
   let hasVerifier = 1;
 }
 
+def Moe_RenormalizeTailOp : Moe_Stage<"renormalize_tail", [Named<"normalized">.value],
+    [Pure, WeightsLike<"ids", "input">, WeightsLike<"ids", "logits">, WeightsLike<"ids", "output">]> {
+  let summary = "As `renormalize`, for scores that fall as exp(slope * logit), and so can be too small for f32";
+  let description = [{
+    A row whose sum is tiny gets its weights from `logits`. Columns whose id is -1 are left out.
+  }];
+  let arguments = (ins Moe_Weights:$input, Moe_Weights:$logits, Moe_Ids:$ids, F32Attr:$slope, F32Attr:$epsilon);
+  let results = (outs Moe_Weights:$output);
+  let assemblyFormat = [{
+    $input `or` $logits `at` $ids `slope` $slope `epsilon` $epsilon attr-dict `:` qualified(type($ids))
+  }];
+}
+
 def Moe_ScaleOp : Moe_WeightsStage<"scale", "scaled", (ins F32:$factor), "`by` $factor"> {
   let summary = "Multiplies every column";
 }

@@ -72,6 +72,15 @@ def Moe_KeepGroupsOp : Moe_Stage<"keep_groups", [Named<"kept">.value], [Pure]> {
   let hasVerifier = 1;
 }
 
+def Moe_ZeroOutsideOp : Moe_Stage<"zero_outside", [Named<"masked_keys">.value],
+    [Pure, AllTypesMatch<["keys", "masked"]>,
+     TypesMatchWith<"mask is a mask", "masked", "mask", "::moegen::moe::like<MaskType>($_self)">]> {
+  let summary = "Gives the key 0 to the experts that are not in `mask`";
+  let arguments = (ins Moe_PerExpert:$keys, Moe_Mask:$mask);
+  let results = (outs Moe_PerExpert:$masked);
+  let assemblyFormat = "$keys `of` $mask attr-dict `:` qualified(type($masked))";
+}
+
 def Moe_TopKOp : Moe_Stage<"top_k", [Named<"best">.value, Named<"best_keys">.value],
     [Pure, AttrSizedOperandSegments, WeightsLike<"ids", "best_keys">,
      OptionalTypesMatchWith<"among is a mask", "keys", "among", "::moegen::moe::like<MaskType>($_self)">,

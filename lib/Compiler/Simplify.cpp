@@ -1,4 +1,6 @@
 // The rewrites that hold under every schedule.
+#include <cmath>
+
 #include "Compiler/Passes.h"
 #include "Compiler/Rewriting.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -80,13 +82,19 @@ LogicalResult softmax_over_winners(RenormalizeOp renormalize, PatternRewriter &r
   return success();
 }
 
-// Whether the function takes NaN to NaN and -inf to 0, and nothing else to NaN.
-bool passes_nan_and_vanishes(ScoreOp score) {
+// If the score is a sigmoid or a softplus of the logit, or the root of one: far down, it is exp(slope * logit).
+std::optional<float> tail_slope(ScoreOp score) {
   mlir::Operation *last = score.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-  if (llvm::isa_and_present<mlir::math::SqrtOp>(last))
+  const bool is_root = llvm::isa_and_present<mlir::math::SqrtOp>(last);
+  if (is_root)
     last = last->getOperand(0).getDefiningOp();
-  return llvm::isa_and_present<SigmoidOp, SoftplusOp>(last) && llvm::isa<mlir::BlockArgument>(last->getOperand(0));
+  if (!llvm::isa_and_present<SigmoidOp, SoftplusOp>(last) || !llvm::isa<mlir::BlockArgument>(last->getOperand(0)))
+    return std::nullopt;
+  return is_root ? 0.5F : 1.0F;
 }
+
+// Whether the function takes NaN to NaN and -inf to 0, and nothing else to NaN.
+bool passes_nan_and_vanishes(ScoreOp score) { return tail_slope(score).has_value(); }
 
 bool only_feeds_make_finite(mlir::Operation *stage) {
   return llvm::isa<GatherOp>(stage) && llvm::all_of(stage->getUsers(), llvm::IsaPred<MakeFiniteOp>);
@@ -107,6 +115,60 @@ LogicalResult let_nan_flow(SinkNanOp sink, PatternRewriter &rewriter) {
   return success();
 }
 
+// The steps that made `values`, done again on the winners alone, so that no further row is held for it.
+mlir::Value at_winners(mlir::Value values, mlir::Value ids, PatternRewriter &rewriter) {
+  mlir::Operation *stage = values.getDefiningOp();
+  if (!llvm::isa<TransformOp, AddBiasOp>(stage))
+    return GatherOp::create(rewriter, values.getLoc(), values, ids);
+  const auto inputs =
+      llvm::map_to_vector(stage->getOperands(), [&](mlir::Value input) { return at_winners(input, ids, rewriter); });
+  mlir::Operation *again = rewriter.clone(*stage);
+  again->setOperands(inputs);
+  again->getResult(0).setType(inputs.front().getType());
+  return again->getResult(0);
+}
+
+// The ids that some columns belong to.
+mlir::Value winners_of(mlir::Value columns) {
+  mlir::Operation *stage = columns.getDefiningOp();
+  if (auto top_k = llvm::dyn_cast<TopKOp>(stage))
+    return top_k.getIds();
+  auto gather = llvm::dyn_cast<GatherOp>(stage);
+  return gather ? gather.getIds() : winners_of(stage->getOperand(0));
+}
+
+// Whether a score that f32 flushes to 0 would have had a share of the sum plus `epsilon` that matters.
+bool loses_tail(mlir::Operation *score, float slope, double epsilon) {
+  // The tail of a softmax is known only up to a factor, which an epsilon would need.
+  return llvm::isa<SoftmaxOp>(score) ? epsilon == 0 : std::exp2(-126 * slope) > epsilon * 0x1p-30;
+}
+
+// renormalize(score(z) at ids) => renormalize_tail(score(z) at ids, z at ids)
+LogicalResult keep_the_tail(RenormalizeOp renormalize, PatternRewriter &rewriter) {
+  mlir::Value ids;
+  mlir::Operation *score = renormalize.getInput().getDefiningOp();
+  if (auto dropped = llvm::dyn_cast<DropMissingOp>(score)) {
+    ids = dropped.getIds();
+    score = dropped.getInput().getDefiningOp();
+  }
+  if (llvm::isa<MakeFiniteOp>(score))
+    score = score->getOperand(0).getDefiningOp();
+  auto gather = llvm::dyn_cast<GatherOp>(score);
+  if (gather)
+    score = gather.getValues().getDefiningOp();
+  std::optional<float> slope = llvm::isa<SoftmaxOp>(score) ? std::optional(1.0F) : std::nullopt;
+  if (auto function = llvm::dyn_cast<ScoreOp>(score))
+    slope = tail_slope(function);
+  if (!slope || !loses_tail(score, *slope, renormalize.getEpsilon().convertToDouble()))
+    return failure();
+  const mlir::Value logits =
+      gather ? at_winners(score->getOperand(0), gather.getIds(), rewriter) : score->getOperand(0);
+  rewriter.replaceOpWithNewOp<RenormalizeTailOp>(renormalize, renormalize.getInput(), logits,
+                                                 ids ? ids : winners_of(logits), rewriter.getF32FloatAttr(*slope),
+                                                 renormalize.getEpsilonAttr());
+  return success();
+}
+
 struct SimplifyPass : mlir::PassWrapper<SimplifyPass, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SimplifyPass)
   [[nodiscard]] llvm::StringRef getArgument() const override { return "moe-simplify"; }
@@ -121,7 +183,10 @@ protected:
         .add(reuse_best_keys)
         .add(score_winners_only);
     patterns.add(softmax_over_winners).add(let_nan_flow);
-    if (rewrite(getOperation(), std::move(patterns)).failed())
+    // Last, since a softmax over the winners alone has no tail to lose.
+    mlir::RewritePatternSet last(&getContext());
+    last.add(keep_the_tail);
+    if (rewrite(getOperation(), std::move(patterns)).failed() || rewrite(getOperation(), std::move(last)).failed())
       signalPassFailure();
   }
 };

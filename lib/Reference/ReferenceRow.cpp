@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <numeric>
+#include <span>
 
 #include "Reference/Philox.h"
 #include "Spec/Distribution.h"
@@ -15,6 +16,8 @@ namespace {
 constexpr double kScoreSlack = 2e-6;
 constexpr double kKeySlack = 0x1p-23;
 constexpr double kLargestScore = 0x1p119;
+// What a weight may lose, before scaling, when its score is too small for f32.
+constexpr double kUnderflowError = 1e-9;
 
 double largest(const std::vector<double> &values) {
   return std::accumulate(values.begin(), values.end(), -HUGE_VAL, [](double a, double b) { return std::fmax(a, b); });
@@ -139,7 +142,8 @@ bool is_padding(const RouterSpec &spec, const Tensors &inputs, std::int64_t row)
 }
 
 ReferenceRow::ReferenceRow(const RouterSpec &spec, const Tensors &inputs, std::int64_t row)
-    : spec_(spec), logits_(logits_of(spec, inputs, row)), scores_(scores_of(spec, logits_)),
+    : spec_(spec), logits_(logits_of(spec, inputs, row)), largest_logit_(largest(logits_)),
+      scores_(scores_of(spec, logits_)),
       expert_scales_(spec.expert_scale ? row_of(inputs.at("expert_scale"), 0, spec.experts)
                                        : std::vector(spec.experts, 1.0)),
       fixed_ids_(fixed_ids(spec, inputs, row)) {
@@ -179,6 +183,32 @@ void ReferenceRow::rank(const Tensors &inputs, std::int64_t row) {
     groups_ = (groups_sum_scores(spec_) ? ranking(false, {}) : keys_).grouped(spec_.groups, group_top(spec_));
     groups_kept_ = moegen::groups_kept(spec_);
   }
+  if (zeroes_groups(spec_))
+    zero_dropped_groups();
+}
+
+// Every expert is then a candidate. If f32 may keep a group or drop it, its experts' keys may be their own or 0.
+void ReferenceRow::zero_dropped_groups() {
+  const int size = spec_.experts / spec_.groups;
+  const std::vector<int> order = groups_.sorted(indices(0, spec_.groups));
+  keys_.terms.resize(spec_.experts);
+  for (int rank = 0; rank < spec_.groups; ++rank) {
+    const bool kept = rank < groups_kept_;
+    const auto others = kept ? std::span(order).subspan(groups_kept_) : std::span(order).first(groups_kept_);
+    const bool sure = std::ranges::all_of(others, [&](int other) {
+      return kept ? groups_.surely_precedes(order[rank], other) : groups_.surely_precedes(other, order[rank]);
+    });
+    for (const int e : indices(order[rank] * size, size)) {
+      if (!kept || !sure) { // and so its key has other terms than any that it equals
+        keys_.slack[e] = sure ? 0 : keys_.slack[e] + std::abs(keys_.values[e]);
+        keys_.terms[e] = {0, static_cast<double>(e)};
+      }
+      if (!kept)
+        keys_.values[e] = 0;
+    }
+  }
+  groups_ = Ranking::level(1);
+  groups_kept_ = 1;
 }
 
 std::vector<int> ReferenceRow::candidates() const {
@@ -198,34 +228,68 @@ std::vector<int> ReferenceRow::select() const {
   return ids;
 }
 
+// Far enough down, a built-in score is exp(slope * z), up to a factor that is the same for the whole row.
+std::optional<double> ReferenceRow::lift(const std::vector<int> &ids) const {
+  double best = -HUGE_VAL;
+  double best_score = 0;
+  for (const int id : ids) {
+    if (id >= 0 && logits_[id] > best) {
+      best = logits_[id];
+      best_score = scores_[id].value;
+    }
+  }
+  const bool vanishes = is_built_in(spec_.score) && std::isfinite(best) && best_score < 1e-100;
+  return vanishes && spec_.renormalize && spec_.epsilon == 0 ? std::optional(best) : std::nullopt;
+}
+
+Estimate ReferenceRow::winners_score(int id, std::optional<double> lift) const {
+  if (id < 0)
+    return {};
+  const double z = nan_to_lowest(logits_[id]);
+  Estimate score = scores_[id];
+  if (lift)
+    score = {std::exp((z - *lift) * (spec_.score == kSqrtSoftplus ? 0.5 : 1))};
+  // A computed z is rounded to f32, which shows in the tail as it does far up a softmax.
+  if (is_built_in(spec_.score) && transforms_logits(spec_) && is_very_low(id))
+    score.error += score.value * 0x1p-22 * std::abs(z);
+  score.value = std::isnan(score.value) ? 0 : std::clamp(score.value, -kLargestScore, kLargestScore);
+  return score;
+}
+
 std::vector<Estimate> ReferenceRow::weigh(const std::vector<int> &ids) const {
+  const std::optional<double> lifted_by = lift(ids);
   std::vector<Estimate> weights;
   Estimate sum = {spec_.epsilon};
   for (const int id : ids) {
-    const Estimate score = id < 0 ? Estimate{} : scores_[id];
-    weights.push_back(
-        {std::isnan(score.value) ? 0 : std::clamp(score.value, -kLargestScore, kLargestScore), score.error});
-    sum = {sum.value + weights.back().value, sum.error + score.error};
+    weights.push_back(winners_score(id, lifted_by));
+    sum = {sum.value + weights.back().value, sum.error + weights.back().error};
   }
   const Estimate divisor = spec_.renormalize ? sum : Estimate{1};
   const bool promised = promises_weights(ids) && 2 * divisor.error <= std::abs(divisor.value);
   for (std::size_t column = 0; column < ids.size(); ++column) {
+    const int id = ids[column];
     const double size = divisor.value == 0 ? 1 : divisor.value;
-    const double factor = spec_.scale * (ids[column] < 0 ? 1 : expert_scales_[ids[column]]) / size;
+    const double scale = spec_.scale * (id < 0 ? 1 : expert_scales_[id]);
+    const double factor = scale / size;
     const auto [value, error] = weights[column];
+    const double underflow = id >= 0 && is_very_low(id) ? kUnderflowError * std::abs(scale) : 0;
     weights[column] = {std::isnan(value * factor) ? 0 : value * factor,
                        promised && std::isfinite(factor)
-                           ? 2 * std::abs(factor) * (error + std::abs(value / size) * divisor.error)
+                           ? 2 * std::abs(factor) * (error + std::abs(value / size) * divisor.error) + underflow
                            : HUGE_VAL};
   }
   return weights;
 }
 
+bool ReferenceRow::is_very_low(int id) const {
+  return std::isfinite(logits_[id]) && logits_[id] < (spec_.score == kSoftmax ? largest_logit_ : 0) - 80;
+}
+
 bool ReferenceRow::promises_weights(const std::vector<int> &ids) const {
-  const double top = largest(logits_);
-  const double lowest = (spec_.score == kSoftmax ? top : 0) - 80;
-  return std::isfinite(top) && std::ranges::none_of(ids, [&](int id) {
-           return id >= 0 && (std::isinf(scores_[id].error) || (std::isfinite(logits_[id]) && logits_[id] < lowest));
+  const bool tiny_epsilon = spec_.renormalize && spec_.epsilon > 0 && spec_.epsilon < 1e-28;
+  const bool covers_tail = is_built_in(spec_.score) && !(spec_.score == kSoftmax && tiny_epsilon);
+  return std::isfinite(largest_logit_) && std::ranges::none_of(ids, [&](int id) {
+           return id >= 0 && (std::isinf(scores_[id].error) || (is_very_low(id) && !covers_tail));
          });
 }
 

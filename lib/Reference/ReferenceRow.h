@@ -33,11 +33,17 @@ public:
 
 private:
   void rank(const Tensors &inputs, std::int64_t row);
+  void zero_dropped_groups();
   [[nodiscard]] Ranking ranking(bool on_logit, const std::vector<double> &bias) const;
+  // The winners' best logit, if their scores vanish even in float64, and only their ratios matter.
+  [[nodiscard]] std::optional<double> lift(const std::vector<int> &ids) const;
+  [[nodiscard]] Estimate winners_score(int id, std::optional<double> lift) const;
+  [[nodiscard]] bool is_very_low(int id) const;
   [[nodiscard]] bool promises_weights(const std::vector<int> &ids) const;
 
   const RouterSpec &spec_;
   std::vector<double> logits_; // z
+  double largest_logit_;
   std::vector<Estimate> scores_;
   std::vector<double> expert_scales_;
   std::optional<std::vector<int>> fixed_ids_;

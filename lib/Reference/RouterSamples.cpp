@@ -100,6 +100,7 @@ private:
         [](double, int) { return -kInfinity; },
         [&](double, int) { return chance(0.5) ? 0.0 : -0.0; },
         [](double x, int) { return x - 18; },
+        [&](double x, int) { return x - (spec_.bias == Bias::Score ? 40 : 95); }, // a biased key needs its score
         [](double x, int) { return std::round(x * 8) / 8; },
         [](double, int e) { return e / 1024.0; },
         [](double x, int e) { return e % 16 == 3 ? x + 4 : x; }, // winners that share few lanes

@@ -19,9 +19,9 @@ constexpr double kTooFar = 1;
 // What shapes the work on every expert, or of a block, must match. Other fields only touch the winners, or a load.
 double router_distance(const RouterSpec &a, const RouterSpec &b) {
   const auto work = [](const RouterSpec &spec) {
-    return std::tuple(spec.score, spec.bias, spec.select, drops_groups(spec) ? spec.groups : 1, spec.softcap != 0,
-                      spec.score == kSoftmax && spec.renormalize, size_of(spec.logits_dtype), spec.count_load,
-                      spec.dense_weights || spec.dense_logits);
+    return std::tuple(spec.score, spec.bias, spec.select, drops_groups(spec) ? spec.groups : 1, zeroes_groups(spec),
+                      spec.softcap != 0, spec.score == kSoftmax && spec.renormalize, size_of(spec.logits_dtype),
+                      spec.count_load, spec.dense_weights || spec.dense_logits);
   };
   if (work(a) != work(b))
     return kTooFar;

@@ -21,7 +21,7 @@ constexpr Extent kRows = SIZE("rows", given.rows);
 
 class List {
 public:
-  explicit List(const AnySpec &spec) {
+  explicit List(const AnySpec &spec, bool with_unused = false) : with_unused_(with_unused) {
     add(true, {GIVEN(rows, Scalar, DType::I64)});
     if (const auto gate = gate_of(spec))
       add_gate(*gate, router_of(spec) ? Role::OptionalOutput : Role::Output);
@@ -41,7 +41,7 @@ public:
 
 private:
   void add(bool used, const Argument &argument) {
-    if (used)
+    if (used || with_unused_)
       all.push_back(argument);
   }
 
@@ -128,6 +128,8 @@ private:
       add(takes(spec.formula, constant),
           {constant.name, Role::Scalar, DType::F32, offsetof(BoundArgs, constants) + constant.offset});
   }
+
+  bool with_unused_;
 };
 
 std::string text_of(const Extent &extent) {
@@ -165,6 +167,11 @@ std::vector<Argument> any_arguments_of(const AnySpec &spec) {
     if (std::ranges::count(all, argument.name, &Argument::name) == 0)
       all.push_back(argument);
   return all;
+}
+
+std::vector<Argument> arguments_of_kind(const AnySpec &spec) {
+  const AnySpec with_every_part = router_of(spec) ? RouterSpec{.hidden_size = 8, .sort = Sort::Blocks} : spec;
+  return List(with_every_part, /*with_unused=*/true).all;
 }
 
 Argument workspace_argument(DType dtype) { return {GIVEN(workspace, Output, dtype)}; }

@@ -81,6 +81,8 @@ struct Argument {
 std::vector<Argument> arguments_of(const AnySpec &spec);
 // Those of any row count.
 std::vector<Argument> any_arguments_of(const AnySpec &spec);
+// Those of any spec of this one's kind. Only their names and roles hold.
+std::vector<Argument> arguments_of_kind(const AnySpec &spec);
 
 // arguments_of() at each row count, worked out ahead so that a launch allocates nothing.
 class ArgumentsByRows {

@@ -9,7 +9,7 @@ namespace moegen {
 Config Config::section(std::string_view key) const {
   if (!at(key).is_object())
     refuse(path(key), " must be an object");
-  return {*whole_, at(key), path(key) + '.'};
+  return {*whole_, at(key), path(key) + '.', *disputes_};
 }
 
 const Json &Config::at(std::string_view key) const {
@@ -68,6 +68,16 @@ bool Config::has_architecture(std::string_view name) const {
   return std::ranges::any_of(whole().list("architectures"), [&](const Json &entry) {
     return lower_case(trim(as_string(entry, "architectures"))) == lower_case(name);
   });
+}
+
+void Config::dispute(std::string_view field, std::string_view key, std::string_view why) const {
+  if (std::ranges::count(*disputes_, field, &Dispute::field) == 0)
+    disputes_->push_back({std::string(field), cat(path(key), ' ', why)});
+}
+
+void Config::require(std::string_view key, std::string_view field, std::string_view defaults) const {
+  if (!json_->contains(key))
+    dispute(field, key, cat("is missing, and its default is not agreed: ", defaults));
 }
 
 int as_int_within(const Json &value, std::string_view field, int lowest, int highest) {

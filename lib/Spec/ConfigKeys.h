@@ -14,13 +14,19 @@ namespace moegen {
 // The names under which a family accepts one value, the usual one first.
 using Spellings = std::initializer_list<std::string_view>;
 
+// Something in a config that leaves one of the spec's fields in doubt, unless the user sets that field.
+struct Dispute {
+  std::string field;
+  std::string message;
+};
+
 // One object of a config, which it does not own. Refusals name a key by its whole path. A null counts as absent,
 // except where it says otherwise.
 class Config {
 public:
-  explicit Config(const Json &whole) : Config(whole, whole, "") {}
+  Config(const Json &whole, std::vector<Dispute> &disputes) : Config(whole, whole, "", disputes) {}
 
-  [[nodiscard]] Config whole() const { return Config(*whole_); }
+  [[nodiscard]] Config whole() const { return {*whole_, *disputes_}; }
   [[nodiscard]] Config section(std::string_view key) const;
   // A multimodal model's language part. Older ones have its keys at the top.
   [[nodiscard]] Config text() const { return has("text_config") ? section("text_config") : *this; }
@@ -50,13 +56,20 @@ public:
   [[nodiscard]] Json list(std::string_view key) const;
   [[nodiscard]] bool has_architecture(std::string_view name) const;
 
+  // Has the config refused unless the user sets `field`. `why` follows the key's path, as in "is true, which vLLM
+  // takes to mean...". Reading goes on, with any of the disputed values.
+  void dispute(std::string_view field, std::string_view key, std::string_view why) const;
+  // Disputes a missing key whose default is not agreed. `defaults` is such as "vLLM takes 1, and transformers 2.5".
+  void require(std::string_view key, std::string_view field, std::string_view defaults) const;
+
 private:
-  Config(const Json &whole, const Json &json, std::string prefix)
-      : whole_(&whole), json_(&json), prefix_(std::move(prefix)) {}
+  Config(const Json &whole, const Json &json, std::string prefix, std::vector<Dispute> &disputes)
+      : whole_(&whole), json_(&json), prefix_(std::move(prefix)), disputes_(&disputes) {}
 
   const Json *whole_;
   const Json *json_;
   std::string prefix_;
+  std::vector<Dispute> *disputes_;
 };
 
 int as_int_within(const Json &value, std::string_view field, int lowest, int highest);

@@ -157,7 +157,7 @@ ModelRouters deepseek_v41(const Config &config) {
 
 } // namespace
 
-std::vector<Family> deepseek_families() {
+std::vector<ModelFamily> deepseek_families() {
   return {
       {{"deepseek_v2"}, deepseek_v2},
       {{"deepseek_ocr2", "deepseek_ocr2_text"}, deepseek_ocr2},

@@ -1,5 +1,7 @@
 #include "Spec/Families.h"
 
+#include <algorithm>
+
 #include "Support/Errors.h"
 
 namespace moegen {
@@ -30,6 +32,21 @@ void read_groups(RouterSpec &spec, const Config &config, std::optional<int> usua
 
 ModelRouters one_router(Layers layers, RouterSpec spec, std::vector<std::string> notes) {
   return {{{std::move(layers), std::move(spec)}}, std::move(notes)};
+}
+
+ModelRouters routers_by_layer(const Layers &layers, const std::function<RouterSpec(int)> &spec_of_layer) {
+  ModelRouters model;
+  for (const int layer : layers) {
+    const RouterSpec spec = spec_of_layer(layer);
+    if (const auto same = std::ranges::find(model.routers, spec, &LayerRouter::spec); same != model.routers.end())
+      same->layers.push_back(layer);
+    else
+      model.routers.push_back({{layer}, spec});
+  }
+  const auto commonest = std::ranges::max_element(model.routers, {}, [](const auto &one) { return one.layers.size(); });
+  if (commonest != model.routers.end())
+    std::rotate(model.routers.begin(), commonest, commonest + 1);
+  return model;
 }
 
 } // namespace moegen

@@ -10,15 +10,15 @@
 
 namespace moegen {
 
-struct Family {
+struct ModelFamily {
   std::vector<std::string> model_types;
   // It is given the config's language part.
   std::function<ModelRouters(const Config &)> read;
 };
 
-std::vector<Family> softmax_families();
-std::vector<Family> sigmoid_families();
-std::vector<Family> deepseek_families();
+std::vector<ModelFamily> softmax_families();
+std::vector<ModelFamily> sigmoid_families();
+std::vector<ModelFamily> deepseek_families();
 
 // What most of DeepSeek's followers add to the sum of the weights.
 inline constexpr double kTinyEpsilon = 1e-20;
@@ -31,5 +31,7 @@ void read_groups(RouterSpec &spec, const Config &config, std::optional<int> usua
                  Spellings groups = {"n_group"});
 
 ModelRouters one_router(Layers layers, RouterSpec spec, std::vector<std::string> notes = {});
+// A router for each distinct spec, that of the most layers first.
+ModelRouters routers_by_layer(const Layers &layers, const std::function<RouterSpec(int)> &spec_of_layer);
 
 } // namespace moegen

@@ -63,6 +63,8 @@ inline constexpr auto kFields<RouterSpec> = std::to_array<Field<RouterSpec>>({
     {"sort", &RouterSpec::sort, "Sort the ids by expert: none (default), blocks or ragged"},
     {"sort_experts", &RouterSpec::sort_experts, "How many ids the sort knows (default: all that the router gives)"},
     {"sort_map", &RouterSpec::sort_map, "What becomes of other ranks' experts: none (default), drop or mark"},
+    {"zero_dropped_groups", &RouterSpec::zero_dropped_groups,
+     "Give dropped groups' experts the key 0, and let them win"},
 });
 
 template <>

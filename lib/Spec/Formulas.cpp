@@ -40,12 +40,20 @@ bool takes(Formula formula, const Constant &constant) {
   return (usual_constants(formula).*constant.in_spec).has_value();
 }
 
-Constants constants_of(const ActivationSpec &spec) {
+ActivationSpec with_usual_constants(ActivationSpec spec) {
   const ActivationSpec usual = usual_constants(spec.formula);
+  for (const Constant &constant : kConstants)
+    if (!(spec.*constant.in_spec))
+      spec.*constant.in_spec = usual.*constant.in_spec;
+  return spec;
+}
+
+Constants constants_of(const ActivationSpec &spec) {
+  const ActivationSpec whole = with_usual_constants(spec);
   Constants constants;
   for (const Constant &constant : kConstants)
-    if (const std::optional<double> value = usual.*constant.in_spec)
-      constants.*constant.value = static_cast<float>((spec.*constant.in_spec).value_or(*value));
+    if (takes(spec.formula, constant))
+      constants.*constant.value = static_cast<float>((whole.*constant.in_spec).value_or(0));
   return constants;
 }
 

@@ -44,6 +44,7 @@ inline constexpr std::array kConstants = {MOEGEN_CONSTANT(limit, true), MOEGEN_C
 #undef MOEGEN_CONSTANT
 
 bool takes(Formula formula, const Constant &constant);
+ActivationSpec with_usual_constants(ActivationSpec spec);
 // The spec's, or else the formula's usual ones. Those that it does not take are 0.
 Constants constants_of(const ActivationSpec &spec);
 // Refuses a value that the constant cannot have.

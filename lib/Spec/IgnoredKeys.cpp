@@ -41,9 +41,8 @@ std::string as_switch(const std::string &word) {
 
 } // namespace
 
-std::vector<IgnoredKey> ignored_keys(const Config &config, const RouterSpec &spec) {
-  const Json fields = spec_to_json(spec);
-  std::vector<IgnoredKey> ignored;
+void dispute_ignored_keys(const Config &config, const RouterSpec &spec) {
+  const Json fields = resolved_json(spec);
   for (const auto &[key, field, when, wanted] : kRequests) {
     if (!config.has(key))
       continue;
@@ -51,11 +50,8 @@ std::vector<IgnoredKey> ignored_keys(const Config &config, const RouterSpec &spe
     const std::string asked = when.empty() ? given : std::string(wanted);
     const std::string actual = word_of(fields[field]);
     if ((when.empty() || given == when) && asked != actual)
-      ignored.push_back(
-          {field, cat(config.path(key), " is ", quote(given), ", but this family's router has ", field, ": ", actual,
-                      ". If your engine follows the key, set ", field, " to ", quote(asked))});
+      config.dispute(field, key, cat("is ", quote(given), ", but this family's router has ", field, ": ", actual));
   }
-  return ignored;
 }
 
 } // namespace moegen

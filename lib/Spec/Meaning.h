@@ -35,6 +35,8 @@ inline bool runs_top_k(const RouterSpec &spec) {
 
 inline bool drops_groups(const RouterSpec &spec) { return runs_top_k(spec) && groups_kept(spec) < spec.groups; }
 
+inline bool zeroes_groups(const RouterSpec &spec) { return spec.zero_dropped_groups && drops_groups(spec); }
+
 inline bool transforms_logits(const RouterSpec &spec) {
   return spec.logit_bias || spec.logit_scale != 1 || spec.softcap != 0;
 }

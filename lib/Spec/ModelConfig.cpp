@@ -6,16 +6,20 @@
 
 #include "Spec/Families.h"
 #include "Spec/IgnoredKeys.h"
-#include "Support/Environment.h"
+#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
+#include "Support/Interface.h"
 
 namespace moegen {
 namespace {
 
-using Reader = decltype(Family::read);
+using Reader = decltype(ModelFamily::read);
 
-constexpr std::string_view kFlagsInstead = "Describe the router with flags instead: --experts, --top-k, --score, "
-                                           "--bias, --groups, --groups-kept, --renormalize, --epsilon and --scale";
+std::string remedy_for_unknown_type() {
+  return cat("If its router is that of a known type, name that type with ", setting("like"),
+             ". Or describe the router by its fields: ", setting("experts"), ", ", setting("top_k"), ", ",
+             setting("score"), " and so on");
+}
 
 struct Unsupported {
   std::string_view model_type;
@@ -71,8 +75,8 @@ Reader holder(std::string_view usual_type) {
 const std::map<std::string, Reader> &readers() {
   static const std::map<std::string, Reader> table = [] {
     std::map<std::string, Reader> all = {{"kimi_k25", holder("deepseek_v3")}, {"mistral3", holder("")}};
-    for (const std::vector<Family> &kind : {softmax_families(), sigmoid_families(), deepseek_families()})
-      for (const Family &family : kind)
+    for (const std::vector<ModelFamily> &kind : {softmax_families(), sigmoid_families(), deepseek_families()})
+      for (const ModelFamily &family : kind)
         for (const std::string &type : family.model_types)
           all.emplace(type, family.read);
     return all;
@@ -92,37 +96,43 @@ std::string model_type(const Config &config) {
 ModelRouters read_as(const std::string &type, const Config &config) {
   const std::string key = config.path("model_type");
   if (type.empty())
-    refuse(key, " is missing. ", kFlagsInstead);
+    refuse(key, " is missing. ", remedy_for_unknown_type());
   for (const Unsupported &family : kUnsupported)
     if (family.model_type == type)
       refuse(key, ' ', quote(type), " is not supported: ", family.reason);
   const auto reader = readers().find(type);
   if (reader == readers().end())
-    refuse(key, ' ', quote(type), " is not known (`moe-gen models` lists those that are). ", kFlagsInstead);
+    refuse(key, ' ', quote(type), " is not known (`moe-gen models` lists those that are). ", remedy_for_unknown_type());
   return reader->second(config.text());
 }
 
 } // namespace
 
-ModelRouters routers_of_config(const Json &config) {
+ModelRouters routers_of_config(const Json &config, std::string_view like) {
   if (!config.is_object())
     refuse("a config must be a JSON object");
-  const Config whole(config);
-  ModelRouters model = read_as(model_type(whole), whole);
+  const std::string likened = lower_case(trim(like));
+  if (!like.empty() && !readers().contains(likened))
+    refuse(setting("like"), " must name a known model_type, not ", quote(like), "; did you mean '",
+           nearest(likened, known_model_types()), "'?");
+  std::vector<Dispute> disputes;
+  const Config whole(config, disputes);
+  ModelRouters model = read_as(like.empty() ? model_type(whole) : likened, whole);
   std::erase_if(model.routers, [](const LayerRouter &router) { return router.layers.empty(); });
   if (model.routers.empty())
     refuse("no layer of this model has a router");
   for (const LayerRouter &router : model.routers)
     router.spec.validate();
-  model.ignored = ignored_keys(whole.text(), model.routers.front().spec);
+  dispute_ignored_keys(whole.text(), model.routers.front().spec);
+  model.disputes = disputes;
   return model;
 }
 
-ModelRouters routers_of_config_file(const std::filesystem::path &path) {
+ModelRouters routers_of_config_file(const std::filesystem::path &path, std::string_view like) {
   std::error_code reported_by_reading;
   const std::filesystem::path file = is_directory(path, reported_by_reading) ? path / "config.json" : path;
   const Json config = read_json_file(file);
-  return blaming(file.string(), [&] { return routers_of_config(config); });
+  return blaming(file.string(), [&] { return routers_of_config(config, like); });
 }
 
 std::vector<std::string> known_model_types() {
@@ -146,10 +156,15 @@ const LayerRouter &ModelRouters::of_layer(std::optional<int> layer) const {
   refuse("layer ", *layer, " has no router. The layers that have one, counted from 0, are ", ranges(routed));
 }
 
-RouterSpec ModelRouters::spec_with_warnings(std::optional<int> layer) const {
-  for (const IgnoredKey &key : ignored)
-    warn_once(key.message, key.message);
-  return of_layer(layer).spec;
+void ModelRouters::check_settled(const Json &fields) const {
+  const Json of_kind = spec_to_json(blank_spec(fields));
+  std::vector<std::string> open;
+  for (const auto &[field, message] : disputes)
+    if (of_kind.contains(field) && (!fields.contains(field) || fields[field].is_null()))
+      open.push_back(cat(message, ". Settle it with ", setting(field),
+                         interface_in_use() == Interface::Library ? " among the fields that override the config" : ""));
+  if (!open.empty())
+    refuse(join(open, ". Also, "));
 }
 
 // A hash layer has no bias until it has image rows, which choose as the other layers do.
@@ -169,8 +184,18 @@ std::string ranges(const std::vector<int> &layers) {
   return join(runs, ", ");
 }
 
-RouterSpec RouterSpec::from_config(const std::filesystem::path &path, std::optional<int> layer) {
-  return routers_of_config_file(path).spec_with_warnings(layer);
+RouterSpec RouterSpec::from_config(const std::filesystem::path &path, std::optional<int> layer,
+                                   const ConfigOptions &options) {
+  const Json fields =
+      options.fields.empty() ? Json::object() : blaming("fields", [&] { return parse_json(options.fields); });
+  const ModelRouters model = routers_of_config_file(path, options.like);
+  RouterSpec spec = model.of_layer(layer).spec;
+  if (fields.contains("vl_bias"))
+    spec = model.for_image_rows(spec);
+  apply_fields(spec, fields);
+  blaming(path.string(), [&] { model.check_settled(fields); });
+  spec.validate();
+  return spec;
 }
 
 } // namespace moegen

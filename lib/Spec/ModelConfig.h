@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "Support/Json.h"
+#include "Spec/ConfigKeys.h"
 #include "moegen/spec.h"
 
 namespace moegen {
@@ -17,21 +17,15 @@ struct LayerRouter {
   RouterSpec spec;
 };
 
-// A key of a config that would change `field` if the family's rules read it.
-struct IgnoredKey {
-  std::string field;
-  std::string message;
-};
-
 struct ModelRouters {
   std::vector<LayerRouter> routers; // the main top-k router first
   std::vector<std::string> notes;   // what the user should know, such as layers that are left out
-  std::vector<IgnoredKey> ignored = {};
+  std::vector<Dispute> disputes = {};
 
   // With no layer, the main router. A layer that has no router is refused.
   [[nodiscard]] const LayerRouter &of_layer(std::optional<int> layer) const;
-  // The same router's spec, for callers that have no other way to hear of ignored keys than standard error.
-  [[nodiscard]] RouterSpec spec_with_warnings(std::optional<int> layer) const;
+  // Refuses the config unless the user's `fields` settle every dispute that matters to their kind of kernel.
+  void check_settled(const Json &fields) const;
   // One of the routers' specs, ready to be given a `vl_bias`.
   [[nodiscard]] RouterSpec for_image_rows(RouterSpec spec) const;
 };
@@ -39,9 +33,10 @@ struct ModelRouters {
 // Such as "0-2, 5".
 std::string ranges(const std::vector<int> &layers);
 
-ModelRouters routers_of_config(const Json &config);
+// `like` names the model_type whose rules are used, if that is not the config's own.
+ModelRouters routers_of_config(const Json &config, std::string_view like = {});
 // `path` is the file, or the model's folder.
-ModelRouters routers_of_config_file(const std::filesystem::path &path);
+ModelRouters routers_of_config_file(const std::filesystem::path &path, std::string_view like = {});
 std::vector<std::string> known_model_types();
 
 // The models that can be given by name.

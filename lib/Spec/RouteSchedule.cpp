@@ -18,8 +18,10 @@ int shortlist_capacity(const RouterSpec &spec) { return 2 * spec.top_k + 12; }
 int shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
   const bool filters = schedule.buckets > 0;
   const bool groups = drops_groups(spec);
-  const bool groups_share_keys = filters && !groups_sum_scores(spec) && spec.select != Select::Sample;
-  const bool winners_need_row = spec.bias != Bias::None || !is_built_in(spec.score) || spec.select != Select::TopK;
+  const bool groups_share_keys =
+      filters && !groups_sum_scores(spec) && !zeroes_groups(spec) && spec.select != Select::Sample;
+  const bool winners_need_row =
+      spec.bias != Bias::None || !is_built_in(spec.score) || zeroes_groups(spec) || spec.select != Select::TopK;
   const int rows = static_cast<int>(filters) + static_cast<int>(groups && !groups_share_keys) +
                    static_cast<int>(schedule.family == Family::Warp && winners_need_row) +
                    static_cast<int>(spec.hidden_size > 0); // a gate's logits cannot be loaded again

@@ -152,7 +152,7 @@ ModelRouters pangu(const Config &config) {
 
 } // namespace
 
-std::vector<Family> sigmoid_families() {
+std::vector<ModelFamily> sigmoid_families() {
   return {
       {{"afmoe"}, afmoe},
       {{"bailing_hybrid"}, bailing_hybrid},

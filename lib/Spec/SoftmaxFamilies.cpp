@@ -83,17 +83,8 @@ ModelRouters hunyuan(const Config &config) {
   };
   const std::vector<int> experts = of_each_layer({"num_experts", "num_local_experts"}, kMostExperts);
   const std::vector<int> top_k = of_each_layer({"moe_topk", "num_experts_per_tok"}, kMostTopK);
-  ModelRouters model;
-  for (const int layer : all_layers(config)) {
-    const RouterSpec spec = {.experts = experts[layer], .top_k = top_k[layer]};
-    if (const auto same = std::ranges::find(model.routers, spec, &LayerRouter::spec); same != model.routers.end())
-      same->layers.push_back(layer);
-    else
-      model.routers.push_back({{layer}, spec});
-  }
-  const auto commonest = std::ranges::max_element(model.routers, {}, [](const auto &one) { return one.layers.size(); });
-  std::rotate(model.routers.begin(), commonest, commonest + 1);
-  return model;
+  return routers_by_layer(all_layers(config),
+                          [&](int layer) { return RouterSpec{.experts = experts[layer], .top_k = top_k[layer]}; });
 }
 
 ModelRouters diffusion_gemma(const Config &config) {
@@ -184,7 +175,7 @@ ModelRouters minicpm(const Config &config) { return one_router(all_layers(config
 
 } // namespace
 
-std::vector<Family> softmax_families() {
+std::vector<ModelFamily> softmax_families() {
   return {
       {{"aria", "aria_text"}, aria},
       {{"dbrx"}, dbrx},

@@ -7,6 +7,7 @@
 
 #include "Spec/Buckets.h"
 #include "Spec/Fields.h"
+#include "Spec/Formulas.h"
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
 #include "Support/Errors.h"
@@ -14,7 +15,7 @@
 namespace moegen {
 namespace {
 
-constexpr int kSpecVersion = 1;
+constexpr int kSpecVersion = 2;
 
 void read(int &target, const Json &value, std::string_view field) { target = as_int(value, field); }
 void read(double &target, const Json &value, std::string_view field) { target = as_number(value, field); }
@@ -75,13 +76,11 @@ template <class Spec> const Field<Spec> &find_field(const std::string &name) {
   refuse("unknown field ", quote(name), "; did you mean '", nearest(name, names), "'?");
 }
 
-// As a saved spec is, even where nobody chose these.
-bool is_spelt_out(const Json &fields) {
-  return fields.contains("groups_kept") && fields.contains("group_top") && fields.contains("shared_id");
-}
-
-// Defaults that meant nothing in a saved spec must follow the fields that are set later.
-void release_idle_defaults(RouterSpec &spec) {
+// Version 1 was saved with values in these three fields, even where nobody chose them. Those that meant nothing are
+// unset, so that they follow the fields that are set later.
+void migrate_version_1(RouterSpec &spec) {
+  if (!spec.groups_kept || !spec.group_top || !spec.shared_id)
+    return;
   if (spec.groups == 1 && spec.groups_kept == 1)
     spec.groups_kept.reset();
   if (spec.groups == 1 && spec.group_top == group_top({.bias = spec.bias}))
@@ -113,8 +112,8 @@ template <class Spec> void apply_to(Spec &spec, const Json &fields) {
     std::visit([&](auto member) { read(spec.*member, entry.value(), field.name); }, field.member);
   }
   if constexpr (std::is_same_v<Spec, RouterSpec>)
-    if (is_spelt_out(fields))
-      release_idle_defaults(spec);
+    if (fields.contains("version") && as_int(fields["version"], "version") == 1)
+      migrate_version_1(spec);
 }
 
 template <class Spec> Json every_field(const Spec &spec) {
@@ -127,7 +126,7 @@ template <class Spec> Json every_field(const Spec &spec) {
 }
 
 Json usual_fields(const RouterSpec &spec) {
-  Json usual = spec_to_json(RouterSpec{.experts = spec.experts, .bias = spec.bias, .groups = spec.groups});
+  Json usual = every_field(with_defaults({.experts = spec.experts, .bias = spec.bias, .groups = spec.groups}));
   usual.update({{"experts", 0}, {"bias", "none"}, {"groups", 1}});
   if (spec.remap != Remap::None && spec.shared_experts > 0)
     usual["shared_id"] = nullptr; // it has no default then
@@ -140,7 +139,16 @@ template <class Spec> Json usual_fields(const Spec & /*spec*/) {
   return usual;
 }
 
+Json differences(const Json &fields, const Json &usual) {
+  Json changed = Json::object();
+  for (const auto &[name, value] : fields.items())
+    if (value != usual.value(name, Json()))
+      changed[name] = value;
+  return changed;
+}
+
 RouterSpec shared_form(RouterSpec spec) {
+  spec.zero_dropped_groups = zeroes_groups(spec);
   spec.scale = 1;
   spec.shared_weight = 1;
   if (spec.shared_experts == 0)
@@ -217,13 +225,14 @@ AnySpec kernel_spec(const AnySpec &spec) {
 }
 
 Json changed_fields(const AnySpec &spec) {
-  Json usual = std::visit([](const auto &held) { return usual_fields(held); }, spec);
-  const Json all = spec_to_json(spec);
-  Json changed = Json::object();
-  for (const auto &[name, value] : all.items())
-    if (value != usual[name])
-      changed[name] = value;
-  return changed;
+  const auto *router = std::get_if<RouterSpec>(&spec);
+  return differences(spec_to_json(router != nullptr ? with_defaults(*router) : spec),
+                     std::visit([](const auto &held) { return usual_fields(held); }, spec));
+}
+
+Json chosen_fields(const AnySpec &spec) {
+  return std::holds_alternative<RouterSpec>(spec) ? differences(spec_to_json(spec), every_field(RouterSpec()))
+                                                  : changed_fields(spec);
 }
 
 std::int64_t as_rows(const Json &value, std::string_view field) {
@@ -233,9 +242,26 @@ std::int64_t as_rows(const Json &value, std::string_view field) {
 }
 
 Json spec_to_json(const AnySpec &spec) {
-  if (const auto *router = std::get_if<RouterSpec>(&spec))
-    return every_field(with_defaults(*router));
   return std::visit([](const auto &held) { return every_field(held); }, spec);
+}
+
+Json resolved_json(AnySpec spec) {
+  if (auto *router = std::get_if<RouterSpec>(&spec))
+    *router = router->resolved();
+  if (auto *gate = std::get_if<GateSpec>(&spec))
+    gate->gate_dtype = gate_dtype(*gate);
+  if (auto *activation = std::get_if<ActivationSpec>(&spec))
+    *activation = with_usual_constants(*activation);
+  return spec_to_json(spec);
+}
+
+RouterSpec RouterSpec::resolved() const {
+  RouterSpec spec = with_defaults(*this);
+  if (const std::optional<GateSpec> gate = gate_of(*this))
+    spec.gate_dtype = moegen::gate_dtype(*gate);
+  if (sort != Sort::None)
+    spec.sort_experts = moegen::sort_experts(*this);
+  return spec;
 }
 
 RouterSpec RouterSpec::from_json(std::string_view json) {

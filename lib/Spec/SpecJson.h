@@ -29,10 +29,14 @@ void check_complete(const AnySpec &spec);
 // All three steps.
 AnySpec spec_from_json(const Json &fields);
 
-// Every field.
+// Every field. An optional one that was not set is null.
 Json spec_to_json(const AnySpec &spec);
+// The same, with the values that the kernels use in place of those nulls.
+Json resolved_json(AnySpec spec);
 // Only those that are not at their defaults, so that a field added later does not change it.
 Json changed_fields(const AnySpec &spec);
+// Those, and the optional ones that were set to what they would have been anyway.
+Json chosen_fields(const AnySpec &spec);
 
 // The spec without its launch arguments. Specs that share their kernels give equal ones.
 AnySpec kernel_spec(const AnySpec &spec);

@@ -50,6 +50,9 @@ void check_shared_experts(const RouterSpec &spec) {
     refuse("shared_id must be given with a remap, since ", spec.experts, " may be a physical id");
   check_range(spec.packed ? "with packed, shared_id" : "shared_id", shared_id(spec), 0,
               (spec.packed ? 1 << 15 : 1 << 30) - spec.shared_experts);
+  if (spec.remap == Remap::None && shared_id(spec) < spec.experts)
+    refuse("shared_id (", shared_id(spec), ") is the id of one of the ", spec.experts,
+           " routed experts; set it to at least ", spec.experts, ", or leave it unset");
 }
 
 void check_outputs(const RouterSpec &spec) {

@@ -20,6 +20,7 @@ class Entry:
         self.native = _native.Kernel(json.dumps(fields), schedule)
         # Copied out of the native object, which torch.compile cannot look into.
         self.roles = self.native.keywords()
+        self.keywords_of_kind = frozenset(self.native.keywords_of_kind())
         self.outputs = self.native.outputs()
         self.output_names = tuple(name for name, _, _ in self.outputs)
         self.gate_rows = self.native.gate_rows()
@@ -62,7 +63,9 @@ def key_of(kind: str, schedule: str | None, fields: Mapping[str, object]) -> str
         raise InputError(f"kernel must be {kind!r} here, not {fields['kernel']!r}")
     if not isinstance(schedule, str | None):
         raise InputError(f"schedule must be a schedule's name, not {schedule!r}")
-    plain = {name: plain_value(name, value) for name, value in fields.items() if value is not None}
+    known = json.loads(_native.blank_spec(kind))
+    # A name that is no field's is passed on even with None, to be refused.
+    plain = {name: plain_value(name, value) for name, value in fields.items() if value is not None or name not in known}
     shortest = json.loads(_native.shortest_spec(json.dumps({**plain, "kernel": kind})))
     return json.dumps({"kernel": kind, **shortest, **({} if schedule is None else {"schedule": schedule})})
 
@@ -70,7 +73,7 @@ def key_of(kind: str, schedule: str | None, fields: Mapping[str, object]) -> str
 def plain_value(name: str, value: object) -> object:
     if isinstance(value, torch.dtype):
         return str(value).removeprefix("torch.")
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | int | float | None):
         return value
     if getattr(value, "shape", None) == () and hasattr(value, "item"):  # such as a NumPy integer
         return value.item()

@@ -72,8 +72,13 @@ class Kernel:
 
     @property
     def spec(self) -> dict[str, Any]:
-        """A copy of every field."""
+        """A copy of every field. One that follows from others, such as `groups_kept`, is None unless it was set."""
         return dict(json.loads(self._entry.native.spec()))
+
+    @property
+    def resolved(self) -> dict[str, Any]:
+        """As `spec`, with the values that the kernels use in place of those Nones."""
+        return dict(json.loads(self._entry.native.resolved()))
 
     @property
     def outputs(self) -> tuple[str, ...]:

@@ -81,13 +81,16 @@ for _name, _real, _fake in (
 ):
     _library.impl(_name, _real, "CompositeExplicitAutograd")
     torch.library.register_fake(f"moegen::{_name}", _fake, lib=_library)
+for _name in ("run", "run_into"):
+    # Torch would resolve a lazily negated view into a temporary, and free it while the kernel still runs.
+    _library.impl(_name, torch.library.fallthrough_kernel, "Negative")
 torch.library.register_autograd("moegen::run", _backward, setup_context=_note_inputs, lib=_library)
 
 
 def _by_role(entry: Entry, named: Mapping[str, Any]) -> list[dict[str, Any]]:
     groups: dict[str, dict[str, Any]] = {"read": {}, "written": {}, "int": {}, "float": {}}
     for name, value in named.items():
-        if value is None:
+        if value is None and name in entry.keywords_of_kind:
             continue
         if name not in entry.roles:
             raise InputError(f"this spec takes no '{name}'; it takes {', '.join(entry.roles)}")

@@ -2,8 +2,7 @@
 
 import json
 import os
-import warnings
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, Self
 
 import torch
@@ -28,9 +27,12 @@ class Router(Kernel):
     _kind = "router"
 
     @classmethod
-    def from_config(cls, config: Config, layer: int | None = None, **fields: Any) -> Self:
-        """The router of a model's layer, or else its main top-k router. `fields` override the model's."""
-        return cls._of(_model_of(config), layer, fields)
+    def from_config(cls, config: Config, layer: int | None = None, *, like: str | None = None, **fields: Any) -> Self:
+        """The router of a model's layer, or else its main top-k router. `fields` override the model's.
+
+        `like` names a known model_type, whose rules are used in place of those of the config's own type.
+        """
+        return cls._of(_model_of(config, like), layer, fields)
 
     @classmethod
     def from_model(cls, name: str, layer: int | None = None, **fields: Any) -> Self:
@@ -39,10 +41,9 @@ class Router(Kernel):
 
     @classmethod
     def _of(cls, model: _native.Model, layer: int | None, fields: dict[str, Any]) -> Self:
-        given = {name: value for name, value in fields.items() if value is not None}
-        spec = json.loads(model.of_layer(layer, given.get("vl_bias", "none") != "none"))
-        _warn_of_ignored_keys(model, given, stacklevel=4)
-        return cls(**{**spec, **given})
+        _check_settled(model, fields)
+        spec = json.loads(model.of_layer(layer, fields.get("vl_bias") not in (None, "none")))
+        return cls(**_overridden(spec, fields))
 
     def __call__(
         self, logits: torch.Tensor | None = None, *, out: Sequence[torch.Tensor] | None = None, **arguments: Any
@@ -52,34 +53,45 @@ class Router(Kernel):
         return self._run_named(arguments, out)
 
 
-def routers_of(config: Config) -> Routers:
-    """Each distinct router of a model, as its layers and its spec. The main top-k router is first."""
-    model = _model_of(config)
-    _warn_of_ignored_keys(model, (), stacklevel=3)
-    return _routers_in(model)
+def routers_of(config: Config, *, like: str | None = None, **fields: Any) -> Routers:
+    """Each distinct router of a model, as its layers and its spec. The main top-k router is first.
+
+    `like` and `fields` are as in `Router.from_config`.
+    """
+    model = _model_of(config, like)
+    _check_settled(model, fields)
+    return [(layers, Router(**_overridden(spec, fields)).spec) for layers, spec in _routers_in(model)]
 
 
-def routers_without_warnings(config: Config) -> Routers:
-    return _routers_in(_model_of(config))
+def routers_as_read(config: Config, like: str | None = None) -> Routers:
+    """As `routers_of`, but a field that the config's sources dispute is not refused, and may have any of its values."""
+    return _routers_in(_model_of(config, like))
 
 
 def _routers_in(model: _native.Model) -> Routers:
     return [(layers, json.loads(spec)) for layers, spec in model.routers()]
 
 
-def _warn_of_ignored_keys(model: _native.Model, overridden: Container[str], stacklevel: int) -> None:
-    for field, message in model.ignored_keys():
-        if field not in overridden:
-            warnings.warn(message, stacklevel=stacklevel)
+def _check_settled(model: _native.Model, fields: Mapping[str, Any]) -> None:
+    model.check_settled(
+        json.dumps({name: True for name, value in fields.items() if value is not None and name != "kernel"})
+    )
 
 
-def _model_of(config: Config) -> _native.Model:
+def _overridden(spec: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """None leaves a field as it is. Its name is passed on, to be checked."""
+    return {**spec, **{name: spec.get(name) if value is None else value for name, value in fields.items()}}
+
+
+def _model_of(config: Config, like: str | None) -> _native.Model:
+    if not isinstance(like, str | None):
+        raise InputError(f"like must be a model_type, not {like!r}")
     if isinstance(config, str | os.PathLike):
-        return _native.Model.of_file(os.fspath(config))
+        return _native.Model.of_file(os.fspath(config), like or "")
     if not isinstance(config, Mapping) and not hasattr(config, "to_dict"):
         raise InputError(f"config must be a path, a dict or an object with to_dict(), not {type(config).__name__}")
     keys = dict(config) if isinstance(config, Mapping) else config.to_dict()
-    return _native.Model.of_json(json.dumps(keys, default=_as_json, skipkeys=True))
+    return _native.Model.of_json(json.dumps(keys, default=_as_json, skipkeys=True), like or "")
 
 
 def _as_json(value: object) -> object:

@@ -38,9 +38,13 @@ std::string names_of(std::span<const Argument> arguments) {
 
 Call::Call(const Signature &signature, const nb::dict &named, bool cpu_allowed)
     : signature_(signature), bound_(signature.usual) {
-  for (const auto [name, value] : named)
-    if (!value.is_none())
-      given_.at(signature.keyword_index(nb::borrow<nb::str>(name).c_str())) = value;
+  for (const auto [key, value] : named) {
+    const std::string_view name = nb::borrow<nb::str>(key).c_str();
+    if (value.is_none())
+      signature.check_left_out(name);
+    else
+      given_.at(signature.keyword_index(name)) = value;
+  }
   find_rows(cpu_allowed);
   const std::span<const Argument> used = signature.arguments.at(bound_.given.rows);
   for (std::size_t i = 0; i < signature.keywords.size(); ++i) {
@@ -124,6 +128,8 @@ void Call::bind_tensor(const Argument &argument, nb::handle tensor, const View &
   if (!has_shape(argument, view))
     refuse(argument.name, " has the shape [", join(view.sizes(), ", "), "], and must be [",
            join(argument.shape(bound_), ", "), ']');
+  if (torch_.is_negated(tensor))
+    refuse(argument.name, " is a lazily negated view, whose memory holds the opposite values; pass its resolve_neg()");
   bind_strides(argument, view);
   argument.point(bound_, view.start(), held);
 }

@@ -71,4 +71,14 @@ nb::object Kernel::launch_if_plain(const nb::dict &named, nb::handle out) {
   return launch(named, out);
 }
 
+nb::tuple Kernel::reference(const nb::dict &named) const {
+  Call call(signature_, named, /*cpu_allowed=*/true);
+  if (call.device().type != dlpack::kCpu)
+    refuse("the reference takes tensors on the CPU");
+  nb::tuple outputs = call.bind_outputs(nb::none());
+  const nb::object workspace = call.bind_workspace();
+  stand_in_for_launch(signature_, call.bound());
+  return outputs;
+}
+
 } // namespace moegen::python

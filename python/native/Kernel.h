@@ -29,6 +29,8 @@ public:
   nb::tuple launch(const nb::dict &named, nb::handle out);
   // The same, or None, with nothing done, if the call has to go through torch's dispatcher.
   nb::object launch_if_plain(const nb::dict &named, nb::handle out);
+  // What the float64 reference gives for CPU tensors.
+  [[nodiscard]] nb::tuple reference(const nb::dict &named) const;
 
 private:
   static inline bool cpu_allowed_ = false;

@@ -12,6 +12,7 @@
 #include "Spec/ModelConfig.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
+#include "Support/Interface.h"
 
 namespace moegen::python {
 namespace {
@@ -57,8 +58,10 @@ void bind_kernel(nb::module_ &module) {
           },
           nb::arg(), nb::arg().none())
       .def("spec", [](const Kernel &self) { return spec_to_json(self.signature().spec).dump(); })
+      .def("resolved", [](const Kernel &self) { return resolved_json(self.signature().spec).dump(); })
       .def("outputs", outputs_of)
       .def("keywords", keywords_of)
+      .def("keywords_of_kind", [](const Kernel &self) { return self.signature().keywords_of_kind; })
       .def("gate_rows", [](const Kernel &self) { return gate_of(self.signature().spec) ? kMostGateRows : 0; })
       .def("sorted_experts",
            [](const Kernel &self) { return sort_of(self.signature().spec).value_or(SortSpec()).experts; })
@@ -66,6 +69,7 @@ void bind_kernel(nb::module_ &module) {
            [](const Kernel &self) { return sort_of(self.signature().spec).value_or(SortSpec()).top_k; })
       .def("prepare", [](Kernel &self, int device) { self.plan(device); })
       .def("launch", &Kernel::launch, nb::arg(), nb::arg().none())
+      .def("reference", &Kernel::reference)
       .def("launch_if_plain", &Kernel::launch_if_plain, nb::arg(), nb::arg().none())
       .def(
           "tune",
@@ -86,29 +90,26 @@ void bind_kernel(nb::module_ &module) {
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
 }
 
-// Only the fields that are not at their defaults, so that those which follow from others still do after an override.
-std::string changed_text(const AnySpec &spec) { return changed_fields(spec).dump(); }
+std::string chosen_text(const AnySpec &spec) { return chosen_fields(spec).dump(); }
 
 void bind_specs(nb::module_ &module) {
-  module.def("shortest_spec", [](std::string_view fields) { return changed_text(spec_from_json(parse_json(fields))); });
+  module.def("shortest_spec", [](std::string_view fields) { return chosen_text(spec_from_json(parse_json(fields))); });
+  module.def("blank_spec", [](std::string_view kind) { return spec_to_json(blank_spec({{"kernel", kind}})).dump(); });
   nb::class_<ModelRouters>(module, "Model")
       .def_static("named", routers_of_model)
-      .def_static("of_file", [](const std::string &path) { return routers_of_config_file(path); })
-      .def_static("of_json", [](std::string_view config) { return routers_of_config(parse_json(config)); })
+      .def_static("of_file",
+                  [](const std::string &path, std::string_view like) { return routers_of_config_file(path, like); })
+      .def_static("of_json", [](std::string_view config,
+                                std::string_view like) { return routers_of_config(parse_json(config), like); })
       .def(
           "of_layer",
           [](const ModelRouters &self, std::optional<int> layer, bool image_rows) {
             const RouterSpec &spec = self.of_layer(layer).spec;
-            return changed_text(image_rows ? self.for_image_rows(spec) : spec);
+            return chosen_text(image_rows ? self.for_image_rows(spec) : spec);
           },
           nb::arg().none(), nb::arg())
-      .def("ignored_keys",
-           [](const ModelRouters &self) {
-             nb::list keys;
-             for (const IgnoredKey &key : self.ignored)
-               keys.append(nb::make_tuple(key.field, key.message));
-             return keys;
-           })
+      .def("check_settled",
+           [](const ModelRouters &self, std::string_view fields) { self.check_settled(parse_json(fields)); })
       .def("routers", [](const ModelRouters &self) {
         nb::list routers;
         for (const LayerRouter &router : self.routers)
@@ -135,6 +136,7 @@ void bind_distributions(nb::module_ &module) {
 
 NB_MODULE(_native, module) {
   using namespace moegen::python;
+  moegen::set_interface_in_use(moegen::Interface::Python);
   // Kernels are kept for the life of the process, on purpose.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);

@@ -23,6 +23,14 @@ Signature::Signature(AnySpec any_spec) : spec(std::move(any_spec)), usual(usual_
     else if (argument.role == Role::Output)
       outputs.push_back(argument);
   }
+  for (const Argument &argument : arguments_of_kind(spec))
+    if (is_keyword(argument))
+      keywords_of_kind.emplace_back(argument.name);
+}
+
+void Signature::check_left_out(std::string_view name) const {
+  if (std::ranges::find(keywords_of_kind, name) == keywords_of_kind.end())
+    refuse("unknown argument ", quote(name), "; did you mean '", nearest(name, keywords_of_kind), "'?");
 }
 
 std::size_t Signature::keyword_index(std::string_view name) const {

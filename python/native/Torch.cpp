@@ -44,8 +44,9 @@ const Torch &Torch::instance() {
 Torch::Torch()
     : torch_(nb::module_::import_("torch")), tensor_type_(torch_.attr("Tensor")),
       plain_dispatch_(tensor_type_.attr("__torch_dispatch__")), is_grad_enabled_(torch_.attr("is_grad_enabled")),
-      new_empty_(tensor_type_.attr("new_empty")), increment_version_(torch_.attr("_C").attr("_increment_version")),
-      requires_grad_(interned("requires_grad")), dispatch_(interned("__torch_dispatch__")) {
+      is_neg_(tensor_type_.attr("is_neg")), new_empty_(tensor_type_.attr("new_empty")),
+      increment_version_(torch_.attr("_C").attr("_increment_version")), requires_grad_(interned("requires_grad")),
+      dispatch_(interned("__torch_dispatch__")) {
   for (std::size_t i = 0; i < kSpellings.size(); ++i)
     dtypes_.at(i) = torch_.attr(kSpellings.at(i).in_torch);
   constexpr const char *kCapsule = "dlpack_exchange_api";

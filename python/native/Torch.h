@@ -33,6 +33,8 @@ public:
   // Whether autograd or a tensor subclass has to see what is done with this value.
   [[nodiscard]] bool needs_dispatcher(nb::handle value, bool grad_enabled) const;
   [[nodiscard]] bool grad_enabled() const;
+  // DLPack has no way to say so.
+  [[nodiscard]] bool is_negated(nb::handle tensor) const { return is_neg_(tensor).is(Py_True); }
   // Lets autograd see that a tensor which it saved has changed.
   void note_written(const nb::tuple &tensors) const { increment_version_(tensors); }
 
@@ -51,6 +53,7 @@ private:
   nb::object tensor_type_;
   nb::object plain_dispatch_;
   nb::object is_grad_enabled_;
+  nb::object is_neg_;
   nb::object new_empty_;
   nb::object increment_version_;
   nb::str requires_grad_;

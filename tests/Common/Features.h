@@ -31,6 +31,8 @@ inline constexpr auto kFeatures = std::to_array<Feature>({
                                     "bias": "logit", "vl_bias": "mask", "expert_scale": true, "remap": "static",
                                     "shared_experts": 2, "shared_id": 90, "shared_relative": true, "packed": true,
                                     "guard": "mask", "padding_id": 0})"},
+    {"DroppedGroupsAtZero", R"({"experts": 48, "top_k": 6, "score": "sigmoid", "bias": "logit", "groups": 8,
+                                "groups_kept": 2, "zero_dropped_groups": true, "logit_bias": true})"},
     {"Expression", R"json({"experts": 48, "top_k": 3, "bias": "score", "guard": "count", "score":
       "pow(softplus(x), 2) + log(3 - min(sigmoid(x), erf(x / 2))) * sqrt(log1p(relu(x))) + exp(-abs(tanh(x)))"})json"},
 });

@@ -51,6 +51,7 @@ void add_selection(Dice &dice, RouterSpec &spec, int most_experts) {
   const int kept = random_size(dice, spec.groups);
   spec.experts = spec.groups * each;
   spec.groups_kept = kept;
+  spec.zero_dropped_groups = dice.chance(0.2);
   if (dice.chance(0.5))
     spec.group_top = random_size(dice, each + 1);
   spec.top_k = random_size(dice, std::min(kept * each, kMostTopK));
@@ -66,7 +67,7 @@ void add_weighing(Dice &dice, RouterSpec &spec) {
   if (dice.chance(0.3)) {
     spec.shared_experts = random_size(dice, kMostTopK);
     spec.shared_weight = dice.one_of({1, 0.25});
-    spec.shared_id = between(dice, 0, 2 * spec.experts);
+    spec.shared_id = between(dice, spec.experts, 2 * spec.experts);
     spec.shared_relative = dice.chance(0.5);
   }
 }

@@ -1,8 +1,12 @@
+#include <cmath>
+#include <numbers>
+
 #include "Common/Assertions.h"
 #include "Common/Features.h"
 #include "Emulator/Sanitized.h"
 #include "Reference/Outputs.h"
 #include "Reference/Samples.h"
+#include "Support/Text.h"
 #include "Tuning/DeviceCall.h"
 
 namespace moegen::test {
@@ -50,6 +54,36 @@ TEST(EmulatedByHand, ADenormalSoftmaxScoreIsStillRenormalised) {
   logits.set(7, -79.5);
   expect_outputs(R"({"experts": 4096, "top_k": 1, "select": "given"})",
                  {{"logits", logits}, {"given_ids", Tensor::of(DType::I32, {1, 1}, {7})}}, {{"weights", {1}}});
+}
+
+TEST(EmulatedByHand, ScoresTooSmallForF32KeepTheirShares) {
+  const double third = std::log(3.0);
+  const auto row = [](double z, double step) { return Tensor::of(DType::F32, {1, 3}, {z, z + step, z - 500}); };
+  expect_outputs(R"({"experts": 3, "top_k": 3, "score": "sigmoid"})", {{"logits", row(-100, 0)}},
+                 {{"weights", {0.5, 0.5, 0}}});
+  expect_outputs(R"({"experts": 3, "top_k": 2, "score": "sigmoid", "bias": "score", "logit_scale": 4})",
+                 {{"logits", row(-2500, 0.25)}, {"bias", Tensor::of(DType::F32, {3}, {2, 1, 0})}},
+                 {{"weights", {1 / (1 + std::numbers::e), 1 / (1 + 1 / std::numbers::e)}}});
+  // Each score is exp(-46), which is 1.053e-20.
+  const double share = std::exp(-46) / (2 * std::exp(-46) + 1e-20);
+  expect_outputs(R"({"experts": 3, "top_k": 2, "score": "sqrtsoftplus", "epsilon": 1e-20})", {{"logits", row(-92, 0)}},
+                 {{"weights", {share, share}}});
+  expect_outputs(R"({"experts": 3, "top_k": 3, "select": "given"})",
+                 {{"logits", Tensor::of(DType::F32, {1, 3}, {900, 0, third})},
+                  {"given_ids", Tensor::of(DType::I32, {1, 3}, {1, -1, 2})}},
+                 {{"weights", {0.25, 0, 0.75}}});
+  expect_outputs(R"({"experts": 3, "top_k": 2, "score": "sigmoid"})", {{"logits", row(-HUGE_VAL, 0)}},
+                 {{"weights", {0, 0}}});
+}
+
+TEST(EmulatedByHand, AnExpertOfADroppedGroupCanBeatANegativeKey) {
+  // The keys are 0.6, -0.1, and twice -0.2.
+  const Tensors inputs = {{"logits", Tensor::zeros(DType::F32, {1, 4})},
+                          {"bias", Tensor::of(DType::F32, {4}, {0.1, -0.6, -0.7, -0.7})}};
+  constexpr const char *kFields = R"({"experts": 4, "top_k": 2, "score": "sigmoid", "bias": "score", "groups": 2,
+                                      "groups_kept": 1, "zero_dropped_groups": )";
+  expect_outputs(cat(kFields, "true}"), inputs, {{"ids", {0, 2}}, {"weights", {0.5, 0.5}}});
+  expect_outputs(cat(kFields, "false}"), inputs, {{"ids", {0, 1}}});
 }
 
 TEST(EmulatedByHand, ReplicasAreCountedAndSharedExpertsAreNot) {

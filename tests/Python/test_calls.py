@@ -80,6 +80,12 @@ BAD_CALLS = {
     "bias has the dtype torch.bfloat16": lambda x: {"bias": x[0].bfloat16()},
     r"bias has the strides \[2\]": lambda x: {"bias": x.flatten()[:16:2]},
     "takes no 'bais'; it takes logits, scale, bias": lambda x: {"bais": x[0]},
+    "unknown argument 'scael'; did you mean 'scale'": lambda x: {"scael": None},
+    "logits is a lazily negated view": lambda x: {"logits": torch._neg_view(x)},
+    "bias is a lazily negated view": lambda x: {"bias": torch._neg_view(x[0]).requires_grad_()},
+    "weights is a lazily negated view": lambda x: {
+        "out": (torch._neg_view(x.new_empty(4, 2)), x.new_empty(4, 2).int())
+    },
     "scale must be a float, not torch.Tensor": lambda x: {"scale": x[0, 0]},
     "scale must be finite": lambda x: {"scale": float("inf")},
     r"out must be a tuple of \(weights, ids\)": lambda x: {"out": x[:2]},
@@ -95,6 +101,14 @@ def test_a_wrong_argument_is_refused_by_name(device, message):
     router, logits = moegen.Router(experts=8, top_k=2, bias="score"), normal(device, 4, 8)
     with pytest.raises(moegen.InputError, match=message):
         router(**{"logits": logits, "bias": normal(device, 8), **BAD_CALLS[message](logits)})
+
+
+def test_none_leaves_out_an_argument_that_the_spec_does_not_take(device):
+    router, logits = moegen.Router(experts=8, top_k=2), normal(device, 4, 8)
+    for given in (logits, logits.clone().requires_grad_()):
+        check_top_2(router(given, bias=None, block_size=None, hidden=None), logits)
+        with pytest.raises(moegen.InputError, match="'bais'"):
+            router(given, bais=None)
 
 
 @pytest.mark.gpu

@@ -28,6 +28,7 @@ def test_spec_has_every_field_and_makes_the_same_router():
     [
         ({"top_k": 9}, "top_k"),
         ({"topk": 2}, "topk.*top_k"),
+        ({"scael": None}, "scael.*scale"),
         ({"logits_dtype": torch.float64}, "logits_dtype"),
         ({"bias": torch.zeros(8)}, "bias must be"),
         ({"scale": float("nan")}, "scale"),
@@ -59,9 +60,21 @@ def test_layers_and_overrides():
     assert moegen.Router.from_model("deepseek-v4-flash", 0).spec["select"] == "table"
     assert moegen.Router.from_model("deepseek-v4-flash", 0, vl_bias="mask").spec["bias"] == "score"
     # A default that follows from another field still does.
-    assert moegen.Router.from_model("mixtral", experts=16, shared_experts=1).spec["shared_id"] == 16
+    assert moegen.Router.from_model("mixtral", experts=16, shared_experts=1).resolved["shared_id"] == 16
+    assert moegen.Router.from_model("deepseek-v3", scale=None).spec["scale"] == 2.5
+    with pytest.raises(moegen.InputError, match="scael"):
+        moegen.Router.from_model("mixtral", scael=None)
     with pytest.raises(moegen.InputError, match="layer 0"):
         moegen.Router.from_model("deepseek-v3", 0)
+
+
+def test_spec_holds_only_what_was_chosen():
+    router = moegen.Router(experts=8, top_k=2, shared_experts=1)
+    edited = moegen.Router(**{**router.spec, "groups": 4, "experts": 16, "bias": "score"})
+    derived = ("groups_kept", "group_top", "shared_id")
+    assert [edited.spec[name] for name in derived] == [None] * 3
+    assert [edited.resolved[name] for name in derived] == [4, 2, 16]
+    assert [moegen.Router(**router.resolved).spec[name] for name in derived] == [1, 1, 8]
 
 
 def test_outputs_and_gate_rows():
@@ -100,11 +113,19 @@ def test_preparing_without_a_gpu_says_so():
     assert not isinstance(caught.value, ValueError)
 
 
-@pytest.mark.filterwarnings("error")
-def test_an_ignored_key_gives_a_warning_unless_its_field_is_given():
+def test_a_disputed_key_is_refused_unless_its_field_is_given():
     config = {**MIXTRAL, "norm_topk_prob": False}
     for read in (moegen.Router.from_config, moegen.routers_of):
-        with pytest.warns(UserWarning, match="norm_topk_prob is 'false'") as caught:
-            read(config)
-        assert caught[0].filename == __file__
-    assert not moegen.Router.from_config(config, renormalize=False).spec["renormalize"]
+        with pytest.raises(moegen.InputError, match=r"norm_topk_prob is 'false'.*with renormalize="):
+            read(config, renormalize=None)
+    settled = moegen.Router.from_config(config, renormalize=False).spec
+    assert not settled["renormalize"]
+    assert moegen.routers_of(config, renormalize=False) == [([0, 1, 2], settled)]
+
+
+def test_like_reads_a_config_by_another_types_rules():
+    config = {**MIXTRAL, "model_type": "brand_new"}
+    with pytest.raises(moegen.InputError, match="with like="):
+        moegen.Router.from_config(config)
+    assert moegen.Router.from_config(config, like="mixtral").spec == moegen.Router.from_config(MIXTRAL).spec
+    assert moegen.routers_of(config, like="mixtral") == moegen.routers_of(MIXTRAL)

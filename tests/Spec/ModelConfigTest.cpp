@@ -88,34 +88,33 @@ TEST(ModelConfig, NotesSayWhatTheSpecCannot) {
     EXPECT_TRUE(contains(join(routers_of(one.model_type, one.keys).notes, "\n"), one.message));
 }
 
-TEST(ModelConfig, AKeyThatAsksForOtherArithmeticIsPointedOut) {
-  for (const Case &one : std::vector<Case>{
-           {"deepseek_v2", R"("norm_topk_prob": true)", "set renormalize to 'true'"},
-           {"mixtral", R"("norm_topk_prob": "False")", "set renormalize to 'false'"},
-           {"glm4_moe", R"("scoring_func": "softmax")", "has score: sigmoid"},
-           {"glm4_moe", R"("topk_method": "greedy")", "set bias to 'none'"},
-           {"minimax_m2", R"("use_routing_bias": false)", "set bias to 'none'"},
-           {"kimi_k3", R"("use_grouped_topk": false, "num_expert_group": 8, "topk_group": 2)", "set groups to '1'"},
-           {"longcat_flash", R"("n_routed_experts": 8, "num_layers": 1, "router_bias": true)", "set logit_bias"},
-       }) {
-    const std::vector<IgnoredKey> ignored = routers_of(one.model_type, one.keys).ignored;
-    ASSERT_EQ(ignored.size(), 1U) << one.keys;
-    EXPECT_TRUE(contains(ignored[0].message, one.message));
-  }
-  EXPECT_TRUE(routers_of("deepseek_v2", R"("norm_topk_prob": false, "topk_method": "greedy")").ignored.empty());
-  EXPECT_TRUE(routers_of("mixtral", R"("norm_topk_prob": 1)").ignored.empty());
+TEST(ModelConfig, AKeyThatAsksForOtherArithmeticIsRefusedUntilItsFieldIsSet) {
+  const ModelRouters model = routers_of("mixtral", R"("norm_topk_prob": "False")");
+  EXPECT_TRUE(refuses("norm_topk_prob is 'false'", [&] { model.check_settled({{"scale", 2}}); }));
+  EXPECT_NO_THROW(model.check_settled({{"renormalize", true}}));
+  EXPECT_NO_THROW(model.check_settled({{"kernel", "gate"}})) << "a gate has no such field";
+  EXPECT_TRUE(routers_of("mixtral", R"("norm_topk_prob": 1)").disputes.empty());
   for (const std::string &name : known_models())
-    EXPECT_TRUE(routers_of_model(name).ignored.empty()) << name;
+    EXPECT_TRUE(routers_of_model(name).disputes.empty()) << name;
+}
 
-  testing::internal::CaptureStderr();
-  EXPECT_TRUE(routers_of("mixtral", R"("norm_topk_prob": false)").spec_with_warnings(0).renormalize);
-  EXPECT_TRUE(contains(testing::internal::GetCapturedStderr(), "norm_topk_prob is 'false'"));
+TEST(ModelConfig, OptionsNameAnotherTypesRulesAndSettleDisputes) {
+  const TemporaryFolder folder;
+  write_file(folder / "config.json", R"({"model_type": "brand_new", "num_hidden_layers": 2, "num_local_experts": 8,
+                                         "num_experts_per_tok": 2, "norm_topk_prob": false})");
+  const auto read = [&](const ConfigOptions &options) { return RouterSpec::from_config(folder.path(), 1, options); };
+  EXPECT_TRUE(refuses("name that type with \"like\"", [&] { read({}); }));
+  EXPECT_TRUE(refuses("did you mean 'mixtral'", [&] { read({.like = "mixtrall"}); }));
+  EXPECT_TRUE(refuses("Settle it with \"renormalize\"", [&] { read({.like = "mixtral"}); }));
+  const RouterSpec raw = {.experts = 8, .top_k = 2, .renormalize = false};
+  EXPECT_EQ(read({.like = "mixtral", .fields = R"({"renormalize": false})"}), raw);
+  EXPECT_EQ(read({.like = "olmoe"}), raw);
 }
 
 TEST(ModelConfig, RefusalsNameTheCause) {
   for (const Case &one : std::vector<Case>{
            {"llama", "", "'llama' is not known"},
-           {"llama", "", "--experts"},
+           {"llama", "", "by its fields"},
            {"phimoe", "", "sparsemixer"},
            {"switch_transformers", "", "drops tokens"},
            {"kimi_k25", R"("text_config": {"model_type": "llama"})", "text_config.model_type 'llama' is not known"},

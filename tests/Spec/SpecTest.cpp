@@ -3,6 +3,7 @@
 #include "Common/Assertions.h"
 #include "Spec/Fields.h"
 #include "Spec/SpecJson.h"
+#include "Support/Text.h"
 
 namespace moegen::test {
 namespace {
@@ -21,7 +22,7 @@ void expect_refusals(const std::vector<std::pair<const char *, const char *>> &f
 
 TEST(Spec, RefusalsNameTheirField) {
   expect_refusals({
-      {R"({"version": 2})", "version 2 is newer"},
+      {R"({"version": 3})", "version 3 is newer"},
       {R"({"version": 0})", "version must"},
       {R"({"experts": 0})", "experts is required"},
       {R"({"experts": -1})", "experts must be from 1 to 4096"},
@@ -65,6 +66,7 @@ TEST(Spec, RefusalsOfOptionalFeaturesNameTheirField) {
       {R"({"shared_experts": 65})", "shared_experts must be from 0 to 64"},
       {R"({"shared_experts": 1, "shared_weight": 1e39})", "shared_weight must be a finite f32"},
       {R"({"shared_experts": 1, "shared_id": -1})", "shared_id must be from 0"},
+      {R"({"shared_experts": 2, "shared_id": 7})", "shared_id (7) is the id of one of the 8 routed experts"},
       {R"({"shared_experts": 1, "remap": "static"})", "shared_id must be given with a remap"},
       {R"({"shared_experts": 2, "shared_id": 32767, "packed": true})", "shared_id must be from 0 to 32766"},
       {R"({"packed": true, "weights_dtype": "f16"})", "weights_dtype cannot be f16"},
@@ -114,13 +116,19 @@ TEST(Spec, SurvivesJson) {
   EXPECT_TRUE(RouterSpec::from_json(spec.to_json()) == spec) << spec.to_json();
 }
 
-TEST(Spec, JsonFillsInTheDefaults) {
-  const Json plain = spec_to_json(spec_with(R"({"groups": 4})"));
-  EXPECT_EQ(plain.size(), kFields<RouterSpec>.size() + 1);
-  EXPECT_EQ(plain["version"], 1);
-  EXPECT_EQ(plain["groups_kept"], 4);
-  EXPECT_EQ(plain["group_top"], 1);
-  EXPECT_EQ(spec_to_json(spec_with(R"({"bias": "score"})"))["group_top"], 2);
+TEST(Spec, JsonHoldsWhatWasChosenAndResolvedTheRest) {
+  const RouterSpec spec = spec_with(R"({"groups": 4, "shared_experts": 2, "sort": "blocks", "hidden_size": 8})");
+  const Json saved = parse_json(spec.to_json());
+  const Json resolved = resolved_json(spec);
+  const Json expected = {
+      {"groups_kept", 4}, {"group_top", 1}, {"shared_id", 8}, {"sort_experts", 10}, {"gate_dtype", "bf16"}};
+  EXPECT_EQ(saved.size(), kFields<RouterSpec>.size() + 1);
+  for (const auto &[field, value] : expected.items()) {
+    EXPECT_EQ(saved[field], nullptr) << field;
+    EXPECT_EQ(resolved[field], value) << field;
+  }
+  EXPECT_EQ(spec_with(R"({"bias": "score"})").resolved().group_top, 2);
+  EXPECT_EQ(kernel_spec(spec_from_json(resolved)), kernel_spec(spec));
 }
 
 TEST(Spec, ReadsUsualSpellings) {
@@ -128,16 +136,27 @@ TEST(Spec, ReadsUsualSpellings) {
             spec_with(R"({"score": "sigmoid", "logits_dtype": "bf16", "top_k": 3})").to_json());
 }
 
-TEST(SavedSpec, ItsIdleDefaultsFollowLaterOverrides) {
-  const RouterSpec saved = RouterSpec::from_json(RouterSpec{.experts = 64, .top_k = 4}.to_json());
-  const Json overrides = {{"experts", 128}, {"shared_experts", 1}, {"groups", 8}, {"bias", "score"}};
-  RouterSpec spec = saved;
-  apply_fields(spec, overrides);
-  const Json result = spec_to_json(spec);
+TEST(SavedSpec, WhatNobodyChoseFollowsAnEdit) {
+  Json saved = parse_json(RouterSpec{.experts = 64, .top_k = 4, .groups = 4, .shared_experts = 1}.to_json());
+  saved.update({{"experts", 128}, {"groups", 8}, {"bias", "score"}});
+  const Json result = resolved_json(spec_from_json(saved));
   EXPECT_EQ(result["shared_id"], 128);
   EXPECT_EQ(result["groups_kept"], 8);
   EXPECT_EQ(result["group_top"], 2);
-  EXPECT_EQ(saved, (RouterSpec{.experts = 64, .top_k = 4})) << "so that they follow edits to the struct too";
+}
+
+TEST(SavedSpec, AChoiceThatEqualsItsDefaultIsKept) {
+  const RouterSpec spec = {.experts = 64, .top_k = 4, .groups_kept = 1, .group_top = 1, .shared_id = 64};
+  EXPECT_EQ(RouterSpec::from_json(spec.to_json()), spec);
+}
+
+TEST(SavedSpec, Version1KeepsItsMeaning) {
+  constexpr const char *kSpeltOut = R"("version": 1, "groups_kept": 1, "group_top": 1, "shared_id": 8)";
+  EXPECT_EQ(spec_with(cat('{', kSpeltOut, '}')), (RouterSpec{.experts = 8, .top_k = 2}));
+  EXPECT_EQ(spec_with(cat('{', kSpeltOut, R"(, "groups": 4, "bias": "score"})")),
+            (RouterSpec{.experts = 8, .top_k = 2, .bias = Bias::Score, .groups = 4, .groups_kept = 1, .group_top = 1}));
+  EXPECT_TRUE(
+      refuses("shared_id (8)", [] { spec_with(cat('{', kSpeltOut, R"(, "experts": 16, "shared_experts": 1})")); }));
 }
 
 TEST(SavedSpec, ValuesThatWereChosenOutlastLaterOverrides) {

@@ -31,11 +31,25 @@ class CommandsTest(ToolCase):
         self.assertEqual(json.loads(result.stdout)[0]["layers"][0], 3)
         self.assertIn("hash layers", result.stderr)
 
-    def test_an_ignored_key_gives_a_warning_unless_its_field_is_given(self):
+    def test_a_disputed_key_is_refused_unless_its_field_is_given(self):
         keys = {"model_type": "mixtral", "num_hidden_layers": 1, "num_local_experts": 8, "num_experts_per_tok": 2}
         self.write("config.json", json.dumps(keys | {"norm_topk_prob": False}))
-        self.assertIn("warning: norm_topk_prob", self.moe_gen("explain --config .").stderr)
+        self.assertRegex(self.moe_gen("explain --config .", BAD_INPUT).stderr, "norm_topk_prob.*with --renormalize")
         self.assertEqual(self.moe_gen("explain --config . --no-renormalize").stderr, "")
+
+    def test_like_reads_a_config_by_another_types_rules(self):
+        keys = {"model_type": "brand_new", "num_hidden_layers": 1, "num_local_experts": 8, "num_experts_per_tok": 2}
+        self.write("config.json", json.dumps(keys))
+        self.assertIn("with --like", self.moe_gen("explain --config .", BAD_INPUT).stderr)
+        (router,) = self.moe_gen_json("explain --config . --like minimax_m2")
+        self.assertEqual((router["spec"]["score"], router["spec"]["bias"]), ("sigmoid", "score"))
+
+    def test_a_saved_spec_holds_only_what_was_chosen(self):
+        (router,) = self.moe_gen_json("explain --experts 8 --top-k 2 --groups 4 --groups-kept 1")
+        self.assertEqual((router["spec"]["group_top"], router["resolved"]["group_top"]), (None, 1))
+        self.write("spec.json", json.dumps(router["spec"]))
+        (router,) = self.moe_gen_json("explain --spec spec.json --bias score")
+        self.assertEqual((router["resolved"]["group_top"], router["resolved"]["groups_kept"]), (2, 1))
 
     def test_a_gate_or_a_sort_takes_over_a_routers_dtypes_and_switches(self):
         gate = {"logits_dtype": "bf16", "constant_tables": True, "pdl": False}
@@ -54,7 +68,7 @@ class CommandsTest(ToolCase):
     def test_the_defaults_that_mlir_spells_out_follow_flags(self):
         self.moe_gen("emit --experts 8 --top-k 2 --shared-experts 1 --stage mlir -o router.mlir")
         (router,) = self.moe_gen_json("explain --mlir router.mlir --experts 16 --groups 4")
-        self.assertEqual((router["spec"]["shared_id"], router["spec"]["groups_kept"]), (16, 4))
+        self.assertEqual((router["resolved"]["shared_id"], router["resolved"]["groups_kept"]), (16, 4))
 
     def test_layer_picks_one_router(self):
         (router,) = self.moe_gen_json("explain --model deepseek-v4-flash --layer 1")

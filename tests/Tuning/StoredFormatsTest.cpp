@@ -56,7 +56,7 @@ TEST(StoredFormats, SpecsOfVersion1) {
   for (const AnySpec &expected : sample_of_each_kind()) {
     const Json fields =
         read_json_file(in_project("tests/Formats/spec-" + std::string(kKinds[expected.index()]) + "-v1.json"));
-    EXPECT_EQ(spec_to_json(spec_from_json(fields)), spec_to_json(expected));
+    EXPECT_EQ(resolved_json(spec_from_json(fields)), resolved_json(expected));
   }
 }
 

@@ -49,7 +49,7 @@ void add_router_steps(Lines &lines, const RouterSpec &spec) {
           spec.vl_bias == VlBias::None ? "" : " (bias_vl in image rows)"));
   add(drops_groups(spec), "groups",
       cat("the best ", groups_kept(spec), " of ", spec.groups, ", by the sum of their top ", group_top(spec),
-          groups_sum_scores(spec) ? " scores" : " keys"));
+          groups_sum_scores(spec) ? " scores" : " keys", zeroes_groups(spec) ? "; the others' keys are 0" : ""));
   add(true, "select", select_step(spec));
   add(true, "weight", weight_step(spec));
   add(spec.remap != Remap::None, "remap", spec.remap == Remap::Static ? "expert_map[id]" : "one of the id's replicas");
@@ -123,7 +123,10 @@ public:
       const PerBucket<Choice> all = Chooser(spec).choices(gpu);
       const auto chosen = std::span(all).first(bucket_of(most_rows(spec)) + 1);
       const char *kind = std::array{"Router", "Gate", "Sort", "Activation"}[spec.index()];
-      list.push_back({{"layers", layers}, {"spec", spec_to_json(spec)}, {"schedules", to_json(chosen)}});
+      list.push_back({{"layers", layers},
+                      {"spec", spec_to_json(spec)},
+                      {"resolved", resolved_json(spec)},
+                      {"schedules", to_json(chosen)}});
       pages.push_back(cat(kind, layers.empty() ? "" : " of layers " + ranges(layers), '\n', steps(spec), "Arguments\n",
                           tensors(spec), "Schedules on ", gpu.name.empty() ? gpu.arch.name() : gpu.name, '\n',
                           schedules(chosen)));

@@ -29,7 +29,7 @@ public:
     std::vector<std::vector<std::string>> lines = {{"--model", "experts", "top_k", "score", "bias", "groups", "scale"}};
     for (const std::string &name : known_models()) {
       const RouterSpec spec = RouterSpec::from_model(name);
-      models.push_back({{"name", name}, {"spec", spec_to_json(spec)}});
+      models.push_back({{"name", name}, {"spec", spec_to_json(spec)}, {"resolved", resolved_json(spec)}});
       lines.push_back({name, cat(spec.experts), cat(spec.top_k), spec.score, cat(name_of(spec.bias)),
                        drops_groups(spec) ? cat(groups_kept(spec), " of ", spec.groups) : "-", cat(spec.scale)});
     }

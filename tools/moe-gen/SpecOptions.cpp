@@ -46,6 +46,10 @@ SpecOptions::SpecOptions(CLI::App &app) {
       ->group(sources)
       ->excludes(spec, config, mlir);
   spec->excludes(config);
+  app.add_option("--like", like_, "Read that config by the rules of this model_type")
+      ->type_name("TYPE")
+      ->group(sources)
+      ->needs(config);
   app.add_option("--layer", layer_, "The layer of that model, from 0 (default: its main top-k router)")
       ->type_name("N")
       ->group(sources);
@@ -80,13 +84,12 @@ SpecOptions::SpecOptions(CLI::App &app) {
 }
 
 std::vector<LayerSpec> SpecOptions::of_model() const {
-  const ModelRouters model = config_file_ ? routers_of_config_file(*config_file_) : routers_of_model(model_.value());
+  const ModelRouters model =
+      config_file_ ? routers_of_config_file(*config_file_, like_) : routers_of_model(model_.value());
+  blaming(config_file_.value_or(""), [&] { model.check_settled(overrides_); });
   const std::vector<LayerRouter> routers = layer_ ? std::vector{model.of_layer(layer())} : model.routers;
   for (const std::string &message : model.notes)
     note(message);
-  for (const IgnoredKey &key : model.ignored)
-    if (!overrides_.contains(key.field))
-      note("warning: " + key.message);
   std::vector<LayerSpec> specs;
   specs.reserve(routers.size());
   for (const auto &[layers, spec] : routers)
@@ -110,8 +113,8 @@ std::vector<LayerSpec> SpecOptions::source() const {
     return of_model();
   if (layer_)
     refuse("--layer needs --config or --model");
-  if (mlir_file_) // by way of a saved spec, since it too spells out its defaults
-    return {{{}, spec_from_json(spec_to_json(spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_)))}};
+  if (mlir_file_)
+    return {{{}, spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_)}};
   if (spec_file_) {
     const Json fields = read_json_file(*spec_file_);
     return blaming(*spec_file_, [&] {

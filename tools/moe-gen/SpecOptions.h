@@ -44,6 +44,7 @@ private:
   std::optional<std::string> mlir_file_;
   std::optional<std::string> model_;
   std::optional<std::string> layer_;
+  std::string like_;
   Json overrides_ = Json::object();
 };
 

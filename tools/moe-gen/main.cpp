@@ -3,6 +3,7 @@
 
 #include "Command.h"
 #include "Support/Errors.h"
+#include "Support/Interface.h"
 
 namespace moegen::tool {
 namespace {
@@ -54,6 +55,7 @@ int run(int argc, char **argv) {
 
 int main(int argc, char **argv) {
   using namespace moegen;
+  set_interface_in_use(Interface::Tool);
   try {
     return tool::run(argc, argv);
   } catch (const Error &error) {

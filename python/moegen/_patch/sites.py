@@ -9,7 +9,7 @@ import torch
 
 from moegen._errors import InputError
 from moegen._patch.adapters import Adapter, adapter_of
-from moegen._router import Router, routers_without_warnings
+from moegen._router import Router, routers_as_read
 
 # What a router returns, and in what order, has changed between minor releases.
 _RELEASE = (5, 17)
@@ -63,7 +63,7 @@ def sites_of(model: torch.nn.Module) -> list[Site]:
                 raise InputError(f"{name} is a router outside any transformers model, so it has no config to read")
             routers.setdefault(stack, {})[name] = adapter
     if not routers:
-        routers_without_warnings(next(iter(configs.values())))  # If the family is the trouble, this says why.
+        routers_as_read(next(iter(configs.values())))  # If the family is the trouble, this says why.
         raise InputError(
             f"{type(model).__name__} has none of transformers' own router classes. "
             "A model that is loaded with trust_remote_code cannot be patched"
@@ -93,7 +93,7 @@ def _sites_in(
     stack: str, config: Any, adapters: dict[str, Adapter], modules: dict[str, torch.nn.Module]
 ) -> Iterator[Site]:
     # The keys that moe-gen ignores, transformers ignores too.
-    specs = {layer: spec for layers, spec in routers_without_warnings(config) for layer in layers}
+    specs = {layer: spec for layers, spec in routers_as_read(config) for layer in layers}
     places = {name: _place_of(name, stack) for name in adapters}
     routed = sorted({layer for _, layer in places.values()})
     if routed != sorted(specs):
