@@ -161,6 +161,43 @@ def test_activations_count_rows_across_leading_dimensions(device, function, cons
     torch.testing.assert_close(out, want, rtol=1e-4, atol=1e-5)
 
 
+def situ(g, u, beta):
+    return beta * (g / beta).tanh() * g.sigmoid() * u
+
+
+def oai(x, limit=7, alpha=1.702):
+    return clamped(x[..., ::2], x[..., 1::2], limit, alpha, 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "constants", "formula"),
+    [
+        (vllm.situ_and_mul_moe, (), lambda x, g, u: situ(g, u, 1)),
+        *((vllm.situ_and_mul_moe, (3.0, cap), lambda x, g, u: situ(g, u, 3)) for cap in (None, -1.0, 0)),
+        (vllm.situ_and_mul_moe, (3.0, 5.0), lambda x, g, u: situ(g, 5 * (u / 5).tanh(), 3)),
+        *((vllm.silu_and_mul_with_clamp_moe, (x,), lambda x, g, u: F.silu(g) * u) for x in (None, 0, -1, torch.inf)),
+        (vllm.silu_and_mul_with_clamp_moe, (None, 0.5, 2.0), lambda x, g, u: clamped(g, u, torch.inf, 0.5, 2)),
+        (vllm.silu_and_mul_with_clamp_moe, (3.0, None, None), lambda x, g, u: clamped(g, u, 3, 1, 0)),
+        (vllm.swigluoai_and_mul_moe, (0.5, 3.0), lambda x, g, u: oai(x, 3, 0.5)),
+        (vllm.swigluoai_and_mul_moe, (None, None), lambda x, g, u: oai(x)),
+        (vllm.swiglustep_and_mul_moe, (3.0,), lambda x, g, u: F.silu(g).clamp(max=3) * u.clamp(-3, 3)),
+        (vllm.swiglustep_and_mul_moe, (None,), lambda x, g, u: F.silu(g).clamp(max=7) * u.clamp(-7, 7)),
+    ],
+)
+def test_constants_go_by_position_and_mean_what_they_do_in_vllm(device, function, constants, formula):
+    x = normal(4, 64, device=device) * torch.tensor([[1e-3], [1], [30], [2e4]], device=device)
+    out = torch.empty(4, 32, device=device)
+    function(out, x, None, *constants)
+    torch.testing.assert_close(out, formula(x.double(), *x.double().chunk(2, -1)).float(), rtol=1e-4, atol=1e-9)
+
+
+def test_a_misspelt_field_of_a_custom_routing_function_is_refused_though_it_is_none(device):
+    logits = normal(ROWS, 8, device=device)
+    vllm.custom_routing_function(scale=None)(logits, logits, 2, True)
+    with pytest.raises(moegen.InputError, match="renormalise"):
+        vllm.custom_routing_function(renormalise=None)(logits, logits, 2, True)
+
+
 def test_refusals(device):
     x, ids = normal(4, 8, device=device), torch.zeros(4, 2, dtype=torch.int32, device=device)
     cube = torch.zeros(2, 4, 8, device=device)
@@ -168,6 +205,9 @@ def test_refusals(device):
         "scoring_func is 'x'": lambda: vllm.fused_topk(x, x, 2, True, scoring_func="x"),
         "hidden_states has 3 rows": lambda: vllm.fused_topk(x[:3], x, 2, True),
         "groups": lambda: vllm.grouped_topk(x, x, 2, True, 3, 1),
+        "topk_group must be numbers": lambda: vllm.grouped_topk(x, x, 2, True, 4, None),
+        "num_expert_group and": lambda: vllm.grouped_topk(x, x, 2, True, None, 1),
+        "beta must be": lambda: vllm.situ_and_mul_moe(torch.zeros(4, 4, device=device), x, beta=None, linear_beta=1),
         "return_scatter_idx": lambda: vllm.moe_align_block_size(ids, 4, 4, return_scatter_idx=True),
         "out has the shape": lambda: vllm.silu_and_mul_moe(torch.zeros(4, 2, 4, device=device), cube),
         "evenly spaced": lambda: vllm.silu_and_mul_moe(torch.zeros(2, 3, 4, device=device), cube[:, :3]),
@@ -188,6 +228,7 @@ def test_can_use_needs_only_shapes():
     assert vllm.can_use_fused_topk_bias(x, 8, "sqrtsoftplus")
     assert vllm.can_use_grouped_topk(x, 8, 8, 4)
     assert not vllm.can_use_grouped_topk(x, 8, 7, 4)
+    assert not vllm.can_use_grouped_topk(x, 8, 8, None)
     assert vllm.can_use_dsv4_topk(x, bias, 6, True, torch.int64)
     assert not vllm.can_use_dsv4_topk(x, bias, 8, True, torch.int64)
     assert not vllm.can_use_dsv4_topk(x, bias, 6, True, torch.int16)

@@ -30,7 +30,8 @@ def custom_routing_function(
     if fields.get("packed"):
         raise moegen.InputError("packed cannot be given here, since the engines take weights and ids")
     arguments = dict(tensors or {})
-    text = json.dumps({name: plain_value(name, value) for name, value in sorted(fields.items()) if value is not None})
+    # None stays in, so that Router sees every name and refuses a misspelt one.
+    text = json.dumps({name: None if value is None else plain_value(name, value) for name, value in fields.items()})
 
     def route(
         hidden_states: torch.Tensor, gating_output: torch.Tensor, topk: int, renormalize: bool

@@ -8,10 +8,12 @@ import torch
 import moegen
 from moegen._engines.routing import Routing
 
+BASE_ROUTER = "vllm.model_executor.layers.fused_moe.router.base_router"
+
 
 def padding_mask(logits: torch.Tensor) -> torch.Tensor | None:
     """The padding rows of the batch that vLLM is running, if it is running one."""
-    routers = sys.modules.get("vllm.model_executor.layers.fused_moe.router.base_router")
+    routers = sys.modules.get(BASE_ROUTER)
     return None if routers is None else routers.get_moe_padding_mask(logits.shape[0])
 
 
@@ -46,5 +48,8 @@ def grouped(
     logits: torch.Tensor, topk: int, scoring_func: str, renormalize: bool, bias: torch.Tensor | None, **more: Any
 ) -> Routing:
     _check_score(scoring_func, ("softmax", "sigmoid"))
+    # Router would take None for its default, which is no groups. In vLLM it is an error.
+    if None in (more["groups"], more["groups_kept"]):
+        raise moegen.InputError("num_expert_group and topk_group must be numbers, not None")
     # With a bias vLLM runs a kernel, which has an epsilon. Its torch code has none.
     return Routing(logits, topk, scoring_func, renormalize, bias=bias, has_epsilon=bias is not None, **more)
