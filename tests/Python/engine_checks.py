@@ -1,6 +1,7 @@
 """What the tests of moegen.vllm and moegen.sglang share."""
 
 import inspect
+import logging
 import os
 import tomllib
 from collections.abc import Callable, Sequence
@@ -58,4 +59,13 @@ def said(monkeypatch: pytest.MonkeyPatch) -> list[str]:
     fallback._log_once.cache_clear()
     monkeypatch.setattr(fallback, "_said", set())
     monkeypatch.setattr(fallback.logger, "warning", lines.append)
+    return lines
+
+
+@pytest.fixture
+def reported(monkeypatch: pytest.MonkeyPatch) -> list[str]:
+    """The lines that are logged after warm-up."""
+    lines: list[str] = []
+    for engine in ("vllm", "sglang"):
+        monkeypatch.setattr(logging.getLogger(f"{engine}.moegen"), "info", lines.append)
     return lines

@@ -4,10 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from engine_checks import assert_same_routing, normal, some_bias
+from engine_checks import assert_same_routing, normal, said, some_bias  # noqa: F401 - `said` is a fixture
 
 from moegen import vllm
 from moegen.sglang import _rules
+from moegen.vllm import _routers, _sort_hook
+
+# ruff: noqa: F811
 
 pytestmark = pytest.mark.gpu
 
@@ -85,6 +88,35 @@ def test_dsv4_topk():
     assert_same_routing(vllm.dsv4_topk(*arguments), want, RTOL)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    ("name", "experts", "top_k", "fields"),
+    [
+        ("FusedTopKRouter", 128, 8, {}),
+        ("FusedTopKBiasRouter", 256, 8, {"routed_scaling_factor": 2.5}),  # with f32, a kernel of its own
+        ("FusedTopKBiasRouter", 64, 6, {"scoring_func": "softmax", "num_fused_shared_experts": 1}),
+        ("FusedTopKBiasRouter", 384, 6, {"scoring_func": "sqrtsoftplus"}),
+        ("GroupedTopKRouter", 256, 8, {"scoring_func": "sigmoid", "num_expert_group": 8, "topk_group": 4}),
+    ],
+)
+def test_vllms_routers_pass_the_plugins_probe(name, experts, top_k, fields, dtype, said):
+    context, (logits, bias) = module("vllm.forward_context"), inputs(experts)
+    biased = {} if name == "FusedTopKRouter" else {"e_score_correction_bias": bias}
+    router = _routers.subclass(name)(top_k, experts, **fields, **biased)
+    with context.override_forward_context(SimpleNamespace(is_padding=None)):
+        router.select_experts(logits, logits.to(dtype))
+    assert (router.moegen_part.is_ours, said) == (True, [])
+
+
+@pytest.mark.parametrize(("experts", "top_k", "has_map"), [(8, 2, False), (256, 8, False), (256, 8, True)])
+def test_vllms_sort_passes_the_plugins_probe(experts, top_k, has_map, said):
+    align = _sort_hook._replace(module("vllm._custom_ops").moe_align_block_size)
+    ids = inputs(experts)[0].topk(top_k).indices.int()
+    local = (torch.arange(experts, dtype=torch.int32, device=DEVICE) - 32).clamp(min=-1) if has_map else None
+    align(ids, experts, 16, *vllm.moe_align_block_size(ids, 16, experts), local)
+    assert not said
+
+
 def slots_by_expert(sorted_ids, expert_ids, total, block):
     """vLLM's order within an expert varies from run to run."""
     used = int(total)
@@ -114,6 +146,8 @@ def test_moe_align_block_size(rows, use_of_map):
         ("silu_and_mul_with_clamp", {"limit": 1.0, "alpha": 1.702, "beta": 1.0}),
         ("swigluoai_and_mul", {"alpha": 1.702, "limit": 1.0}),
         ("situ_and_mul", {"beta": 2.0, "linear_beta": 3.0}),
+        ("situ_and_mul", {"beta": 2.0, "linear_beta": -1.0}),
+        ("situ_and_mul", {}),
     ],
 )
 def test_activations(name, constants):

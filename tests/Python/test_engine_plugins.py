@@ -1,5 +1,6 @@
 """What the plugins do that needs no engine."""
 
+import copy
 import json
 
 import pytest
@@ -7,9 +8,9 @@ import torch
 from engine_checks import normal, said, some_bias  # noqa: F401 - `said` is a fixture
 
 import moegen
-from moegen._engines import switch
+from moegen._engines import hooks, switch
 from moegen._engines.forced import force
-from moegen._engines.gate import gate_logits
+from moegen._engines.gate import ServedGate
 from moegen._engines.routing import Routing
 from moegen.sglang import _plugin as sglang_plugin
 
@@ -18,8 +19,7 @@ from moegen.sglang import _plugin as sglang_plugin
 
 @pytest.fixture
 def environment(monkeypatch):
-    def set_up(version, plugin="", distribution="", cuda="13.0"):
-        monkeypatch.setattr(switch.metadata, "version", lambda _: version)
+    def set_up(plugin="", distribution="", cuda="13.0"):
         monkeypatch.setattr(torch.version, "cuda", cuda)
         monkeypatch.setenv("MOEGEN_PLUGIN", plugin)
         monkeypatch.setenv("MOEGEN_DISTRIBUTION", distribution)
@@ -29,33 +29,32 @@ def environment(monkeypatch):
 
 @pytest.mark.parametrize(
     ("settings", "is_on", "lines"),
-    [
-        (("0.35.0",), False, 0),
-        (("0.35.0", "0"), False, 0),
-        (("0.35.2+cu129", "1"), True, 0),
-        (("0.35.0", "", "uniform"), True, 0),
-        (("0.36.0", "1"), False, 1),
-        (("0.350.0", "1"), False, 1),
-        (("0.35.0", "1", "", None), False, 1),
-    ],
+    [((), False, 0), (("0",), False, 0), (("1",), True, 0), (("", "uniform"), True, 0), (("1", "", None), False, 1)],
 )
 def test_the_switch(settings, is_on, lines, environment, said):
     environment(*settings)
-    assert (switch.is_on("vllm"), len(said)) == (is_on, lines)
+    assert (switch.is_on(), len(said)) == (is_on, lines)
 
 
 def test_an_unknown_word_does_not_turn_the_plugin_on(environment):
-    environment("0.35.0", "disabled")
+    environment("disabled")
     with pytest.raises(moegen.InputError, match="must be on or off"):
-        switch.is_on("vllm")
+        switch.is_on()
 
 
-def test_a_distribution_stops_an_unsupported_engine(environment):
-    environment("9.0", distribution="uniform")
-    with pytest.raises(moegen.Error, match=r"vllm 0\.35\.x, and this is 9\.0"):
-        switch.is_on("vllm")
+def test_a_distribution_stops_an_engine_without_cuda(environment):
+    environment(distribution="uniform", cuda=None)
+    with pytest.raises(moegen.Error, match="not built for CUDA"):
+        switch.is_on()
     with pytest.raises(SystemExit, match="cannot be applied"):
         sglang_plugin.register()
+
+
+def test_a_hook_is_checked_by_name_and_signature():
+    assert hooks.find_function("copy:copy", "x") is copy.copy
+    assert "takes (x), and not (x, y=None)" in hooks.failure_of(hooks.find_function, "copy:copy", "x, y=None")
+    assert "cannot find clone" in hooks.failure_of(hooks.find, "copy:clone")
+    assert "cannot find clone" in hooks.failure_of(hooks.find, "no_such_module:clone")
 
 
 @pytest.mark.parametrize(
@@ -71,6 +70,38 @@ def test_only_a_served_models_own_bias_is_constant(served, make_bias, is_constan
     monkeypatch.setattr(moegen.Router, "__call__", lambda router, *_, **__: (router.spec, None))
     spec, _ = Routing(normal(1, 8), 2, "sigmoid", True, bias=make_bias(some_bias(8)), served=served).run()
     assert spec["constant_tables"] == is_constant
+
+
+def test_a_bias_that_is_made_up_or_cast_for_image_rows_is_not_constant():
+    logits, bias = normal(1, 8), torch.nn.Parameter(some_bias(8))
+
+    def is_constant(**biases):
+        return Routing(logits, 2, "sqrtsoftplus", True, image_token_lo=3, served=True, **biases).spec.constant_tables
+
+    assert is_constant(bias=bias, bias_vl=bias)
+    assert not is_constant(bias_vl=bias)
+    assert not is_constant(bias=bias, bias_vl=torch.nn.Parameter(bias.half()))
+
+
+def gate_logits(hidden, weights, dtype, change=lambda logits: logits):
+    return ServedGate().logits(hidden, weights, dtype, lambda x: change(x.float() @ weights.float().T))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda logits: logits.bfloat16().float(), None),
+        (lambda logits: logits * 1.05, "other logits"),
+        (lambda logits: logits + 1, "other logits"),
+        (lambda logits: logits.bfloat16(), "another shape or dtype"),
+        (lambda logits: (logits, None), "another shape or dtype"),
+        (lambda logits: logits.missing, "AttributeError"),
+    ],
+)
+def test_a_gate_that_disagrees_stays_the_engines(change, words, device, said):
+    hidden, weights = normal(3, 64, device=device).bfloat16(), normal(8, 64, seed=1, device=device).bfloat16()
+    assert (gate_logits(hidden, weights, torch.float32, change) is None) == (words is not None)
+    assert [words in line for line in said] == [True] * (words is not None)
 
 
 def test_the_gate_hands_over_at_its_limit(device, said):

@@ -11,43 +11,30 @@ from engine_checks import (
     needs_interpreter,
     normal,
     parameters,
-    publish_entry_points,
     said,  # noqa: F401 - a fixture
-    some_bias,
+)
+from sglang_fixtures import (
+    BATCH,
+    BIAS,
+    ENGINE,
+    EXPERTS,
+    GROUPED,
+    LOGITS,
+    ROWS,
+    TOP_K,
+    as_on_cuda,  # noqa: F401
+    deepseek_gate,
+    engine_layer,
+    load_plugin,  # noqa: F401
+    one_rank,  # noqa: F401
+    placement,
+    topk,
+    torch_only,  # noqa: F401
 )
 
 import moegen.sglang
-from moegen import _native
 
 # ruff: noqa: F811
-
-topk = pytest.importorskip("sglang.srt.layers.moe.topk", reason="needs SGLang: run scripts/test-engines")
-
-from sglang.kernels.ops.moe import moe_fused_gate  # noqa: E402
-from sglang.srt import plugins, runtime_context  # noqa: E402
-
-ROWS, EXPERTS, TOP_K = 12, 32, 4
-LOGITS, BIAS = normal(ROWS, EXPERTS), some_bias(EXPERTS)
-GROUPED = {"use_grouped_topk": True, "num_expert_group": 4, "topk_group": 2}
-ENGINE = topk.select_experts
-
-
-@pytest.fixture(autouse=True)
-def as_on_cuda(monkeypatch):
-    monkeypatch.setattr(topk, "_is_cuda", True)
-    monkeypatch.setattr(topk, "fused_topk_deepseek", None, raising=False)
-    monkeypatch.setattr(moe_fused_gate, "is_arch_support_pdl", lambda: False)
-    for function in (topk.grouped_topk_gpu, topk.biased_grouped_topk_impl, topk._biased_grouped_topk_postprocess):
-        monkeypatch.setattr(function, "compiled", function.eager)
-    _native.allow_cpu(True)
-    with runtime_context.get_context().override_server_args():
-        yield
-    _native.allow_cpu(False)
-
-
-@pytest.fixture
-def torch_only(monkeypatch):
-    monkeypatch.setattr(topk, "biased_grouped_topk", topk.biased_grouped_topk_impl)
 
 
 @pytest.fixture
@@ -88,13 +75,6 @@ def grid(scores, shared_counts):
             "apply_routed_scaling_factor_on_output": on_output,
         }
         yield pytest.param(fields, id=f"{score}-bias{bias is not None}-norm{renormalize}-{shared}-{factor}-{on_output}")
-
-
-def placement(algorithm):
-    first = torch.arange(EXPERTS).flip(0)
-    replicas = torch.stack([first, first + EXPERTS], 1)
-    counts = torch.full((EXPERTS,), 2)
-    return topk.ExpertLocationDispatchInfo(algorithm, first, replicas, counts, 2 * EXPERTS, rank_invariant=True)
 
 
 def test_the_signature_is_sglangs():
@@ -188,11 +168,6 @@ def test_what_the_library_refuses_is_left_to_sglang(said):
     assert "top_k" in said[0]
 
 
-@pytest.fixture
-def one_rank(monkeypatch):
-    monkeypatch.setattr(topk, "get_parallel", lambda: SimpleNamespace(tp_group=SimpleNamespace(world_size=1)))
-
-
 def test_topk_formats(one_rank, monkeypatch):
     def layer(output_format):
         return moegen.sglang.TopK(TOP_K, layer_id=0, **GROUPED, output_format=output_format)
@@ -217,48 +192,17 @@ def test_select_experts_compiles_to_one_graph(dynamic, torch_only):
     assert_same_routing(compiled(LOGITS, LOGITS, fields, num_token_non_padded=count), ENGINE(LOGITS, LOGITS, fields))
 
 
-@pytest.fixture
-def load_plugin(monkeypatch, tmp_path, one_rank):
-    """Loads plugins as SGLang does, and returns a function that takes a model through the hook after loading."""
-    from sglang.srt.model_executor.model_runner import ModelRunner
-
-    assert parameters(ModelRunner.forward)[1][0] == "forward_batch"
-    publish_entry_points(tmp_path, monkeypatch)
-    monkeypatch.setattr(topk, "select_experts", ENGINE)
-    monkeypatch.setattr(ModelRunner, "_prepare_loaded_model", lambda _: None)
-    monkeypatch.setattr(ModelRunner, "forward", lambda *_: None)
-    monkeypatch.setattr(plugins, "_plugins_loaded", False)
-
-    def load(*modules, **environment):
-        for name in ("MOEGEN_PLUGIN", "MOEGEN_DISTRIBUTION"):
-            monkeypatch.setenv(name, environment.get(name, ""))
-        plugins.load_plugins()
-        runner = object.__new__(ModelRunner)
-        runner.model, runner.device, runner.is_draft_worker = torch.nn.ModuleList(modules), "cpu", False
-        runner.model_config = SimpleNamespace(hf_text_config=SimpleNamespace(num_experts=EXPERTS, num_hidden_layers=3))
-        runner._prepare_loaded_model()
-        return runner
-
-    yield load
-    plugins.HookRegistry.reset()
-
-
-def engine_layer(layer_id, output_format=topk.TopKOutputFormat.STANDARD, **fields):
-    return topk.TopK(TOP_K, layer_id=layer_id, output_format=output_format, **fields)
-
-
 def test_the_plugin_is_off_unless_asked_for(load_plugin):
     load_plugin()
-    assert topk.select_experts is ENGINE
+    assert topk.select_experts is ENGINE.func
 
 
-def test_the_plugin_takes_hold_in_sglangs_layers(load_plugin, monkeypatch, said):
-    from sglang.srt.models.deepseek_v2 import MoEGate
-
-    gate = MoEGate(SimpleNamespace(n_routed_experts=EXPERTS, hidden_size=64, topk_method="noaux_tc"), None)
-    gate.weight.data, gate.e_score_correction_bias.data = 0.1 * normal(EXPERTS, 64), BIAS
+def test_the_plugin_takes_hold_in_sglangs_layers(load_plugin, monkeypatch, torch_only, said):
+    gate = deepseek_gate()
     layer = engine_layer(0, **GROUPED, correction_bias=gate.e_score_correction_bias)
     load_plugin(gate, layer, MOEGEN_PLUGIN="1")
+    with torch.no_grad():
+        layer.forward_cuda(LOGITS, gate(normal(ROWS, 64).bfloat16()))
 
     specs, call = [], moegen.Router.__call__
     monkeypatch.setattr(moegen.Router, "__call__", lambda self, *a, **k: specs.append(self.spec) or call(self, *a, **k))
@@ -271,14 +215,17 @@ def test_the_plugin_takes_hold_in_sglangs_layers(load_plugin, monkeypatch, said)
     assert not said
 
 
-def test_the_plugin_and_its_fallbacks_compile_to_one_graph(load_plugin, said):
-    from sglang.srt.models.deepseek_v2 import MoEGate
+def test_the_plugin_and_its_fallbacks_compile_to_one_graph(load_plugin, monkeypatch, torch_only, said):
+    from sglang.srt.runtime_context import get_flags
 
-    gate = MoEGate(SimpleNamespace(n_routed_experts=EXPERTS, hidden_size=64, topk_method="noaux_tc"), None)
-    gate.weight.data, gate.e_score_correction_bias.data = 0.1 * normal(EXPERTS, 64), BIAS
-    ours = config(**GROUPED, correction_bias=gate.e_score_correction_bias)
-    theirs = config(custom_routing_function=lambda gating_output, topk, **_: gating_output.topk(topk))
-    load_plugin(gate, MOEGEN_PLUGIN="1")
+    gate = deepseek_gate()
+    layers = (
+        engine_layer(0, **GROUPED, correction_bias=gate.e_score_correction_bias),
+        engine_layer(1, custom_routing_function=lambda gating_output, topk, **_: gating_output.topk(topk)),
+    )
+    ours, theirs = (layer.topk_config for layer in layers)
+    monkeypatch.setattr(get_flags().capture, "enable_torch_compile", True)
+    load_plugin(gate, *layers, MOEGEN_PLUGIN="1").init_cuda_graphs()
 
     def block(hidden):
         return [topk.select_experts(hidden, gate(hidden), fields)[:2] for fields in (ours, theirs)]
@@ -288,7 +235,10 @@ def test_the_plugin_and_its_fallbacks_compile_to_one_graph(load_plugin, said):
     with torch.no_grad(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(topk._biased_grouped_topk_postprocess, "compiled", lambda ids, *_: ids)
         got = torch.compile(block, fullgraph=True, backend="aot_eager")(hidden)
-        assert len(said) == 2
+        assert [line.rpartition(": ")[2] for line in said] == [
+            "torch.compile traces it",
+            "the model has a routing function of its own",
+        ]
         torch.testing.assert_close(got, block(hidden))
 
 
@@ -297,12 +247,11 @@ def test_a_distribution_file_goes_by_layer(load_plugin, tmp_path):
     source.write_text(json.dumps(["uniform", [0] * 28 + [1] * 4, "real"]))
     layers = [engine_layer(index, **GROUPED) for index in range(3)]
     runner = load_plugin(*layers, MOEGEN_DISTRIBUTION=str(source))
-    batch = SimpleNamespace(forward_mode=SimpleNamespace(is_idle=lambda: False))
     with pytest.raises(moegen.Error, match="layer 0: the model ran without calling its router"):
-        runner.forward(batch)
+        runner.forward(BATCH)
 
     first, second = ([layer.forward_cuda(LOGITS, LOGITS) for layer in layers] for _ in range(2))
-    runner.forward(batch)
+    runner.forward(BATCH)
     assert not torch.equal(first[0].topk_ids, second[0].topk_ids)
     assert first[1].topk_ids.unique().tolist() == [28, 29, 30, 31]
     assert_same_routing(first[2], ENGINE(LOGITS, LOGITS, config(**GROUPED)))

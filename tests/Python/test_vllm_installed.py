@@ -12,28 +12,31 @@ from engine_checks import (
     needs_interpreter,
     normal,
     parameters,
-    publish_entry_points,
     said,  # noqa: F401 - a fixture
     some_bias,
 )
+from vllm_fixtures import (
+    BIAS,
+    EXPERTS,
+    GROUPED,
+    LOGITS,
+    ROWS,
+    TOP_K,
+    load_plugin,  # noqa: F401
+    runner_of,
+    torch_paths,  # noqa: F401
+    vllm_config,  # noqa: F401
+    worker_with,
+)
 
 import moegen.vllm
-from moegen import _native
 
-# ruff: noqa: E402, F811
-
-plugins = pytest.importorskip("vllm.plugins", reason="needs vLLM: run scripts/test-engines")
+# ruff: noqa: F811
+# isort: split
 
 from vllm import _custom_ops
-from vllm.config import DeviceConfig, VllmConfig, set_current_vllm_config
-from vllm.distributed import parallel_state
 from vllm.forward_context import get_forward_context, set_forward_context
-from vllm.model_executor import custom_op
-from vllm.model_executor.layers.fused_moe import unquantized_fused_moe_method
-from vllm.model_executor.layers.fused_moe.experts.triton_moe import TritonExperts
-from vllm.model_executor.layers.fused_moe.layer import FusedMoEFactory
 from vllm.model_executor.layers.fused_moe.moe_align_block_size import moe_align_block_size
-from vllm.model_executor.layers.fused_moe.oracle.unquantized import UnquantizedMoeBackend
 from vllm.model_executor.layers.fused_moe.router import (
     dsv4_topk,
     fused_topk_bias_router,
@@ -42,23 +45,6 @@ from vllm.model_executor.layers.fused_moe.router import (
 )
 from vllm.model_executor.layers.fused_moe.router.gate_linear import GateLinear
 from vllm.model_executor.layers.fused_moe.router.router_factory import create_fused_moe_router
-
-ROWS, EXPERTS, TOP_K = 12, 32, 4
-LOGITS, BIAS = normal(ROWS, EXPERTS), some_bias(EXPERTS)
-GROUPED = {"use_grouped_topk": True, "num_expert_group": 4, "topk_group": 2}
-
-
-@pytest.fixture(autouse=True)
-def torch_paths(monkeypatch):
-    """Only on ROCm does fused_topk_bias reach its torch code, so that function is told that it is there."""
-    on_rocm = SimpleNamespace(is_fused_moe_enabled=lambda: True, is_topk_gating_enabled=lambda: False)
-    monkeypatch.setattr(fused_topk_bias_router, "rocm_aiter_ops", on_rocm)
-    monkeypatch.setattr(fused_topk_bias_router, "_aiter_can_use_biased_grouped_topk", lambda *_: False)
-    monkeypatch.setattr(grouped_topk_router, "grouped_topk", grouped_topk_router.grouped_topk.__wrapped__)
-    monkeypatch.setattr(grouped_topk_router.envs, "VLLM_USE_FUSED_MOE_GROUPED_TOPK", False)
-    _native.allow_cpu(True)
-    yield
-    _native.allow_cpu(False)
 
 
 @pytest.mark.parametrize(
@@ -120,33 +106,6 @@ def test_align_gives_vllms_lengths(rows, pad, monkeypatch):
     assert [(part.shape, part.dtype) for part in got] == [(part.shape, part.dtype) for part in want]
 
 
-@pytest.fixture
-def vllm_config(monkeypatch):
-    for group in ("_TP", "_DP", "_EP", "_PCP", "_PP"):
-        monkeypatch.setattr(parallel_state, group, SimpleNamespace(world_size=1, rank_in_group=0))
-    config = VllmConfig(device_config=DeviceConfig("cpu"))
-    with set_current_vllm_config(config):
-        yield config
-
-
-@pytest.fixture
-def load_plugin(monkeypatch, tmp_path, vllm_config):
-    """Loads plugins as vLLM does."""
-    publish_entry_points(tmp_path, monkeypatch)
-    monkeypatch.setattr(plugins, "plugins_loaded", False)
-    monkeypatch.setattr(_custom_ops, "moe_align_block_size", _custom_ops.moe_align_block_size)
-    replaced = dict(custom_op.op_registry_oot)
-
-    def load(**environment):
-        for name in ("MOEGEN_PLUGIN", "MOEGEN_DISTRIBUTION"):
-            monkeypatch.setenv(name, environment.get(name, ""))
-        plugins.load_general_plugins()
-
-    yield load
-    custom_op.op_registry_oot.clear()
-    custom_op.op_registry_oot.update(replaced)
-
-
 def test_the_plugin_is_off_unless_asked_for(load_plugin):
     load_plugin()
     assert type(create_fused_moe_router(TOP_K, EXPERTS)) is fused_topk_router.FusedTopKRouter
@@ -178,7 +137,7 @@ def test_the_factory_builds_routers_that_agree_with_vllms(fields, load_plugin, s
     assert not said
 
 
-def test_the_plain_router_and_function_read_the_batchs_padding(load_plugin, vllm_config):
+def test_the_plain_router_and_function_read_the_batchs_padding(load_plugin, vllm_config, said):
     load_plugin(MOEGEN_PLUGIN="1")
     router = create_fused_moe_router(TOP_K, EXPERTS, scoring_func="sigmoid")
     want = fused_topk_bias_router.fused_topk_bias(LOGITS, LOGITS, "sigmoid", None, TOP_K, True)
@@ -187,13 +146,17 @@ def test_the_plain_router_and_function_read_the_batchs_padding(load_plugin, vllm
         get_forward_context().is_padding = torch.arange(64) >= 7
         assert_same_routing(router.select_experts(LOGITS, LOGITS), want)
         assert_same_routing(moegen.vllm.fused_topk(LOGITS, LOGITS, TOP_K, True, scoring_func="sigmoid"), want)
+    assert not said
 
 
-def test_a_hash_layer_reads_its_table(load_plugin):
+@pytest.mark.parametrize("image_sentinel_lo", [0, 20])
+def test_a_hash_layer_reads_its_table(image_sentinel_lo, load_plugin, said):
     load_plugin(MOEGEN_PLUGIN="1")
-    table, tokens = torch.arange(EXPERTS, dtype=torch.int32).view(-1, TOP_K), torch.arange(ROWS) % 8
-    router = create_fused_moe_router(TOP_K, EXPERTS, scoring_func="sqrtsoftplus", hash_indices_table=table)
+    table, tokens = normal(40, EXPERTS).topk(TOP_K).indices.int(), torch.arange(ROWS) % 8
+    images = {"bias_vl": BIAS, "image_sentinel_lo": image_sentinel_lo} if image_sentinel_lo else {}
+    router = create_fused_moe_router(TOP_K, EXPERTS, scoring_func="sqrtsoftplus", hash_indices_table=table, **images)
     assert torch.equal(router.select_experts(LOGITS, LOGITS, input_ids=tokens)[1], table[tokens])
+    assert not said
 
 
 @pytest.mark.parametrize("groups", [5, EXPERTS])
@@ -213,20 +176,18 @@ def test_a_custom_routing_function_in_vllms_router(vllm_config):
     assert_same_routing(got, fused_topk_bias_router.fused_topk_bias(LOGITS, LOGITS, "sigmoid", BIAS, TOP_K, True))
 
 
-def test_the_sort_takes_hold_under_vllms_function(load_plugin, monkeypatch, said):
-    engine_calls = []
-    monkeypatch.setattr(_custom_ops, "moe_align_block_size", lambda *arguments: engine_calls.append(arguments))
+def test_the_sort_takes_hold_under_vllms_function(load_plugin, said):
     load_plugin(MOEGEN_PLUGIN="1")
     ids, local = LOGITS.topk(TOP_K).indices.int(), (torch.arange(EXPERTS, dtype=torch.int32) - 16).clamp(min=-1)
     for more in ((), (None, True), (local, False, True)):
         torch.testing.assert_close(
             *(f(ids, 16, EXPERTS, *more) for f in (moe_align_block_size, moegen.vllm.moe_align_block_size))
         )
-    assert not engine_calls
+    assert not said
     moe_align_block_size(ids, 16, EXPERTS, return_scatter_idx=True)
     for rows in (2, 3):
         moe_align_block_size(ids[:rows, None], 16, EXPERTS)
-    assert (len(engine_calls), len(said)) == (3, 2)
+    assert len(said) == 2
 
 
 @pytest.mark.parametrize(("rows", "bias", "is_ours"), [(64, False, True), (65, False, False), (4, True, False)])
@@ -234,8 +195,9 @@ def test_the_gate_takes_few_rows(rows, bias, is_ours, load_plugin, monkeypatch):
     load_plugin(MOEGEN_PLUGIN="1")
     gate = GateLinear(64, EXPERTS, bias=bias, out_dtype=torch.float32, params_dtype=torch.bfloat16)
     gate.weight.data, hidden = normal(EXPERTS, 64, seed=3).bfloat16(), normal(rows, 64).bfloat16()
-    monkeypatch.setattr(GateLinear, "forward", lambda *_: "vLLM's")
     with torch.no_grad():
+        gate(hidden)
+        monkeypatch.setattr(GateLinear, "forward", lambda *_: "vLLM's")
         output = gate(hidden)
     if is_ours:
         torch.testing.assert_close(output, (hidden.float() @ gate.weight.data.float().T, None))
@@ -243,39 +205,12 @@ def test_the_gate_takes_few_rows(rows, bias, is_ours, load_plugin, monkeypatch):
         assert output == "vLLM's"
 
 
-def runner_of(index, is_monolithic=False, **fields):
-    runner = FusedMoEFactory(EXPERTS, TOP_K, 64, 64, prefix=f"model.layers.{index}.mlp.experts", **fields)
-    assert runner.moe_config.require_decomposed_backend == ("custom_routing_function" not in fields)
-    if is_monolithic:
-        runner.routed_experts.quant_method.experts_cls = SimpleNamespace(is_monolithic=lambda: True)
-    return runner
-
-
-@pytest.fixture
-def load_worker(load_plugin, monkeypatch):
-    from vllm.v1.worker.gpu_worker import Worker
-
-    # vLLM has no way to choose experts without a device.
-    backend = UnquantizedMoeBackend.TRITON, TritonExperts
-    monkeypatch.setattr(unquantized_fused_moe_method, "select_unquantized_moe_backend", lambda **_: backend)
-    monkeypatch.setattr(Worker, "load_model", lambda _: None)
-    monkeypatch.setattr(Worker, "compile_or_warm_up_model", lambda _: None)
-
-    def load(source, make_runners):
-        load_plugin(MOEGEN_DISTRIBUTION=source)
-        worker, model = object.__new__(Worker), torch.nn.ModuleList(make_runners())
-        worker.model_runner, worker.device = SimpleNamespace(get_model=lambda: model), torch.device("cpu")
-        worker.model_config = SimpleNamespace(get_total_num_hidden_layers=lambda: 4)
-        worker.load_model()
-        return worker
-
-    return load
-
-
-def test_a_distribution_file_goes_by_layer(load_worker, tmp_path):
+def test_a_distribution_file_goes_by_layer(load_plugin, tmp_path):
     source = tmp_path / "load.json"
     source.write_text(json.dumps(["real", "uniform", [0] * 28 + [1] * 4, "real"]))
-    worker = load_worker(str(source), lambda: [runner_of(index, **GROUPED) for index in (1, 2, 3)])
+    load_plugin(MOEGEN_DISTRIBUTION=str(source))
+    worker = worker_with(*(runner_of(index, **GROUPED) for index in (1, 2, 3)))
+    assert all(runner.moe_config.require_decomposed_backend for runner in worker.get_model())
     with pytest.raises(moegen.Error, match="layer 1: the model ran without calling its router"):
         worker.compile_or_warm_up_model()
 
@@ -295,6 +230,7 @@ def test_a_distribution_file_goes_by_layer(load_worker, tmp_path):
         ({"custom_routing_function": print}, "CustomRoutingRouter"),
     ],
 )
-def test_a_distribution_that_cannot_be_applied_is_an_error(fields, words, load_worker):
+def test_a_distribution_that_cannot_be_applied_is_an_error(fields, words, load_plugin):
+    load_plugin(MOEGEN_DISTRIBUTION="uniform")
     with pytest.raises(moegen.Error, match=words):
-        load_worker("uniform", lambda: [] if fields is None else [runner_of(0, **fields)])
+        worker_with(*([] if fields is None else [runner_of(0, **fields)]))

@@ -15,6 +15,8 @@ from moegen._engines.tracing import at_trace_time
 # torch.compile checks the values before it reuses a graph, but not what a function has captured.
 Maker: TypeAlias = Callable[..., Any]
 
+IN_CAPTURE = "it was first needed inside a CUDA graph capture"
+
 _published = types.SimpleNamespace()
 _obstacles: dict[tuple[Maker, torch.device, tuple[object, ...]], str | None] = {}
 
@@ -53,6 +55,10 @@ def is_valid(make: Maker, *key: object) -> bool:
     return True
 
 
+def is_capturing(device: torch.device) -> bool:
+    return device.type == "cuda" and bool(torch.cuda.is_current_stream_capturing())
+
+
 def obstacle(device: torch.device, make: Maker, *key: object) -> str | None:
     """Prepares a kernel, or says why it cannot run on the device."""
     return _obstacle(device, make, *(_fixed(key) if torch.compiler.is_dynamo_compiling() else key))
@@ -63,8 +69,8 @@ def _obstacle(device: torch.device, make: Maker, *key: object) -> str | None:
     entry = make, device, key
     if entry not in _obstacles:
         # Not remembered, since a later call outside the capture can prepare it.
-        if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
-            return "it was first needed inside a CUDA graph capture"
+        if is_capturing(device):
+            return IN_CAPTURE
         try:
             _cached(make, *key).prepare(device)
             _obstacles[entry] = None

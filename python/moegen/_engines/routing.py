@@ -90,7 +90,7 @@ class Routing:
         elif table is not None:
             select, bias = "table", None
             arguments.update(table=table, token_ids=token_ids)
-        if image_token_lo <= 0:
+        if bias_vl is not None and image_token_lo <= 0:
             bias_vl = None
         if bias_vl is not None:
             arguments.update(bias_vl=_as_table(bias_vl), token_ids=token_ids, image_token_lo=image_token_lo)
@@ -132,6 +132,10 @@ class Routing:
             constant,
         )
 
+    @property
+    def spec(self) -> Spec:
+        return Spec(*self._spec)
+
     def is_valid(self) -> bool:
         return has_plain_rows(self._logits) and kernels.is_valid(_make, *self._spec)
 
@@ -144,6 +148,10 @@ class Routing:
             return "the logits are not a matrix with contiguous rows"
         device, rest = self._logits.device, self._spec[1:]
         return kernels.obstacle(device, _make, "none", *rest) or kernels.obstacle(device, _make, guard, *rest)
+
+    def check(self) -> None:
+        """Raises if the spec is not valid. It compiles nothing."""
+        kernels.kernel(_make, *self._spec)
 
     def run(self) -> tuple[torch.Tensor, torch.Tensor]:
         weights, ids = kernels.kernel(_make, *self._spec)(self._logits, **self._arguments)

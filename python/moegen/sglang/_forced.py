@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from sglang.srt.layers.moe import topk
-from sglang.srt.layers.moe.hash_topk import HashTopK
 
 import moegen
 from moegen._engines.fallback import leave_to_engine
@@ -13,7 +12,7 @@ from moegen._engines.forced import ForcedLayer, force
 _EXPERT_COUNTS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
 
 
-def _experts_of(config: Any) -> int:
+def experts_of(config: Any) -> int:
     # TopK does not know. A wrong number is refused at the first call, by the logits' shape.
     for name in _EXPERT_COUNTS:
         if isinstance(count := getattr(config, name, None), int):
@@ -21,8 +20,7 @@ def _experts_of(config: Any) -> int:
     raise moegen.Error(f"MOEGEN_DISTRIBUTION cannot be applied: the config has none of {', '.join(_EXPERT_COUNTS)}")
 
 
-def force_model(source: str, model: torch.nn.Module, config: Any, device: torch.device) -> dict[int, ForcedLayer]:
-    routers = [module for module in model.modules() if isinstance(module, topk.TopK | HashTopK)]
+def force_routers(source: str, routers: list[Any], config: Any, device: torch.device) -> dict[int, ForcedLayer]:
     if not routers:
         leave_to_engine("the model", "this worker holds no TopK layer", forced=True)
     # Ranks that gather their tokens before they route have to draw alike.
@@ -30,7 +28,7 @@ def force_model(source: str, model: torch.nn.Module, config: Any, device: torch.
     forced = force(
         source,
         (router.layer_id for router in routers),
-        experts=_experts_of(config),
+        experts=experts_of(config),
         layers=config.num_hidden_layers,
         seed=seed,
         device=device,
@@ -39,7 +37,7 @@ def force_model(source: str, model: torch.nn.Module, config: Any, device: torch.
         if router.layer_id not in forced:
             continue
         layer = f"layer {router.layer_id}"
-        if isinstance(router, HashTopK):
+        if not isinstance(router, topk.TopK):
             leave_to_engine(layer, 'it routes by a hash table, so a file must give it "real"', forced=True)
         if router.topk_config.output_format == topk.TopKOutputFormat.BYPASSED:
             leave_to_engine(layer, "its expert kernel routes for itself; try another --moe-runner-backend", forced=True)

@@ -1,61 +1,90 @@
-"""The plugin's hooks: on select_experts, and on the model once it is loaded."""
+"""The plugin's hooks: on select_experts, and on the model runner's loading, graph capture and steps."""
 
-import functools
-import pkgutil
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from sglang.srt.plugins.hook_registry import HookRegistry, HookType
-from sglang.srt.runtime_context import get_exec
 
 from moegen._engines.fallback import leave_to_engine
 from moegen._engines.forced import check_all_drew
-from moegen._engines.gate import gate_logits
-from moegen.sglang._forced import force_model
-from moegen.sglang._select import select_or
+from moegen._engines.hooks import failure_of, find
+from moegen._engines.parts import cannot_follow, cannot_report
+from moegen.sglang._parts import TOPK, ServedModel, router_hook
 
-_RUNNER = "sglang.srt.model_executor.model_runner.ModelRunner"
+_RUNNER = "sglang.srt.model_executor.model_runner:ModelRunner"
+
+
+def _register(path: str, hook: Callable[..., Any], kind: Any) -> None:
+    find(path)  # SGLang would only log that it could not apply a hook
+    HookRegistry.register(path.replace(":", "."), hook, kind)
+
+
+class _Plugin:
+    def __init__(self, source: str | None) -> None:
+        self.source = source
+        self.refusal = failure_of(self._hook_router)
+        if self.refusal is not None:
+            leave_to_engine("select_experts", self.refusal, forced=source is not None)
+
+    def _hook_router(self) -> None:
+        self.engine = find(f"{TOPK}:select_experts")
+        _register(f"{TOPK}:select_experts", router_hook(), HookType.AROUND)
+
+    def hook_runner(self) -> None:
+        _register(f"{_RUNNER}._prepare_loaded_model", self._after_load, HookType.AFTER)
+        _register(f"{_RUNNER}.forward", self._after_forward, HookType.AFTER)
+        # Without this one, the line follows the first step.
+        failure_of(_register, f"{_RUNNER}.init_cuda_graphs", self._around_capture, HookType.AROUND)
+
+    def _after_load(self, _: object, runner: Any, *args: Any, **kwargs: Any) -> None:
+        if (reason := failure_of(self._adopt, runner)) is not None:
+            cannot_follow(reason)
+        elif self.source is not None and not runner.is_draft_worker:
+            from moegen.sglang._forced import force_routers
+
+            config, device = runner.model_config.hf_text_config, torch.device(runner.device)
+            runner.moegen_forced = force_routers(self.source, runner.moegen_model.layers, config, device)
+
+    def _adopt(self, runner: Any) -> None:
+        runner.moegen_model, runner.moegen_forced = ServedModel(runner.model, self.refusal), {}
+        runner.moegen_must_report = runner.moegen_must_check = not runner.is_draft_worker
+
+    def _around_capture(self, capture: Callable[..., Any], runner: Any, *args: Any, **kwargs: Any) -> Any:
+        # Should this fail, a traced router finds no probe, stays the engine's, and says so.
+        failure_of(self._probe_ahead, runner)
+        result = capture(runner, *args, **kwargs)
+        # With no graphs, the model first runs for a request.
+        if getattr(runner, "moegen_must_report", False) and runner.moegen_model.has_run():
+            _report(runner)
+        return result
+
+    def _probe_ahead(self, runner: Any) -> None:
+        if find("sglang.srt.runtime_context:get_flags")().capture.enable_torch_compile:
+            from moegen.sglang._forced import experts_of
+
+            experts = experts_of(runner.model_config.hf_text_config)
+            runner.moegen_model.probe_ahead(self.engine, experts, torch.device(runner.device))
+
+    def _after_forward(self, _: object, runner: Any, *args: Any, **kwargs: Any) -> None:
+        if getattr(runner, "moegen_must_check", False) and not _is_idle(*args, *kwargs.values()):
+            check_all_drew(runner.moegen_forced)
+            runner.moegen_must_check = False
+            if runner.moegen_must_report:
+                _report(runner)
+
+
+def _is_idle(*arguments: Any) -> bool:
+    """Whether a step's batch has no tokens, in which case no router runs."""
+    return any(batch.forward_mode.is_idle() for batch in arguments if hasattr(batch, "forward_mode"))
+
+
+def _report(runner: Any) -> None:
+    runner.moegen_must_report = False
+    if (reason := failure_of(runner.moegen_model.report, len(runner.moegen_forced))) is not None:
+        cannot_report(reason)
 
 
 def install(source: str | None) -> None:
-    HookRegistry.register("sglang.srt.layers.moe.topk.select_experts", _select_experts, HookType.AROUND)
-    HookRegistry.register(f"{_RUNNER}._prepare_loaded_model", functools.partial(_after_load, source), HookType.AFTER)
-    if source is not None:
-        pkgutil.resolve_name(_RUNNER)  # SGLang would only log that it could not apply a hook
-        HookRegistry.register(f"{_RUNNER}.forward", _after_forward, HookType.AFTER)
-
-
-def _select_experts(engine: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return select_or(engine, *args, served=True, **kwargs)
-
-
-def _after_load(source: str | None, _: None, runner: Any) -> None:
-    # SGLang has no class for gates in general. Many models use this one, and have imported it by now.
-    if (models := sys.modules.get("sglang.srt.models.deepseek_v2")) is not None:
-        for module in runner.model.modules():
-            if type(module) is models.MoEGate:
-                _replace_gate(module)
-    if source is not None and not runner.is_draft_worker:
-        config = runner.model_config.hf_text_config
-        runner.moegen_unchecked = force_model(source, runner.model, config, torch.device(runner.device))
-
-
-def _after_forward(_: object, runner: Any, forward_batch: Any, *args: Any, **kwargs: Any) -> None:
-    if getattr(runner, "moegen_unchecked", None) and not forward_batch.forward_mode.is_idle():
-        check_all_drew(runner.moegen_unchecked)
-        runner.moegen_unchecked = None
-
-
-def _replace_gate(gate: Any) -> None:
-    if get_exec().deterministic.enable_deterministic_inference:
-        leave_to_engine("the gate", "deterministic inference asks for one GEMM at every row count")
-        return
-    engine = gate.forward
-
-    def forward(hidden_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        logits = gate_logits(hidden_states, gate.weight, torch.float32)
-        return engine(hidden_states, *args, **kwargs) if logits is None else logits
-
-    gate.forward = forward
+    if (reason := failure_of(_Plugin(source).hook_runner)) is not None:
+        cannot_follow(reason)

@@ -5,7 +5,7 @@ from moegen._engines import switch
 
 def register() -> None:
     try:
-        if switch.is_on("sglang"):
+        if switch.is_on():
             # Only now, since it imports much of SGLang.
             from moegen.sglang import _hooks
 

@@ -7,8 +7,9 @@ import torch
 from sglang.srt.layers.moe import route_quant_handoff, topk
 
 import moegen
-from moegen._engines.fallback import leave_to_engine
 from moegen._engines.forced import ForcedLayer
+from moegen._engines.parts import Part
+from moegen._engines.routing import Routing
 from moegen.sglang import _rules
 
 
@@ -26,6 +27,8 @@ def select_experts(
     """Gives what SGLang's function does. What no spec can express goes to that function, with one log line."""
     return select_or(
         topk.select_experts,
+        getattr(topk_config, "moegen_part", None) or Part("a router"),
+        None,
         hidden_states,
         router_logits,
         topk_config,
@@ -39,24 +42,39 @@ def select_experts(
 
 def select_or(
     engine: Callable[..., Any],
+    part: Part,
+    probe: Callable[..., None] | None,
     hidden_states: torch.Tensor,
     router_logits: torch.Tensor,
     topk_config: Any,
-    *,
-    served: bool = False,
     **options: Any,
 ) -> Any:
+    """The plugin gives a `probe`, which compares the router with `engine`."""
     forced: ForcedLayer | None = getattr(topk_config, "moegen_forced", None)
-    # With a shared expert on each rank, SGLang appends those columns afterwards.
-    per_rank = topk.has_per_rank_fused_shared_slots(topk_config.num_shared_topk_slots)
-    shared = 0 if per_rank else topk_config.num_shared_topk_slots
-    outcome = _why_not_now(options) or _rules.why_not(topk_config, shared)
-    if outcome is None:
-        outcome = _select(router_logits, topk_config, options, shared, served, forced)
+    outcome = _why_not_now(options)
+    if outcome is None and probe is not None:
+        call = hidden_states, router_logits, topk_config, options
+        outcome = part.objection(topk_config.torch_native, router_logits.device, probe, engine, *call)
+    outcome = outcome or why_not(topk_config) or route(router_logits, topk_config, options, probe is not None, forced)
     if not isinstance(outcome, str):
+        part.is_ours = True
         return outcome
-    leave_to_engine("a router", outcome, forced=forced is not None)
+    part.leave(outcome, forced=forced is not None)
     return engine(hidden_states, router_logits, topk_config, **options)
+
+
+def _shared_columns(config: Any) -> int:
+    """With a shared expert on each rank, SGLang appends those columns afterwards."""
+    slots: int = config.num_shared_topk_slots
+    return 0 if topk.has_per_rank_fused_shared_slots(slots) else slots
+
+
+def why_not(config: Any) -> str | None:
+    return _rules.why_not(config, _shared_columns(config))
+
+
+def bare_routing(logits: torch.Tensor, config: Any) -> Routing:
+    return _rules.routing_of(config, logits, config.correction_bias, _shared_columns(config))
 
 
 def _why_not_now(options: dict[str, Any]) -> str | None:
@@ -75,10 +93,9 @@ def _why_not_now(options: dict[str, Any]) -> str | None:
     return None
 
 
-def _select(
-    logits: torch.Tensor, config: Any, options: dict[str, Any], shared: int, served: bool, forced: ForcedLayer | None
-) -> Any:
+def route(logits: torch.Tensor, config: Any, options: dict[str, Any], served: bool, forced: ForcedLayer | None) -> Any:
     """The output, or why the router cannot run."""
+    shared = _shared_columns(config)
     info, valid_rows = options.get("expert_location_dispatch_info"), options.get("num_token_non_padded")
     logits, bias = topk.expert_location_dispatch.transform_select_experts_inputs(logits, config.correction_bias, info)
     dp_real_rows = topk._resolve_dp_real_rows()

@@ -5,6 +5,8 @@ import functools
 import torch
 from torch._C import _len_torch_dispatch_stack
 
+from moegen._engines.kernels import is_capturing
+
 # None is ever freed, since a graph may read it. Each is at least twice as long as the one before.
 _ramps: dict[torch.device, list[torch.Tensor]] = {}
 _SHORTEST = 1 << 16
@@ -19,7 +21,7 @@ def token_expert_indices(rows: int, topk: int, device: torch.device) -> torch.Te
         if ramps and ramps[-1].numel() >= length:
             return _view(rows, topk, device)
         # What a capture makes holds nothing until a replay, so it cannot be kept.
-        if device.type != "cuda" or not torch.cuda.is_current_stream_capturing():
+        if not is_capturing(device):
             # A copy from the host is complete on return, for every stream.
             ramps.append(torch.arange(max(2 * length, _SHORTEST), dtype=torch.int32, device="cpu").to(device))
             return _view(rows, topk, device)

@@ -1,0 +1,132 @@
+"""Subclasses that vLLM builds in place of its routers.
+
+They replace only the kernel. Capturing of ids, EPLB and the choice of an expert backend stay as they are.
+"""
+
+from typing import Any
+
+import torch
+
+import moegen
+from moegen._engines import switch
+from moegen._engines.forced import ForcedLayer
+from moegen._engines.hooks import find, find_function
+from moegen._engines.parts import Part
+from moegen._engines.routing import Routing
+from moegen.vllm import _rules
+from moegen.vllm._router_probe import compare
+
+
+class MoegenRouter:
+    """Goes ahead of one of vLLM's routers among a class's bases."""
+
+    forced: ForcedLayer | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.moegen_part = Part("a router")
+
+    @property
+    def supports_monolithic_kernels(self) -> bool:
+        # Such a kernel routes for itself. Saying no makes vLLM choose another.
+        return switch.distribution_source() is None and getattr(super(), "supports_monolithic_kernels", True)
+
+    def _routing(self, logits: torch.Tensor, input_ids: torch.Tensor | None, **more: Any) -> Routing:
+        """Raises moegen.InputError for what cannot be expressed."""
+        raise NotImplementedError
+
+    def moegen_routing(
+        self, logits: torch.Tensor, ids_dtype: torch.dtype | None, input_ids: torch.Tensor | None, **more: Any
+    ) -> Routing:
+        mask = _rules.padding_mask(logits)
+        return self._routing(logits, input_ids, ids_dtype=ids_dtype, is_padding=mask, served=True, **more)
+
+    def stock_routing(self, *args: Any, **kwargs: Any) -> Any:
+        engine: Any = super()
+        return engine._compute_routing(*args, **kwargs)
+
+    def _compute_routing(
+        self,
+        hidden_states: torch.Tensor,
+        router_logits: torch.Tensor,
+        indices_type: torch.dtype | None,
+        *,
+        input_ids: torch.Tensor | None = None,
+    ) -> Any:
+        part, call = self.moegen_part, (router_logits, indices_type, input_ids)
+        reason: str | None
+        # vLLM reuses compiled graphs between runs, with the plugin or without. Its MoE op is opaque, so this is rare.
+        if torch.compiler.is_compiling():
+            reason = "torch.compile traces it"
+        else:
+            reason = part.objection(router_logits.dtype, router_logits.device, compare, self, hidden_states, *call)
+        if reason is None:
+            try:
+                routing = self.moegen_routing(*call, draw=None if self.forced is None else self.forced.draw())
+                if (reason := routing.obstacle("mask")) is None:
+                    routed = routing.run()
+                    part.is_ours = True
+                    return routed
+            except moegen.InputError as error:  # raised before anything is launched
+                reason = str(error)
+        part.leave(reason, forced=self.forced is not None)
+        return self.stock_routing(hidden_states, router_logits, indices_type, input_ids=input_ids)
+
+
+class MoegenTopKRouter(MoegenRouter):
+    def _routing(self: Any, logits: torch.Tensor, input_ids: torch.Tensor | None, **more: Any) -> Routing:
+        return _rules.plain(logits, self.top_k, self.scoring_func, self.renormalize, **more)
+
+
+class MoegenTopKBiasRouter(MoegenRouter):
+    def _routing(self: Any, logits: torch.Tensor, input_ids: torch.Tensor | None, **more: Any) -> Routing:
+        return _rules.biased(
+            logits,
+            self.top_k,
+            self.scoring_func,
+            self.renormalize,
+            self._hash_indices_table,
+            self.bias_vl,
+            bias=self.e_score_correction_bias,
+            token_ids=input_ids,
+            image_token_lo=self.image_sentinel_lo,
+            scale=self.routed_scaling_factor,
+            shared_experts=self.num_fused_shared_experts,
+            shared_id=self.global_num_experts,
+            shared_weight=self.shared_expert_weight,
+            **more,
+        )
+
+
+class MoegenGroupedTopKRouter(MoegenRouter):
+    def _routing(self: Any, logits: torch.Tensor, input_ids: torch.Tensor | None, **more: Any) -> Routing:
+        # vLLM routes such a layer by another rule, without groups.
+        if logits.shape[-1] <= self.num_expert_group:
+            raise moegen.InputError("its groups have fewer than two experts")
+        return _rules.grouped(
+            logits,
+            self.top_k,
+            self.scoring_func,
+            self.renormalize,
+            self.e_score_correction_bias,
+            groups=self.num_expert_group,
+            groups_kept=self.topk_group,
+            scale=self.routed_scaling_factor,
+            **more,
+        )
+
+
+# By the name of vLLM's class: its module, and what goes ahead of it.
+ROUTERS: dict[str, tuple[str, type[MoegenRouter]]] = {
+    "FusedTopKRouter": ("fused_topk_router", MoegenTopKRouter),
+    "FusedTopKBiasRouter": ("fused_topk_bias_router", MoegenTopKBiasRouter),
+    "GroupedTopKRouter": ("grouped_topk_router", MoegenGroupedTopKRouter),
+}
+
+
+def subclass(name: str) -> type:
+    module, ours = ROUTERS[name]
+    path = f"vllm.model_executor.layers.fused_moe.router.{module}:{name}"
+    find_function(f"{path}._compute_routing", "self, hidden_states, router_logits, indices_type, *, input_ids=None")
+    find_function(f"{_rules.BASE_ROUTER}:get_moe_padding_mask", "num_tokens")
+    return type(ours.__name__, (ours, find(path)), {"__module__": __name__})

@@ -1,0 +1,71 @@
+"""What the plugin does once a worker has loaded its model, and once it has warmed up."""
+
+import functools
+from typing import Any
+
+from moegen._engines import switch
+from moegen._engines.forced import check_all_drew
+from moegen._engines.hooks import failure_of, find
+from moegen._engines.parts import cannot_follow, cannot_report
+from moegen.vllm import _parts
+from moegen.vllm._forced import force_runners
+
+_BASE = "vllm.v1.worker.worker_base:WorkerBase"
+
+
+def _after_load(worker: Any) -> None:
+    if (source := switch.distribution_source()) is not None:
+        layers = worker.model_config.get_total_num_hidden_layers()
+        worker.moegen_forced = force_runners(source, _parts.runners_of(worker.get_model()), layers, worker.device)
+
+
+def _after_warm_up(worker: Any) -> None:
+    forced = {} if switch.distribution_source() is None else worker.moegen_forced
+    check_all_drew(forced)
+    if (reason := failure_of(lambda: _parts.report_on(worker.get_model(), len(forced)))) is not None:
+        cannot_report(reason)
+
+
+_STEPS = {"load_model": _after_load, "compile_or_warm_up_model": _after_warm_up}
+
+
+def _follow(kind: type, name: str) -> None:
+    method = getattr(kind, name)
+    if getattr(method, "is_moegen", False):
+        return
+
+    @functools.wraps(method)
+    def followed(worker: Any, *args: Any, **kwargs: Any) -> Any:
+        result = method(worker, *args, **kwargs)
+        _STEPS[name](worker)
+        return result
+
+    followed.is_moegen = True  # type: ignore[attr-defined]
+    setattr(kind, name, followed)
+
+
+def _hook() -> None:
+    base = find(_BASE)
+    for name in _STEPS:
+        find(f"{_BASE}.{name}")
+
+    def follow_all(kind: type) -> None:
+        # A deeper subclass reaches these through super().
+        for name in _STEPS if base in kind.__bases__ else ():
+            _follow(kind, name)
+
+    own = vars(base).get("__init_subclass__")
+
+    def on_subclass(kind: Any, /, **options: Any) -> None:
+        (super(base, kind).__init_subclass__ if own is None else own.__get__(None, kind))(**options)
+        follow_all(kind)
+
+    # The GPU worker is hooked whenever vLLM imports it. Importing it here would load kernels into the front end too.
+    base.__init_subclass__ = classmethod(on_subclass)
+    for kind in base.__subclasses__():
+        follow_all(kind)
+
+
+def install() -> None:
+    if (reason := failure_of(_hook)) is not None:
+        cannot_follow(reason)
