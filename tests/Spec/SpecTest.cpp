@@ -156,7 +156,7 @@ TEST(SavedSpec, Version1KeepsItsMeaning) {
   EXPECT_EQ(spec_with(cat('{', kSpeltOut, R"(, "groups": 4, "bias": "score"})")),
             (RouterSpec{.experts = 8, .top_k = 2, .bias = Bias::Score, .groups = 4, .groups_kept = 1, .group_top = 1}));
   EXPECT_TRUE(
-      refuses("shared_id (8)", [] { spec_with(cat('{', kSpeltOut, R"(, "experts": 16, "shared_experts": 1})")); }));
+      refuses("shared_id (8)", [&] { spec_with(cat('{', kSpeltOut, R"(, "experts": 16, "shared_experts": 1})")); }));
 }
 
 TEST(SavedSpec, ValuesThatWereChosenOutlastLaterOverrides) {
