@@ -9,12 +9,27 @@ namespace moegen {
 Config Config::section(std::string_view key) const {
   if (!at(key).is_object())
     refuse(path(key), " must be an object");
-  return {*whole_, at(key), path(key) + '.', *disputes_};
+  return {*whole_, at(key), path(key) + '.', *findings_};
+}
+
+std::optional<Config> Config::wrapped() const {
+  for (const std::string_view key : {"text_config", "thinker_config", "llm_config", "language_config"})
+    if (has(key))
+      return section(key);
+  return std::nullopt;
+}
+
+Config Config::text() const {
+  Config part = *this;
+  while (const std::optional<Config> inner = part.wrapped())
+    part = *inner;
+  return part;
 }
 
 const Json &Config::at(std::string_view key) const {
   if (!has(key))
     refuse(path(key), " is missing");
+  findings_->read.insert(path(key));
   return json_->at(key);
 }
 
@@ -65,14 +80,15 @@ Json Config::list(std::string_view key) const {
 }
 
 bool Config::has_architecture(std::string_view name) const {
-  return std::ranges::any_of(whole().list("architectures"), [&](const Json &entry) {
+  const auto is_it = [&](const Json &entry) {
     return lower_case(trim(as_string(entry, "architectures"))) == lower_case(name);
-  });
+  };
+  return std::ranges::any_of(list("architectures"), is_it) || std::ranges::any_of(whole().list("architectures"), is_it);
 }
 
 void Config::dispute(std::string_view field, std::string_view key, std::string_view why) const {
-  if (std::ranges::count(*disputes_, field, &Dispute::field) == 0)
-    disputes_->push_back({std::string(field), cat(path(key), ' ', why)});
+  if (std::ranges::count(findings_->disputes, field, &Dispute::field) == 0)
+    findings_->disputes.push_back({std::string(field), cat(path(key), ' ', why)});
 }
 
 void Config::require(std::string_view key, std::string_view field, std::string_view defaults) const {

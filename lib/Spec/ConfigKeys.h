@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,22 +21,35 @@ struct Dispute {
   std::string message;
 };
 
+// What the reading of a config has found so far.
+struct Findings {
+  std::vector<Dispute> disputes;
+  std::set<std::string> read; // the paths of the keys whose values were looked at
+};
+
 // One object of a config, which it does not own. Refusals name a key by its whole path. A null counts as absent,
 // except where it says otherwise.
 class Config {
 public:
-  Config(const Json &whole, std::vector<Dispute> &disputes) : Config(whole, whole, "", disputes) {}
+  Config(const Json &whole, Findings &findings) : Config(whole, whole, "", findings) {}
 
-  [[nodiscard]] Config whole() const { return {*whole_, *disputes_}; }
+  [[nodiscard]] Config whole() const { return {*whole_, *findings_}; }
   [[nodiscard]] Config section(std::string_view key) const;
-  // A multimodal model's language part. Older ones have its keys at the top.
-  [[nodiscard]] Config text() const { return has("text_config") ? section("text_config") : *this; }
+  // The model that a wrapper holds, which may be a wrapper too.
+  [[nodiscard]] std::optional<Config> wrapped() const;
+  // A multimodal model's language part, however deep. Older ones have its keys at the top.
+  [[nodiscard]] Config text() const;
+  // The same place in the config, with other keys.
+  [[nodiscard]] Config with_keys(const Json &keys) const { return {*whole_, keys, prefix_, *findings_}; }
+  // Keys that are looked at this way do not count as read.
+  [[nodiscard]] const Json &json() const { return *json_; }
 
   [[nodiscard]] std::string path(std::string_view key) const { return prefix_ + std::string(key); }
   [[nodiscard]] bool has(std::string_view key) const { return json_->contains(key) && !is_null(key); }
   [[nodiscard]] bool is_null(std::string_view key) const { return json_->contains(key) && json_->at(key).is_null(); }
-  [[nodiscard]] bool is_list(std::string_view key) const { return has(key) && at(key).is_array(); }
+  [[nodiscard]] bool is_list(std::string_view key) const { return has(key) && json_->at(key).is_array(); }
   [[nodiscard]] const Json &at(std::string_view key) const;
+  [[nodiscard]] bool was_read(std::string_view key) const { return findings_->read.contains(path(key)); }
   // The spelling that is present, or else the first. Two with different values are refused.
   [[nodiscard]] std::string_view spelling(Spellings keys) const;
 
@@ -63,13 +77,13 @@ public:
   void require(std::string_view key, std::string_view field, std::string_view defaults) const;
 
 private:
-  Config(const Json &whole, const Json &json, std::string prefix, std::vector<Dispute> &disputes)
-      : whole_(&whole), json_(&json), prefix_(std::move(prefix)), disputes_(&disputes) {}
+  Config(const Json &whole, const Json &json, std::string prefix, Findings &findings)
+      : whole_(&whole), json_(&json), prefix_(std::move(prefix)), findings_(&findings) {}
 
   const Json *whole_;
   const Json *json_;
   std::string prefix_;
-  std::vector<Dispute> *disputes_;
+  Findings *findings_;
 };
 
 int as_int_within(const Json &value, std::string_view field, int lowest, int highest);

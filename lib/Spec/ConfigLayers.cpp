@@ -87,8 +87,17 @@ Layers qwen_layers(const Config &config) {
 
 Layers ernie_layers(const Config &config) {
   constexpr int kToTheEnd = -1;
-  const int first = config.integer("moe_layer_start_index", 0, kMostLayers, 1);
-  const int last = config.integer("moe_layer_end_index", kToTheEnd, kMostLayers, kToTheEnd);
+  // In the engines' form of the vision model, a bound is a pair: the text experts', and the image experts'.
+  const auto bounds = [&](std::string_view key, int lowest, int usual) {
+    if (!config.is_list(key) || config.list(key).empty())
+      return std::vector{config.integer(key, lowest, kMostLayers, usual)};
+    std::vector<int> values;
+    for (const Json &entry : config.list(key))
+      values.push_back(as_int_within(entry, cat("an entry of ", config.path(key)), lowest, kMostLayers));
+    return values;
+  };
+  const int first = std::ranges::min(bounds("moe_layer_start_index", 0, 1));
+  const int last = std::ranges::max(bounds("moe_layer_end_index", kToTheEnd, kToTheEnd));
   const int step = period(config, "moe_layer_interval");
   return layers_where(layer_count(config), [&](int layer) {
     return (layer + 1) % step == 0 && layer >= first && (last == kToTheEnd || layer <= last);

@@ -1,5 +1,6 @@
 // The rules by which each family's config is read. The keys of a config do not determine its maths, so a family is
-// known by name or not at all. The rules and defaults are those of transformers, unless a comment names an engine.
+// known by name or not at all. A key is followed if transformers, vLLM or SGLang follows it, and disputed where they
+// differ. One that a family's rules never look at is left to IgnoredKeys.
 #pragma once
 
 #include <functional>

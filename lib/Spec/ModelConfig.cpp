@@ -6,6 +6,7 @@
 
 #include "Spec/Families.h"
 #include "Spec/IgnoredKeys.h"
+#include "Spec/LayerOverrides.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 #include "Support/Interface.h"
@@ -24,6 +25,7 @@ std::string remedy_for_unknown_type() {
 struct Unsupported {
   std::string_view model_type;
   std::string_view reason;
+  bool may_be_like_another = false;
 };
 
 constexpr std::string_view kInkling = "its shared experts are columns of the gate that are always chosen, and their "
@@ -31,10 +33,12 @@ constexpr std::string_view kInkling = "its shared experts are columns of the gat
 constexpr std::string_view kEveryGroup = "it picks the same number of experts from every group";
 constexpr std::string_view kCapacity = "it drops tokens when an expert is full, so a row depends on the others";
 constexpr auto kUnsupported = std::to_array<Unsupported>({
-    {"arctic", "neither transformers nor the engines define its router"},
+    {"arctic", "neither transformers nor the engines define its router", true},
     {"doge", "it finds its experts by product keys, and has no logit for each"},
+    {"ernie5_5_moe", "it has two gates, and an expert's score is the sum of their sigmoids"},
     {"inkling", kInkling},
     {"inkling_mm_model", kInkling},
+    {"inkling_model", kInkling},
     {"inkling_text", kInkling},
     {"interns1_pro", kEveryGroup},
     {"interns1_pro_text", kEveryGroup},
@@ -53,28 +57,31 @@ struct Architecture {
 constexpr auto kArchitectures = std::to_array<Architecture>({
     {"Grok1ForCausalLM", "grok", true},
     {"Grok1ModelForCausalLM", "grok", true},
+    {"HunYuanMoEV1ForCausalLM", "hunyuan_v1_moe", true},
+    {"LongcatCausalLM", "longcat_flash"},
     {"LongcatFlashForCausalLM", "longcat_flash"},
     {"LongcatFlashNgramForCausalLM", "longcat_flash"},
     {"MiniCPMForCausalLM", "minicpm"},
     {"PanguProMoEV2ForCausalLM", "openpangu", true},
     {"PanguUltraMoEForCausalLM", "openpangu", true},
+    {"SDARMoeForCausalLM", "sdar_moe", true},
+    {"XverseMoeForCausalLM", "xverse_moe", true},
 });
 
-ModelRouters read_as(const std::string &type, const Config &config);
-
-// A multimodal model that can hold a language model of any family.
-Reader holder(std::string_view usual_type) {
-  return [usual_type](const Config &text) {
-    const std::string type = text.word("model_type", usual_type);
-    if (!text.whole().has("text_config") || type == "kimi_k25" || type == "mistral3")
-      refuse("text_config must give the language model, with its own model_type");
-    return read_as(type, text);
+// These wrappers are read by the type that they hold, which they need not state.
+std::string_view usually_held_by(std::string_view wrapper) {
+  static const std::map<std::string_view, std::string_view> held = {
+      {"deepseek_vl_v2", "deepseek_v2"},
+      {"kimi_k25", "deepseek_v3"},
+      {"kimi_vl", "deepseek_v2"},
+      {"nemo_speechlm", "nemotron_h"},
   };
+  return held.contains(wrapper) ? held.at(wrapper) : "";
 }
 
 const std::map<std::string, Reader> &readers() {
   static const std::map<std::string, Reader> table = [] {
-    std::map<std::string, Reader> all = {{"kimi_k25", holder("deepseek_v3")}, {"mistral3", holder("")}};
+    std::map<std::string, Reader> all;
     for (const std::vector<ModelFamily> &kind : {softmax_families(), sigmoid_families(), deepseek_families()})
       for (const ModelFamily &family : kind)
         for (const std::string &type : family.model_types)
@@ -93,17 +100,44 @@ std::string model_type(const Config &config) {
   return stated;
 }
 
-ModelRouters read_as(const std::string &type, const Config &config) {
-  const std::string key = config.path("model_type");
-  if (type.empty())
-    refuse(key, " is missing. ", remedy_for_unknown_type());
-  for (const Unsupported &family : kUnsupported)
-    if (family.model_type == type)
-      refuse(key, ' ', quote(type), " is not supported: ", family.reason);
-  const auto reader = readers().find(type);
-  if (reader == readers().end())
-    refuse(key, ' ', quote(type), " is not known (`moe-gen models` lists those that are). ", remedy_for_unknown_type());
-  return reader->second(config.text());
+void refuse_unsupported_types(const Config &whole, bool likened) {
+  for (std::optional<Config> part = whole; part; part = part->wrapped()) {
+    const std::string type = part->word("model_type", "");
+    for (const Unsupported &family : kUnsupported)
+      if (family.model_type == type && !(likened && family.may_be_like_another))
+        refuse(part->path("model_type"), ' ', quote(type), " is not supported: ", family.reason);
+  }
+}
+
+// The outermost type that is known. A wrapper with rules of its own builds its language part whatever that calls
+// itself.
+std::string family_of(Config part) {
+  std::string usual;
+  while (true) {
+    const std::string stated = model_type(part);
+    std::string type = stated.empty() ? usual : stated;
+    const std::optional<Config> inner = part.wrapped();
+    if (readers().contains(type) && (!inner || usually_held_by(type).empty()))
+      return type;
+    if (!inner && type.empty())
+      refuse(part.path("model_type"), " is missing. ", remedy_for_unknown_type());
+    if (!inner)
+      refuse(part.path("model_type"), ' ', quote(type), " is not known (`moe-gen models` lists those that are). ",
+             remedy_for_unknown_type());
+    usual = usually_held_by(type);
+    part = *inner;
+  }
+}
+
+ModelRouters read_checked(const Reader &read, const Config &text) {
+  ModelRouters model = read(text);
+  std::erase_if(model.routers, [](const LayerRouter &router) { return router.layers.empty(); });
+  if (model.routers.empty())
+    refuse("no layer of this model has a router");
+  for (const LayerRouter &router : model.routers)
+    router.spec.validate();
+  dispute_ignored_keys(text, model);
+  return model;
 }
 
 } // namespace
@@ -115,16 +149,14 @@ ModelRouters routers_of_config(const Json &config, std::string_view like) {
   if (!like.empty() && !readers().contains(likened))
     refuse(setting("like"), " must name a known model_type, not ", quote(like), "; did you mean '",
            nearest(likened, known_model_types()), "'?");
-  std::vector<Dispute> disputes;
-  const Config whole(config, disputes);
-  ModelRouters model = read_as(like.empty() ? model_type(whole) : likened, whole);
-  std::erase_if(model.routers, [](const LayerRouter &router) { return router.layers.empty(); });
-  if (model.routers.empty())
-    refuse("no layer of this model has a router");
-  for (const LayerRouter &router : model.routers)
-    router.spec.validate();
-  dispute_ignored_keys(whole.text(), model.routers.front().spec);
-  model.disputes = disputes;
+  Findings findings;
+  const Config whole(config, findings);
+  refuse_unsupported_types(whole, !like.empty());
+  const Reader &family = readers().at(like.empty() ? family_of(whole) : likened);
+  const auto read = [&](const Config &text) { return read_checked(family, text); };
+  ModelRouters model = read(whole.text());
+  apply_layer_overrides(model, whole.text(), read);
+  model.disputes = findings.disputes;
   return model;
 }
 

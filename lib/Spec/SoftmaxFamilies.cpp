@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "Spec/Families.h"
+#include "Spec/IgnoredKeys.h"
 #include "Support/Errors.h"
+#include "Support/Interface.h"
 
 namespace moegen {
 namespace {
@@ -17,6 +19,14 @@ RouterSpec qwen_spec(const Config &config, bool usually_renormalizes) {
   return spec;
 }
 
+// vLLM runs some families through transformers' modules with a router of its own, which follows these keys.
+RouterSpec with_scale_and_groups(RouterSpec spec, const Config &config) {
+  spec.scale = config.factor("routed_scaling_factor", 1);
+  if (config.has("topk_group"))
+    read_groups(spec, config, 1, std::nullopt);
+  return spec;
+}
+
 ModelRouters mixtral(const Config &config) { return one_router(all_layers(config), mixtral_shape(config)); }
 
 ModelRouters jetmoe(const Config &config) {
@@ -25,31 +35,64 @@ ModelRouters jetmoe(const Config &config) {
 }
 
 ModelRouters aria(const Config &config) {
-  return one_router(all_layers(config), shape(config, {"moe_num_experts"}, {"moe_topk"}));
+  return one_router(all_layers(config),
+                    with_scale_and_groups(shape(config, {"moe_num_experts"}, {"moe_topk"}), config));
 }
 
-ModelRouters qwen2_moe(const Config &config) { return one_router(qwen_layers(config), qwen_spec(config, false)); }
+ModelRouters qwen2_moe(const Config &config) {
+  return one_router(qwen_layers(config), with_scale_and_groups(qwen_spec(config, false), config));
+}
 
+ModelRouters qwen3_moe(const Config &config) { return one_router(qwen_layers(config), qwen_spec(config, false)); }
+
+// transformers always renormalises in Qwen3-VL and Qwen3.5. The engines follow the key there too.
 ModelRouters qwen3_next(const Config &config) { return one_router(qwen_layers(config), qwen_spec(config, true)); }
 
-ModelRouters qwen3_vl(const Config &config) { return one_router(qwen_layers(config), qwen_shape(config)); }
+ModelRouters qwen3_5(const Config &config) { return one_router(all_layers(config), qwen_spec(config, true)); }
 
-ModelRouters qwen3_5(const Config &config) { return one_router(all_layers(config), qwen_shape(config)); }
+ModelRouters olmoe(const Config &config) {
+  return one_router(all_layers(config), with_scale_and_groups(qwen_spec(config, false), config));
+}
 
-ModelRouters qwen4(const Config &config) { return one_router(all_layers(config), qwen_spec(config, true)); }
+ModelRouters mellum(const Config &config) {
+  return one_router(sparse_layers(config, 0), with_scale_and_groups(qwen_spec(config, true), config));
+}
 
-ModelRouters olmoe(const Config &config) { return one_router(all_layers(config), qwen_spec(config, false)); }
+ModelRouters omni_talker(const Config &config) { return one_router(all_layers(config), qwen_spec(config, false)); }
 
-ModelRouters mellum(const Config &config) { return one_router(sparse_layers(config, 0), qwen_spec(config, true)); }
-
-ModelRouters qwen3_omni(const Config &config) {
-  ModelRouters model = qwen3_next(config.section("thinker_config").text());
-  if (config.has("talker_config") && config.flag("enable_audio_output", true)) {
-    model.routers.push_back(olmoe(config.section("talker_config").text()).routers.front());
-    model.notes.emplace_back("the first router is the thinker's and the second the talker's. Each counts its own "
-                             "layers, and --layer looks among the thinker's first");
+ModelRouters qwen3_omni(const Config &thinker) {
+  ModelRouters model = qwen3_next(thinker);
+  if (const Config whole = thinker.whole(); whole.has("talker_config") && whole.flag("enable_audio_output", true)) {
+    const Config config = whole.section("talker_config").text();
+    const ModelRouters talker = omni_talker(config);
+    dispute_ignored_keys(config, talker);
+    model.routers.push_back(talker.routers.front());
+    model.notes.push_back(cat("the first router is the thinker's and the second the talker's. Each counts its own "
+                              "layers, and ",
+                              setting("layer"), " looks among the thinker's first"));
   }
   return model;
+}
+
+// As SGLang reads it, from a config class that comes with the checkpoint.
+ModelRouters sdar(const Config &config) {
+  config.require("norm_topk_prob", "renormalize", "SGLang leaves it to the checkpoint's own code");
+  return one_router(all_layers(config), qwen_spec(config, false));
+}
+
+// As SGLang reads it.
+ModelRouters xverse(const Config &config) {
+  RouterSpec spec = shape(config, {"num_experts"}, {"moe_top_k"});
+  spec.renormalize = config.flag("norm_topk_prob", false);
+  return one_router(all_layers(config), spec);
+}
+
+// As SGLang reads it.
+ModelRouters iquest(const Config &config) {
+  const Layers dense = config.has("mlp_only_layers") ? listed_layers(config, "mlp_only_layers") : Layers{0};
+  return one_router(
+      layers_where(layer_count(config), [&](int layer) { return !std::ranges::binary_search(dense, layer); }),
+      qwen_shape(config));
 }
 
 ModelRouters jamba(const Config &config) {
@@ -67,7 +110,9 @@ ModelRouters dbrx(const Config &config) {
     refuse(ffn.path(kNorm), " must be 1 or null, not ", power,
            ": a router can divide by the sum, but by no other norm");
   const int count = config.integer(config.spelling({"n_layers", "num_hidden_layers"}), 1, kMostLayers);
-  return one_router(layers_where(count, [](int) { return true; }), spec);
+  ModelRouters model = one_router(layers_where(count, [](int) { return true; }), spec);
+  dispute_ignored_keys(ffn, model);
+  return model;
 }
 
 // E and K are each a number, or a list with one a layer.
@@ -83,8 +128,12 @@ ModelRouters hunyuan(const Config &config) {
   };
   const std::vector<int> experts = of_each_layer({"num_experts", "num_local_experts"}, kMostExperts);
   const std::vector<int> top_k = of_each_layer({"moe_topk", "num_experts_per_tok"}, kMostTopK);
-  return routers_by_layer(all_layers(config),
-                          [&](int layer) { return RouterSpec{.experts = experts[layer], .top_k = top_k[layer]}; });
+  return routers_by_layer(all_layers(config), [&](int layer) {
+    if (top_k[layer] == 1 && experts[layer] > 1 && !config.has("norm_topk_prob"))
+      config.dispute("renormalize", config.spelling({"moe_topk", "num_experts_per_tok"}),
+                     cat("is 1 in layer ", layer, ", where transformers and vLLM renormalise, and SGLang does not"));
+    return RouterSpec{.experts = experts[layer], .top_k = top_k[layer]};
+  });
 }
 
 ModelRouters diffusion_gemma(const Config &config) {
@@ -99,8 +148,24 @@ ModelRouters gemma4(const Config &config) {
   return diffusion_gemma(config);
 }
 
+// The engines' form of the vision model gives E twice: for text, and for images.
+RouterSpec ernie_shape(const Config &config) {
+  const Spellings experts = {"moe_num_experts", "num_experts"};
+  const Spellings top_k = {"moe_k", "num_experts_per_tok"};
+  const std::string_view key = config.spelling(experts);
+  if (!config.is_list(key))
+    return shape(config, experts, top_k);
+  const Json pair = config.list(key);
+  if (pair.size() != 2 || pair[0] != pair[1])
+    refuse(config.path(key), " must be a number, or the same number twice: for text and for images");
+  return {.experts = as_int_within(pair[0], config.path(key), 1, kMostExperts),
+          .top_k = config.integer(config.spelling(top_k), 1, kMostTopK)};
+}
+
 ModelRouters ernie_router(const Config &config, Layers layers) {
-  RouterSpec spec = shape(config, {"moe_num_experts", "num_experts"}, {"moe_k", "num_experts_per_tok"});
+  if (!config.flag("use_moe", true))
+    refuse(config.path("use_moe"), " is false, so no layer of this model has a router");
+  RouterSpec spec = ernie_shape(config);
   spec.bias = Bias::Score;
   // The model divides by max(sum, moe_norm_min). Only a floor that is all but never reached can be left out.
   constexpr double kUsualFloor = 1e-12;
@@ -113,7 +178,8 @@ ModelRouters ernie_router(const Config &config, Layers layers) {
 ModelRouters ernie(const Config &config) { return ernie_router(config, ernie_layers(config)); }
 
 ModelRouters ernie_vl(const Config &config) {
-  ModelRouters model = ernie_router(config, sparse_layers(config, 1));
+  ModelRouters model =
+      ernie_router(config, config.has("mlp_layer_types") ? sparse_layers(config, 1) : ernie_layers(config));
   model.notes.emplace_back("each layer uses this router twice, with a gate and a bias for text and others for images");
   return model;
 }
@@ -125,21 +191,41 @@ ModelRouters longcat(const Config &config) {
   spec.bias = Bias::Score;
   spec.renormalize = false;
   spec.scale = config.factor("routed_scaling_factor", 6);
+  // Only SGLang adds it: transformers loads it and leaves it unused.
+  spec.logit_bias = config.flag("router_bias", false);
   // Its num_hidden_layers counts attention blocks, of which a layer has two.
-  const int count = config.integer("num_layers", 1, kMostLayers);
+  const int count = config.has("num_layers") || !config.has("num_hidden_layers")
+                        ? config.integer("num_layers", 1, kMostLayers)
+                        : layer_count(config) / 2;
   ModelRouters model = one_router(layers_where(count, [](int) { return true; }), spec);
   if (spec.experts > routed)
     model.notes.push_back(cat("ids from ", routed, " on are identity experts, which the caller must deal with"));
   return model;
 }
 
+// SGLang also reads the model's first format, which counts attention and experts as layers of their own, in turn.
+Layers zaya_layers(const Config &config) {
+  const bool listed = !config.list("zaya_layers").empty();
+  if (!listed && !config.has("activation_func") && !config.has("ffn_hidden_size"))
+    return all_layers(config);
+  return layers_where(listed ? static_cast<int>(config.list("zaya_layers").size()) : layer_count(config),
+                      [](int layer) { return layer % 2 == 1; });
+}
+
 ModelRouters zaya(const Config &config) {
-  RouterSpec spec = shape(config, {"num_experts"});
-  const int skip = spec.experts++;
+  const std::string_view top_k = config.spelling({"num_experts_per_tok", "moe_router_topk"});
+  RouterSpec spec = shape(config, {"num_experts"}, {top_k});
   spec.bias = Bias::Score;
   spec.renormalize = false;
-  return one_router(all_layers(config), spec,
-                    {cat("id ", skip, " means that the token skips the experts: the caller must drop its weight")});
+  if (!config.flag("zaya_use_mod", true))
+    return one_router(zaya_layers(config), spec);
+  if (spec.top_k > 1)
+    refuse(
+        config.path(top_k), " must be 1, not ", spec.top_k,
+        ": transformers and vLLM allow no more, and in SGLang a choice to skip the experts cancels the later choices");
+  const int skip = spec.experts++;
+  return one_router(zaya_layers(config), spec,
+                    {cat("id ", skip, " means that the token skips the experts, which the caller must deal with")});
 }
 
 ModelRouters gpt_oss(const Config &config) {
@@ -150,16 +236,21 @@ ModelRouters gpt_oss(const Config &config) {
 
 ModelRouters privacy_filter(const Config &config) {
   ModelRouters model = gpt_oss(config);
-  model.notes.emplace_back("the model divides the weights by K and multiplies the experts' output by K, so the scale "
-                           "is 1. If your engine does the second, pass 1/K as --scale");
+  model.notes.push_back(cat("the model divides the weights by K and multiplies the experts' output by K, so the scale "
+                            "is 1. If your engine does the second, give 1/K with ",
+                            setting("scale")));
   return model;
 }
 
-// As vLLM reads it.
+// As the engines read it.
 ModelRouters step3(const Config &config) {
   RouterSpec spec = shape(config, {"moe_num_experts"}, {"moe_top_k"});
   spec.renormalize = config.flag("norm_expert_weight", false);
-  return one_router(listed_layers(config, "moe_layers_enum"), spec);
+  if (config.has("moe_layers_enum"))
+    return one_router(listed_layers(config, "moe_layers_enum"), spec);
+  if (config.is_null("moe_layers_enum"))
+    return one_router(layers_from(config, 1), spec);
+  return one_router(layers_where(layer_count(config), [](int layer) { return layer >= 4 && layer < 60; }), spec);
 }
 
 // As SGLang reads it.
@@ -181,28 +272,34 @@ std::vector<ModelFamily> softmax_families() {
       {{"dbrx"}, dbrx},
       {{"diffusion_gemma", "diffusion_gemma_text"}, diffusion_gemma},
       {{"ernie4_5_moe"}, ernie},
-      {{"ernie4_5_vl_moe", "ernie4_5_vl_moe_text"}, ernie_vl},
+      {{"ernie4_5_moe_vl", "ernie4_5_vl_moe", "ernie4_5_vl_moe_text"}, ernie_vl},
       {{"gemma4", "gemma4_text"}, gemma4},
       {{"gpt_oss"}, gpt_oss},
       {{"granitemoe", "granitemoe_swa", "granitemoehybrid", "granitemoeshared", "minimax", "mixtral"}, mixtral},
       {{"grok"}, grok},
       {{"hunyuan_v1_moe"}, hunyuan},
+      {{"intern_s2_preview", "interns2_mobius", "interns2_mobius_text"}, qwen3_5},
+      {{"iquest_q1"}, iquest},
       {{"jamba"}, jamba},
       {{"jetmoe"}, jetmoe},
+      {{"lara_mini"}, qwen3_5},
       {{"longcat_flash", "longcat_flash_ngram"}, longcat},
       {{"mellum"}, mellum},
       {{"minicpm"}, minicpm},
       {{"olmoe", "flex_olmo"}, olmoe},
       {{"openai_privacy_filter"}, privacy_filter},
-      {{"qwen2_moe", "qwen3_moe"}, qwen2_moe},
+      {{"qwen2_moe"}, qwen2_moe},
       {{"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5},
+      {{"qwen3_moe"}, qwen3_moe},
       {{"qwen3_next"}, qwen3_next},
       {{"qwen3_omni_moe"}, qwen3_omni},
-      {{"qwen3_omni_moe_talker_text"}, olmoe},
+      {{"qwen3_omni_moe_talker_text"}, omni_talker},
       {{"qwen3_omni_moe_text", "qwen3_omni_moe_thinker"}, qwen3_next},
-      {{"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_vl},
-      {{"qwen4_exp", "qwen4_exp_text"}, qwen4},
+      {{"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_next},
+      {{"qwen4", "qwen4_exp", "qwen4_exp_text", "qwen4_moe", "qwen4_moe_text"}, qwen3_5},
+      {{"sdar_moe"}, sdar},
       {{"step3_text", "step3_vl"}, step3},
+      {{"xverse_moe"}, xverse},
       {{"zaya"}, zaya},
   };
 }

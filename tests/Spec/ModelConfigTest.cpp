@@ -69,6 +69,43 @@ TEST(ModelConfig, TheLanguagePartWinsOverTheTop) {
   EXPECT_EQ(ranges(model.routers.at(0).layers), "0-1");
 }
 
+TEST(ModelConfig, AnyWrapperIsReadByTheTypeThatItHolds) {
+  const Json text = {{"model_type", "olmoe"}, {"num_hidden_layers", 2}, {"num_experts", 8}, {"num_experts_per_tok", 3}};
+  const RouterSpec olmoe = {.experts = 8, .top_k = 3, .renormalize = false};
+  for (const char *key : {"text_config", "llm_config", "language_config", "thinker_config"}) {
+    const Json wrapper = {{"model_type", "brand_new"}, {key, text}};
+    EXPECT_EQ(routers_of_config(wrapper).of_layer(1).spec, olmoe) << key;
+    EXPECT_EQ(routers_of_config({{"thinker_config", wrapper}}).of_layer(1).spec, olmoe) << key;
+    EXPECT_TRUE(routers_of_config(wrapper, "mixtral").of_layer(1).spec.renormalize) << key;
+  }
+  const Json with_own_rules = {{"model_type", "qwen3_vl_moe"}, {"text_config", text}};
+  EXPECT_TRUE(routers_of_config(with_own_rules).of_layer(1).spec.renormalize);
+}
+
+TEST(ModelConfig, SomeWrappersHaveAUsualType) {
+  const std::string text =
+      R"("text_config": {"num_hidden_layers": 5, "n_routed_experts": 16, "num_experts_per_tok": 2})";
+  EXPECT_EQ(routers_of("kimi_k25", text).of_layer(4).spec, routers_of("deepseek_v3", text).of_layer(4).spec);
+}
+
+TEST(ModelConfig, ARefusedTypeIsLikeNoOther) {
+  Json config = {
+      {"model_type", "phimoe"}, {"num_hidden_layers", 2}, {"num_local_experts", 8}, {"num_experts_per_tok", 2}};
+  EXPECT_TRUE(refuses("sparsemixer", [&] { routers_of_config(config, "mixtral"); }));
+  config["model_type"] = "arctic"; // which is refused only for want of a source
+  EXPECT_EQ(routers_of_config(config, "mixtral").of_layer(0).spec.experts, 8);
+}
+
+TEST(ModelConfig, ALayersOwnKeysGiveItsOwnRouter) {
+  const ModelRouters model = routers_of("qwen3_moe", R"("per_layer_config": {
+      "03": {"num_experts_per_tok": 4}, "01": {"num_experts_per_tok": 4}, "02": {"head_dim": 64}})");
+  ASSERT_EQ(model.routers.size(), 2U);
+  EXPECT_EQ(ranges(model.routers[0].layers), "0, 2");
+  EXPECT_EQ(ranges(model.routers[1].layers), "1, 3");
+  EXPECT_EQ(model.routers[1].spec.top_k, 4);
+  EXPECT_EQ(routers_of("qwen3_moe", R"("per_layer_config": {"1": {"route_scale": 2}})").disputes.at(0).field, "scale");
+}
+
 TEST(ModelConfig, OnlyListedArchitecturesStandInForTheType) {
   const std::string longcat = R"("architectures": ["LongcatFlashNgramForCausalLM"], "num_layers": 2,
                                  "n_routed_experts": 8)";
@@ -83,7 +120,7 @@ TEST(ModelConfig, NotesSayWhatTheSpecCannot) {
            {"deepseek_v4", "", "hash layers (0-2)"},
            {"deepseek_v41", R"("dspark_n_routed_experts": 8)", "--experts 8 --top-k 2"},
            {"longcat_flash", R"("n_routed_experts": 8, "num_layers": 1)", "ids from 8 on"},
-           {"zaya", "", "id 16"},
+           {"zaya", R"("num_experts_per_tok": 1)", "id 16"},
        })
     EXPECT_TRUE(contains(join(routers_of(one.model_type, one.keys).notes, "\n"), one.message));
 }
@@ -118,7 +155,13 @@ TEST(ModelConfig, RefusalsNameTheCause) {
            {"phimoe", "", "sparsemixer"},
            {"switch_transformers", "", "drops tokens"},
            {"kimi_k25", R"("text_config": {"model_type": "llama"})", "text_config.model_type 'llama' is not known"},
-           {"kimi_k25", R"("text_config": {"model_type": "kimi_k25"})", "text_config must give"},
+           {"mistral3", R"("text_config": {})", "text_config.model_type is missing"},
+           {"ernie5_5_moe", "", "two gates"},
+           {"llava", R"("text_config": {"model_type": "phimoe"})", "text_config.model_type 'phimoe' is not supported"},
+           {"qwen3_vl_moe", R"("text_config": {"model_type": "interns1_pro_text"})", "every group"},
+           {"interns1_pro", R"("text_config": {"model_type": "qwen3_moe"})", "every group"},
+           {"mixtral", R"("per_layer_config": {"first": {}})", "a key of per_layer_config"},
+           {"mixtral", R"("per_layer_config": {"1": {"num_experts": 1}})", "per_layer_config.1"},
            {"aria", "", "moe_num_experts is missing"},
            {"qwen3_5_moe", R"("text_config": {})", "text_config.num_"},
            {"qwen3_5_moe", R"("text_config": 3)", "text_config must be an object"},
@@ -149,9 +192,9 @@ TEST(ModelConfig, AFolderStandsForItsConfig) {
   const TemporaryFolder folder;
   EXPECT_TRUE(refuses("config.json", [&] { RouterSpec::from_config(folder.path()); }));
   write_file(folder / "config.json", R"({"model_type": "hunyuan_v1_moe", "num_hidden_layers": 3, "num_experts": 8,
-                                         "moe_topk": [1, 2, 2], "time_step_limit": [0.0, Infinity]})");
+                                         "moe_topk": [3, 2, 2], "time_step_limit": [0.0, Infinity]})");
   EXPECT_EQ(RouterSpec::from_config(folder.path()).top_k, 2);
-  EXPECT_EQ(RouterSpec::from_config(folder.path(), 0).top_k, 1);
+  EXPECT_EQ(RouterSpec::from_config(folder.path(), 0).top_k, 3);
 }
 
 TEST(Models, ALayerPicksItsRouter) {
