@@ -71,6 +71,7 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
 // These wrappers are read by the type that they hold, which they need not state.
 std::string_view usually_held_by(std::string_view wrapper) {
   static const std::map<std::string_view, std::string_view> held = {
+      {"bailingmm_moe_v2_lite", "bailing_moe_v2"},
       {"deepseek_vl_v2", "deepseek_v2"},
       {"kimi_k25", "deepseek_v3"},
       {"kimi_vl", "deepseek_v2"},
