@@ -7,6 +7,7 @@
 
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
+#include "Support/Memory.h"
 #include "moegen/c_api.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C header names it.
@@ -24,10 +25,12 @@ moegen_status report_failure(ErrorKind kind, const char *message) noexcept;
 // No exception crosses into C.
 template <class Work> moegen_status guarded(const Work &work) noexcept {
   try {
-    work();
+    within_memory(work);
     return MOEGEN_OK;
   } catch (const Error &error) {
     return report_failure(error.kind(), error.what());
+  } catch (const std::bad_alloc &) { // with no room even for an Error
+    return report_failure(ErrorKind::Unavailable, kOutOfHostMemory);
   } catch (const std::exception &error) {
     return report_failure(ErrorKind::Internal, error.what());
   }

@@ -2,17 +2,23 @@
 
 #include "Runtime/Gpu.h"
 #include "Runtime/SamplingState.h"
+#include "Support/Memory.h"
 
 namespace moegen {
 
 Distributions::Distributions(int experts, int layers, std::uint64_t seed, int device) {
   check_sampling_sizes(experts, layers);
-  state_ = std::make_shared<SamplingState>(experts, layers, seed, std::make_shared<Gpu>(device));
+  state_ = within_memory(
+      [&] { return std::make_shared<SamplingState>(experts, layers, seed, std::make_shared<Gpu>(device)); });
 }
 
-void Distributions::set(std::string_view source) { state_->set(source); }
+void Distributions::set(std::string_view source) {
+  within_memory([&] { state_->set(source); });
+}
 
-void Distributions::set(int layer, std::span<const double> weights) { state_->set(layer, weights); }
+void Distributions::set(int layer, std::span<const double> weights) {
+  within_memory([&] { state_->set(layer, weights); });
+}
 
 void Distributions::bind(int layer, RouteArgs &args) const { state_->bind(layer, args); }
 

@@ -1,5 +1,6 @@
 #include "moegen/tune.h"
 
+#include "Support/Memory.h"
 #include "Tuning/Tuner.h"
 
 namespace moegen {
@@ -8,7 +9,7 @@ namespace {
 void tune_any(const AnySpec &spec, int device, const TuneOptions &options) {
   validate(spec);
   check_tune_options(spec, options);
-  tune_spec(spec, Gpu(device), options);
+  within_memory([&] { tune_spec(spec, Gpu(device), options); });
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "Compiler/Build.h"
 #include "Compiler/CudaSource.h"
@@ -14,14 +15,28 @@
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/Cpp/CppEmitter.h"
+#include "llvm/Support/ErrorHandling.h"
 
 namespace moegen {
 namespace {
 
+// Left alone, LLVM aborts when it runs out of memory. This has it do as operator new does. It is our private LLVM, so
+// no other in the process is affected.
+void handle_exhausted_memory() {
+  static std::once_flag installed;
+  std::call_once(installed, [] {
+    llvm::install_bad_alloc_error_handler([](void * /*data*/, const char * /*reason*/, bool /*diagnose*/) {
+      if (const std::new_handler handler = std::get_new_handler())
+        handler();
+      throw std::bad_alloc();
+    });
+  });
+}
+
 // MLIR was built without exceptions, so its failures are collected, and thrown once its frames are gone.
 class Session {
 public:
-  Session() : context_(moe::dialects(), mlir::MLIRContext::Threading::DISABLED) {
+  Session() : context_(dialects(), mlir::MLIRContext::Threading::DISABLED) {
     context_.loadAllAvailableDialects();
     context_.getDiagEngine().registerHandler([this](mlir::Diagnostic &message) {
       messages_ += moe::place_of(message.getLocation()) + message.str() + '\n';
@@ -60,6 +75,12 @@ public:
   }
 
 private:
+  // The first thing to run, before the context allocates.
+  static mlir::DialectRegistry dialects() {
+    handle_exhausted_memory();
+    return moe::dialects();
+  }
+
   std::string messages_;
   mlir::MLIRContext context_;
 };

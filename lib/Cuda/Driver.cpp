@@ -2,9 +2,12 @@
 
 #include "Support/DynamicLibrary.h"
 #include "Support/Errors.h"
+#include "Support/Memory.h"
 
 namespace moegen::cuda {
 namespace {
+
+constexpr Status kOutOfMemory = 2;
 
 std::string describe(const Driver &api, Status status) {
   const char *name = nullptr;
@@ -60,7 +63,10 @@ Driver load() {
     fail(ErrorKind::Unavailable, "no NVIDIA driver was found (", why,
          "). Install the driver; in a container, start it with --gpus all");
   const Driver api = bind(*library);
-  if (const Status status = api.init(0); status != 0)
+  const Status status = api.init(0);
+  if (status == kOutOfMemory)
+    throw OutOfMemory(ErrorKind::Unavailable, cat("CUDA cannot start: ", kOutOfHostMemory));
+  if (status != 0)
     fail(ErrorKind::Unavailable, "no GPU can be used: ", describe(api, status),
          ". Check that nvidia-smi lists one, and that CUDA_VISIBLE_DEVICES does not hide it");
   return api;
@@ -80,6 +86,11 @@ int driver_version() {
 }
 
 void check(Status status, const char *doing) {
+  if (status == kOutOfMemory)
+    throw OutOfMemory(ErrorKind::CudaFailure,
+                      cat("cannot ", doing,
+                          ": out of GPU memory (CUDA_ERROR_OUT_OF_MEMORY). Free some, or use smaller "
+                          "inputs; nvidia-smi shows what holds it"));
   if (status != 0)
     fail(ErrorKind::CudaFailure, "cannot ", doing, ": ", describe(driver(), status));
 }

@@ -1,10 +1,11 @@
-// NVRTC, loaded on first use. Nothing here initialises CUDA.
+// Compiling with NVRTC. Nothing here initialises CUDA.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "Cuda/Arch.h"
+#include "Cuda/NvrtcLibrary.h"
 
 namespace moegen::cuda {
 
@@ -18,13 +19,10 @@ struct Compiled {
 // The options that shape the code. They are known without loading NVRTC.
 std::vector<std::string> compile_options(Arch arch);
 
-// These throw, saying what to do, if NVRTC cannot be found.
+// For `arch`, or the earlier minor version that nvrtc_for() settles on.
 Compiled compile(const std::string &source, Arch arch);
-// As 1000 * major + 10 * minor.
-int nvrtc_version();
-std::string nvrtc_path();
-// Prefers an NVRTC whose cubins this driver can load, and throws if the one that is found is newer.
-void require_nvrtc_for(int driver_version);
+// For this NVRTC's target.
+Compiled compile(const std::string &source, const Nvrtc &api);
 
 // Such as "13.0".
 std::string version_name(int version);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "Support/Draft.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -46,6 +47,16 @@ std::optional<fs::path> CacheFolder::to_read() const {
   return reason ? std::nullopt : path_;
 }
 
+std::vector<fs::path> CacheFolder::list(IfUnreadable policy, const fs::path &inner) const {
+  if (const std::optional<std::string> reason = policy == IfUnreadable::Refuse ? distrust() : std::nullopt)
+    refuse(*reason);
+  const std::optional<fs::path> own = to_read();
+  if (!own)
+    return {};
+  const fs::path folder = inner.empty() ? *own : *own / inner;
+  return policy == IfUnreadable::Refuse ? list_whole_folder(folder) : list_folder(folder);
+}
+
 fs::path CacheFolder::to_write() const {
   if (!path_)
     refuse("HOME is not set");
@@ -55,6 +66,14 @@ fs::path CacheFolder::to_write() const {
   if (::access(path_->c_str(), W_OK) != 0)
     refuse(path_->string(), " is read-only");
   return *path_;
+}
+
+void CacheFolder::remove_stale_drafts() const {
+  if (!path_ || distrust())
+    return;
+  remove_abandoned_drafts(path_->parent_path() / kCubins);
+  for (const fs::path &shape : list_folder(path_->parent_path() / kRecords))
+    remove_abandoned_drafts(shape);
 }
 
 } // namespace moegen

@@ -32,26 +32,37 @@ constexpr std::time_t kSecondsBetweenUses = 3600;
 
 enum class Access : std::uint8_t { Look, Use };
 
-std::optional<Cubin> read_entry(const fs::path &path, Access access) {
+std::optional<Cubin> read_entry(const fs::path &path, Access access, IfUnreadable policy = IfUnreadable::Skip) {
   struct stat status = {};
+  const bool found = ::stat(path.c_str(), &status) == 0;
   // Opening a pipe would wait for ever.
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+  if (found ? !S_ISREG(status.st_mode) : policy == IfUnreadable::Skip)
     return std::nullopt;
   if ((status.st_mode & S_IWOTH) != 0) {
+    if (policy == IfUnreadable::Refuse)
+      refuse("anyone can write to ", path.string(),
+             ", which holds code. Remove it, or if you trust it, run `chmod o-w` on it");
     warn_once("open entry", cat("skipping ", path.string(), " and any like it, since anyone can write to it"));
     return std::nullopt;
   }
+  std::optional<Cubin> cubin;
   try {
-    std::optional<Cubin> cubin = decode_entry(read_file(path, kLargestEntry));
-    if (!cubin || cubin->key != path.stem())
-      refuse(path.string(), " is damaged");
-    if (access == Access::Use && std::time(nullptr) - status.st_mtime > kSecondsBetweenUses)
-      ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
-    return cubin;
+    cubin = decode_entry(read_file(path, kLargestEntry));
   } catch (const Error &error) {
+    if (policy == IfUnreadable::Refuse && !is_absent(path)) // another process may have evicted it
+      throw;
     log_line("skipping a cache entry: ", error.what());
     return std::nullopt;
   }
+  if (!cubin || cubin->key != path.stem()) {
+    log_line("skipping a cache entry: ", path.string(), " is damaged");
+    if (policy == IfUnreadable::Refuse)
+      warn_once(path, cat("leaving out ", path.string(), ", which is damaged or of another release"));
+    return std::nullopt;
+  }
+  if (access == Access::Use && std::time(nullptr) - status.st_mtime > kSecondsBetweenUses)
+    ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+  return cubin;
 }
 
 // Trimming looks at every entry, which is slow on a network. So a process does it when it first stores one, and then
@@ -68,16 +79,17 @@ std::string cubin_key(const Kernel &kernel, cuda::Arch arch) {
   return hash_hex(join(cuda::compile_options(arch), " ") + '\n' + kernel.source);
 }
 
-Cubin compile_cubin(const Kernel &kernel, cuda::Arch arch) {
+Cubin compile_cubin(const Kernel &kernel, cuda::Arch arch, std::optional<int> driver_version) {
   const auto start = std::chrono::steady_clock::now();
-  cuda::Compiled compiled = cuda::compile(kernel.source, arch);
-  const std::string key = cubin_key(kernel, arch);
-  log_line("compiled ", kernel.name, " for ", arch.name(), " with NVRTC ", cuda::version_name(cuda::nvrtc_version()),
+  const cuda::Nvrtc &nvrtc = cuda::nvrtc_for(arch, driver_version);
+  cuda::Compiled compiled = cuda::compile(kernel.source, nvrtc);
+  const std::string key = cubin_key(kernel, nvrtc.target);
+  log_line("compiled ", kernel.name, " for ", nvrtc.target.name(), " with NVRTC ", cuda::version_name(nvrtc.version),
            " in ", (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1), " ms, key ", key);
   return {key,
           kernel.name,
-          arch,
-          cuda::nvrtc_version(),
+          nvrtc.target,
+          nvrtc.version,
           compiled.registers,
           compiled.local_bytes,
           std::move(compiled.cubin)};
@@ -106,6 +118,8 @@ std::optional<Cubin> decode_entry(std::string_view bytes) {
     return Cubin{facts.at("key"),   facts.at("kernel"),    cuda::Arch::parse(facts.at("arch").get<std::string>()),
                  facts.at("nvrtc"), facts.at("registers"), facts.at("local_bytes"),
                  std::string(bytes)};
+  } catch (const std::bad_alloc &) {
+    throw;
   } catch (const std::exception &) {
     return std::nullopt;
   }
@@ -152,11 +166,10 @@ bool CubinCache::store(const Cubin &cubin) const {
 
 // Another process may be trimming too, so a file that has gone is no fault.
 void CubinCache::trim(const std::set<std::string> &spared) const {
-  const fs::path folder = folder_.to_read().value_or("");
-  remove_abandoned_drafts(folder);
+  folder_.remove_stale_drafts();
   std::vector<std::tuple<std::time_t, fs::path, std::uintmax_t>> by_last_use;
   std::uintmax_t total = 0;
-  for (const fs::path &path : list_folder(folder)) {
+  for (const fs::path &path : folder_.list(IfUnreadable::Skip)) {
     struct stat status = {};
     if (path.extension() != kExtension || ::lstat(path.c_str(), &status) != 0)
       continue;
@@ -175,14 +188,18 @@ void CubinCache::trim(const std::set<std::string> &spared) const {
   }
 }
 
-std::vector<Cubin> CubinCache::entries() const {
+std::vector<Cubin> CubinCache::entries(IfUnreadable policy) const {
   std::vector<Cubin> sound;
-  for (const fs::path &path : list_folder(folder_.to_read().value_or("")))
-    if (std::optional<Cubin> cubin = path.extension() == kExtension ? read_entry(path, Access::Look) : std::nullopt)
+  for (const fs::path &path : folder_.list(policy))
+    if (std::optional<Cubin> cubin =
+            path.extension() == kExtension ? read_entry(path, Access::Look, policy) : std::nullopt)
       sound.push_back(std::move(*cubin));
   return sound;
 }
 
-int CubinCache::clear() const { return remove_files(folder_.to_read().value_or(""), kExtension); }
+int CubinCache::clear() const {
+  folder_.remove_stale_drafts();
+  return remove_files(folder_.to_read().value_or(""), kExtension);
+}
 
 } // namespace moegen

@@ -27,7 +27,8 @@ struct Cubin {
 
 // Covers the source, the options and the target.
 std::string cubin_key(const Kernel &kernel, cuda::Arch arch);
-Cubin compile_cubin(const Kernel &kernel, cuda::Arch arch);
+// The result's key and arch are those of the target that was used, which can be an earlier minor version.
+Cubin compile_cubin(const Kernel &kernel, cuda::Arch arch, std::optional<int> driver_version = std::nullopt);
 
 // An entry's bytes, and back. Damaged bytes give nothing.
 std::string encode_entry(const Cubin &cubin);
@@ -38,7 +39,8 @@ std::uintmax_t cache_limit();
 
 class CubinCache {
 public:
-  explicit CubinCache(const std::optional<std::filesystem::path> &root = cache_folder()) : folder_(root, "cubins") {}
+  explicit CubinCache(const std::optional<std::filesystem::path> &root = cache_folder())
+      : folder_(root, CacheFolder::kCubins) {}
 
   [[nodiscard]] const CacheFolder &folder() const { return folder_; }
 
@@ -51,7 +53,7 @@ public:
   // Removes the entries that were used longest ago, but for those with these keys, until the rest fit the limit.
   void trim(const std::set<std::string> &spared) const;
 
-  [[nodiscard]] std::vector<Cubin> entries() const;
+  [[nodiscard]] std::vector<Cubin> entries(IfUnreadable policy = IfUnreadable::Skip) const;
   // Removes the entries, sound or not, and returns their number.
   [[nodiscard]] int clear() const;
 

@@ -69,9 +69,14 @@ Export decode_export(std::string_view bytes) {
 }
 
 Export export_cache() {
-  Export contents = {.cubins = CubinCache().entries()};
+  const std::optional<std::filesystem::path> root = cache_folder();
+  if (!root)
+    refuse("there is no cache, since HOME is not set. Set MOEGEN_CACHE_DIR");
+  if (std::error_code unknown; !std::filesystem::exists(*root, unknown) && !unknown)
+    refuse("there is no cache at ", root->string(), ". Set MOEGEN_CACHE_DIR to its folder");
+  Export contents = {.cubins = CubinCache().entries(IfUnreadable::Refuse)};
   std::set<std::string> subjects;
-  for (const Record &record : RecordStore().all()) {
+  for (const Record &record : RecordStore().all(IfUnreadable::Refuse)) {
     try {
       check_schedule(record);
       check_is_first(record, subjects);

@@ -19,7 +19,8 @@ std::string encode_export(const Export &contents);
 Export decode_export(std::string_view bytes);
 bool is_export(std::string_view bytes);
 
-// All of the cache that import_cache() would take.
+// All of the cache that import_cache() would take. Refuses a cache that is missing, or any part of which cannot be
+// read or trusted.
 Export export_cache();
 // Checks and writes everything before any of it takes effect. A record does not replace one on the same subject unless
 // told to. Returns the number of records that were saved.

@@ -7,6 +7,7 @@
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Log.h"
+#include "Support/Memory.h"
 
 namespace moegen {
 namespace {
@@ -84,6 +85,8 @@ std::shared_ptr<const LoadedKernel> Gpu::load_cached(const Kernel &kernel, cuda:
   const std::optional<Cubin> cubin = cache_.find(cubin_key(kernel, arch));
   try {
     return cubin ? load_privately(kernel, *cubin) : nullptr;
+  } catch (const OutOfMemory &) {
+    throw;
   } catch (const Error &error) {
     // An entry that this driver refuses is a miss.
     log_line("skipping the cache's ", kernel.name, ": ", error.what());
@@ -91,21 +94,29 @@ std::shared_ptr<const LoadedKernel> Gpu::load_cached(const Kernel &kernel, cuda:
   }
 }
 
-Cubin Gpu::compile(const Kernel &kernel) const {
+cuda::Arch Gpu::compile_target(const Kernel &kernel) const {
   if (environment_switch("MOEGEN_CACHE_ONLY", false))
     fail(ErrorKind::Unavailable, kernel.name, " for ", model().arch.name(), " is not in the cache at ",
-         cache_folder().value_or("(none)").string(), ", and MOEGEN_CACHE_ONLY is on. Add it with `moe-gen compile`");
-  cuda::require_nvrtc_for(cuda::driver_version());
-  return compile_cubin(kernel, model().arch);
+         cache_folder().value_or("(none)").string(), ", and MOEGEN_CACHE_ONLY is on. ",
+         "Run this once with it off, or fill the cache with the tool's `moe-gen compile`");
+  return cuda::nvrtc_for(model().arch, cuda::driver_version()).target;
 }
+
+Cubin Gpu::compile(const Kernel &kernel) const { return compile_cubin(kernel, model().arch, cuda::driver_version()); }
 
 Cubin Gpu::cubin_of(const Kernel &kernel) const {
   std::optional<Cubin> cached = cache_.find(cubin_key(kernel, model().arch));
+  if (const cuda::Arch target = cached ? model().arch : compile_target(kernel); target != model().arch)
+    cached = cache_.find(cubin_key(kernel, target));
   return cached ? *std::move(cached) : compile(kernel);
 }
 
 std::shared_ptr<const LoadedKernel> Gpu::load_anew(const Kernel &kernel) const {
   try {
+    // An earlier minor version's code has that version's key, so that an NVRTC that has this GPU's does not find it.
+    if (const cuda::Arch target = compile_target(kernel); target != model().arch)
+      if (auto loaded = load_cached(kernel, target))
+        return loaded;
     const Cubin cubin = compile(kernel);
     auto loaded = load_privately(kernel, cubin);
     cache_.store(cubin);

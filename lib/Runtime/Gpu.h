@@ -26,6 +26,8 @@ public:
 private:
   [[nodiscard]] std::shared_ptr<const LoadedKernel> load_cached(const Kernel &kernel, cuda::Arch arch) const;
   [[nodiscard]] std::shared_ptr<const LoadedKernel> load_anew(const Kernel &kernel) const;
+  // The GPU's arch, or an earlier minor version. Throws if nothing can or may be compiled.
+  [[nodiscard]] cuda::Arch compile_target(const Kernel &kernel) const;
   [[nodiscard]] Cubin compile(const Kernel &kernel) const;
 
   cuda::Context context_;

@@ -4,6 +4,7 @@
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
+#include "Support/SharedFile.h"
 
 namespace moegen {
 namespace {
@@ -30,10 +31,7 @@ void note_in_manifest(const ManifestEntry &entry) {
   if (entry.schedule)
     json["schedule"] = entry.schedule->name();
   try {
-    std::error_code missing;
-    const std::string text = std::filesystem::is_regular_file(*path, missing) ? read_text_file(*path) : "";
-    if (text.find(json.dump()) == std::string::npos)
-      append_to_file(*path, cat(text.empty() || text.ends_with('\n') ? "" : "\n", json.dump(), '\n'));
+    add_line_once(*path, json.dump());
   } catch (const Error &error) {
     warn_once("manifest", cat("MOEGEN_MANIFEST is not being written: ", error.what()));
   }

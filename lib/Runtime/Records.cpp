@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "Spec/Buckets.h"
 #include "Spec/SpecJson.h"
@@ -47,22 +48,25 @@ void read_router(const Json &router, std::vector<Record> &records) {
   }
 }
 
-// Only plain files, since opening a pipe would wait for ever.
-std::vector<fs::path> files_in(const fs::path &folder) {
-  std::vector<fs::path> paths = list_folder(folder);
-  std::erase_if(paths, [](const fs::path &path) {
-    std::error_code gone;
-    return path.extension() != ".json" || !fs::is_regular_file(path, gone);
-  });
-  return paths;
+// Opening a pipe would wait for ever.
+bool is_record_file(const fs::path &path) {
+  std::error_code unknown;
+  return path.extension() == ".json" && !fs::is_other(path, unknown) && !fs::is_directory(path, unknown);
 }
 
-void read_folder(const fs::path &folder, std::vector<Record> &records) {
-  for (const fs::path &path : files_in(folder)) {
+void read_files(const std::vector<fs::path> &paths, IfUnreadable policy, std::vector<Record> &records) {
+  for (const fs::path &path : paths | std::views::filter(is_record_file)) {
+    bool was_read = false;
     try {
-      const Json json = read_json_file(path);
-      std::ranges::move(blaming(path.string(), [&] { return records_from_json(json); }), std::back_inserter(records));
+      const std::string text = read_text_file(path);
+      was_read = true;
+      std::ranges::move(blaming(path.string(), [&] { return records_from_json(parse_json(text)); }),
+                        std::back_inserter(records));
     } catch (const Error &error) {
+      if (is_absent(path)) // another process has removed it
+        continue;
+      if (!was_read && policy == IfUnreadable::Refuse)
+        throw;
       warn_once(path, cat("skipping a tuning record: ", error.what()));
     }
   }
@@ -129,23 +133,23 @@ const std::vector<Record> &shipped_records() {
   return records;
 }
 
-std::vector<Record> RecordStore::with_shape_of(const AnySpec &spec) const {
+std::vector<Record> RecordStore::with_shape_of(const AnySpec &spec, IfUnreadable policy) const {
   std::vector<Record> records;
-  if (const std::optional<fs::path> folder = folder_.to_read())
-    read_folder(*folder / shape_folder(spec), records);
+  read_files(folder_.list(policy, shape_folder(spec)), policy, records);
   return records;
 }
 
-std::vector<Record> RecordStore::all() const {
+std::vector<Record> RecordStore::all(IfUnreadable policy) const {
   std::vector<Record> records;
-  for (const fs::path &folder : list_folder(folder_.to_read().value_or("")))
-    read_folder(folder, records);
+  for (const fs::path &shape : folder_.list(policy))
+    if (std::error_code unknown; fs::is_directory(shape, unknown) || unknown)
+      read_files(folder_.list(policy, shape.filename()), policy, records);
   return records;
 }
 
-std::optional<Record> RecordStore::on_subject_of(const Record &record) const {
+std::optional<Record> RecordStore::on_subject_of(const Record &record, IfUnreadable policy) const {
   const std::string subject = record.subject();
-  for (const Record &stored : with_shape_of(record.spec))
+  for (const Record &stored : with_shape_of(record.spec, policy))
     if (stored.subject() == subject)
       return stored;
   return std::nullopt;
@@ -158,6 +162,11 @@ fs::path RecordStore::writable_folder() const {
 
 void RecordStore::require_writable() const { std::ignore = writable_folder(); }
 
+void RecordStore::save(const Record &record) const {
+  draft(record).commit();
+  folder_.remove_stale_drafts();
+}
+
 Draft RecordStore::draft(const Record &record) const {
   const fs::path folder = writable_folder() / shape_folder(record.spec);
   make_folders(folder);
@@ -168,9 +177,11 @@ Draft RecordStore::draft(const Record &record) const {
 
 int RecordStore::clear() const {
   int count = 0;
-  for (const fs::path &folder : list_folder(folder_.to_read().value_or(""))) {
-    remove_abandoned_drafts(folder);
-    for (const fs::path &path : files_in(folder)) {
+  folder_.remove_stale_drafts();
+  for (const fs::path &folder : folder_.list(IfUnreadable::Skip)) {
+    for (const fs::path &path : list_folder(folder)) {
+      if (std::error_code gone; path.extension() != ".json" || !fs::is_regular_file(path, gone))
+        continue;
       std::error_code failure;
       if (may_be_newer(path))
         warn_once(path, cat("leaving ", path.string(), ", which a newer moe-gen may have written"));

@@ -34,20 +34,22 @@ const std::vector<Record> &shipped_records();
 // The user's records. Each has a file of its own, so writers need no lock and cannot lose each other's.
 class RecordStore {
 public:
-  explicit RecordStore(const std::optional<std::filesystem::path> &root = cache_folder()) : folder_(root, "tuning") {}
+  explicit RecordStore(const std::optional<std::filesystem::path> &root = cache_folder())
+      : folder_(root, CacheFolder::kRecords) {}
 
   [[nodiscard]] const CacheFolder &folder() const { return folder_; }
 
-  // These warn of a file that they cannot read, and leave it as it is.
-  [[nodiscard]] std::vector<Record> with_shape_of(const AnySpec &spec) const;
-  [[nodiscard]] std::vector<Record> all() const;
-  [[nodiscard]] std::optional<Record> on_subject_of(const Record &record) const;
+  // These warn of a file that is damaged or of a later release, and leave it as it is.
+  [[nodiscard]] std::vector<Record> with_shape_of(const AnySpec &spec, IfUnreadable policy = IfUnreadable::Skip) const;
+  [[nodiscard]] std::vector<Record> all(IfUnreadable policy = IfUnreadable::Skip) const;
+  [[nodiscard]] std::optional<Record> on_subject_of(const Record &record,
+                                                    IfUnreadable policy = IfUnreadable::Skip) const;
 
   // Throws, saying what to do, if records cannot be saved.
   void require_writable() const;
   // It replaces the one on the same subject.
   [[nodiscard]] Draft draft(const Record &record) const;
-  void save(const Record &record) const { draft(record).commit(); }
+  void save(const Record &record) const;
   // Removes all but those that a later release may have written, and returns their number.
   [[nodiscard]] int clear() const;
 

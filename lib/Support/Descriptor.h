@@ -25,6 +25,8 @@ public:
 
   [[nodiscard]] int number() const { return number_; }
   [[nodiscard]] bool is_open() const { return number_ >= 0; }
+  // EINVAL is a file system that has no way to flush.
+  [[nodiscard]] bool flush() const { return ::fsync(number_) == 0 || errno == EINVAL; }
   // Network file systems report a full disk only here.
   bool close() { return is_open() && ::close(std::exchange(number_, -1)) == 0; }
 

@@ -7,6 +7,7 @@
 #include "Support/Descriptor.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
+#include "Support/Outputs.h"
 
 namespace fs = std::filesystem;
 
@@ -21,13 +22,12 @@ constexpr std::chrono::hours kAbandonedAfter{24};
 } // namespace
 
 Draft::Draft(fs::path target, std::string_view bytes, Flush flush) : target_(std::move(target)) {
+  check_not_protected(target_);
   // Hosts that share a folder can have equal process ids.
   std::random_device random;
   path_ = target_.parent_path() / cat(kPrefix, std::hex, random(), random(), kExtension);
   Descriptor file(path_, O_WRONLY | O_CREAT | O_EXCL);
-  // EINVAL is a file system that has no way to flush.
-  const auto flushed = [&] { return flush == Flush::No || ::fsync(file.number()) == 0 || errno == EINVAL; };
-  if (file.is_open() && file.write(bytes) && flushed() && file.close())
+  if (file.is_open() && file.write(bytes) && (flush == Flush::No || file.flush()) && file.close())
     return;
   const std::string cause = last_failure();
   ::unlink(path_.c_str());

@@ -13,6 +13,13 @@ std::optional<DynamicLibrary> DynamicLibrary::open(const std::string &name, std:
   return std::nullopt;
 }
 
+bool DynamicLibrary::is_loaded(const std::string &name) {
+  void *handle = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return handle != nullptr && ::dlclose(handle) == 0;
+}
+
+void DynamicLibrary::close() const { ::dlclose(handle_); }
+
 void *DynamicLibrary::find(const char *symbol) const {
   void *address = ::dlsym(handle_, symbol);
   if (address == nullptr)

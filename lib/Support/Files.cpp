@@ -13,6 +13,7 @@
 #include "Support/Draft.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
+#include "Support/Outputs.h"
 
 namespace fs = std::filesystem;
 
@@ -45,16 +46,18 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   return text;
 }
 
-bool is_standard_output(const fs::path &path) {
-  struct stat named = {};
-  struct stat output = {};
-  return ::stat(path.c_str(), &named) == 0 && ::fstat(STDOUT_FILENO, &output) == 0 && named.st_dev == output.st_dev &&
-         named.st_ino == output.st_ino;
+std::vector<fs::path> list(const fs::path &folder, std::error_code &failure) {
+  std::vector<fs::path> paths;
+  for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end; entry.increment(failure))
+    paths.push_back(entry->path());
+  std::ranges::sort(paths);
+  return paths;
 }
 
 } // namespace
 
 std::string read_file(const fs::path &path, std::size_t most_bytes) {
+  ReservedOutputs::check_input(path);
   const Descriptor file(path, O_RDONLY);
   struct stat status = {};
   if (!file.is_open() || ::fstat(file.number(), &status) != 0)
@@ -105,16 +108,10 @@ void write_file(const fs::path &path, std::string_view bytes) {
       refuse("cannot write ", path.string(), ": ", last_failure());
     return;
   }
-  const fs::path resolved = fs::canonical(path, missing);
-  Draft draft(missing ? path : resolved, bytes);
+  check_writable(path);
+  Draft draft(destination_of(path), bytes);
   draft.keep_permissions();
   draft.commit();
-}
-
-void append_to_file(const fs::path &path, std::string_view bytes) {
-  Descriptor file(path, O_WRONLY | O_CREAT | O_APPEND);
-  if (!file.is_open() || !file.write(bytes) || !file.close())
-    refuse("cannot write ", path.string(), ": ", last_failure());
 }
 
 int remove_files(const fs::path &folder, std::string_view extension) {
@@ -139,12 +136,21 @@ void make_folders(const fs::path &folder) {
 }
 
 std::vector<fs::path> list_folder(const fs::path &folder) {
-  std::vector<fs::path> paths;
+  std::error_code ignored;
+  return list(folder, ignored);
+}
+
+std::vector<fs::path> list_whole_folder(const fs::path &folder) {
   std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end; entry.increment(failure))
-    paths.push_back(entry->path());
-  std::ranges::sort(paths);
+  std::vector<fs::path> paths = list(folder, failure);
+  if (failure && !is_absent(folder))
+    refuse("cannot read ", folder.string(), ": ", failure.message());
   return paths;
+}
+
+bool is_absent(const fs::path &path) {
+  struct stat status = {};
+  return ::lstat(path.c_str(), &status) != 0 && errno == ENOENT;
 }
 
 TemporaryFolder::TemporaryFolder() {

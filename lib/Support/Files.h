@@ -19,11 +19,9 @@ std::string read_text_file(const std::filesystem::path &path);
 std::string as_utf8(std::string text);
 
 // Readers see the old file or the new one, never a part, and a failure leaves the old one. It keeps its
-// permissions. Devices, pipes and whatever standard output leads to are written directly.
+// permissions, and is refused if they forbid writing. Devices, pipes and whatever standard output leads to are written
+// directly.
 void write_file(const std::filesystem::path &path, std::string_view bytes);
-
-// In one write, so that what processes append at once does not mix.
-void append_to_file(const std::filesystem::path &path, std::string_view bytes);
 
 // Those of the folder's files that have this extension. Returns their number.
 int remove_files(const std::filesystem::path &folder, std::string_view extension);
@@ -33,6 +31,11 @@ void make_folders(const std::filesystem::path &folder);
 
 // Sorted. Empty if the folder cannot be read.
 std::vector<std::filesystem::path> list_folder(const std::filesystem::path &folder);
+// The same, but only a folder that does not exist counts as empty.
+std::vector<std::filesystem::path> list_whole_folder(const std::filesystem::path &folder);
+
+// Nothing has this name, as opposed to something that cannot be reached.
+bool is_absent(const std::filesystem::path &path);
 
 // A private folder that goes with this object.
 class TemporaryFolder {

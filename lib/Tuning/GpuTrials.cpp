@@ -4,6 +4,7 @@
 
 #include "Reference/Samples.h"
 #include "Support/Errors.h"
+#include "Support/Memory.h"
 #include "Support/Parallel.h"
 
 namespace moegen {
@@ -51,6 +52,8 @@ GpuTrials::Entrant GpuTrials::enter(const Schedule &schedule) {
   };
   try {
     entrant.plan.emplace(spec_, load, in_every_bucket(schedule), row_counts_);
+  } catch (const OutOfMemory &) {
+    throw;
   } catch (const Error &error) {
     if (error.kind() == ErrorKind::Unavailable)
       throw;

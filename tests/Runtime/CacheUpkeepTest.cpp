@@ -69,6 +69,15 @@ TEST_F(CacheUpkeep, TheKernelThatWasUsedLongestAgoGoesAndNoRecordDoes) {
   EXPECT_EQ(RecordStore().all().size(), 1U);
 }
 
+TEST_F(CacheUpkeep, SavingARecordRemovesStaleDrafts) {
+  RecordStore().save(record());
+  const fs::path draft = root / "tuning/e8-k2/.moe-gen-1.tmp";
+  write_file(draft, "");
+  age(draft, 2);
+  RecordStore().save(record());
+  EXPECT_FALSE(fs::exists(draft));
+}
+
 TEST_F(CacheUpkeep, AnImportPastTheLimitEvictsOnlyOlderKernels) {
   CubinCache().save(cubin("older"));
   import_cache({.cubins = {cubin("a"), cubin("b"), cubin("c"), cubin("d")}}, false);

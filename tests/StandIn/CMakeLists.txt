@@ -6,6 +6,12 @@ set_target_properties(stand_in_driver stand_in_nvrtc PROPERTIES LIBRARY_OUTPUT_D
 target_link_libraries(stand_in_driver PRIVATE moegen_options)
 target_link_libraries(stand_in_nvrtc PRIVATE moegen_options)
 
+# The same NVRTC under the real one's name, in a folder that only the tests of the search lead to.
+add_library(stand_in_toolkit SHARED Libraries/Nvrtc.cpp)
+set_target_properties(stand_in_toolkit PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13
+                                                  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in/toolkit/lib)
+target_link_libraries(stand_in_toolkit PRIVATE moegen_options)
+
 add_library(stand_ins INTERFACE)
 target_link_libraries(stand_ins INTERFACE stand_in_driver stand_in_nvrtc)
 target_compile_definitions(stand_ins INTERFACE MOEGEN_STAND_IN_NVRTC="$<TARGET_FILE:stand_in_nvrtc>")
@@ -18,8 +24,8 @@ foreach(call open write fsync close rename)
 endforeach()
 
 # The sources that hold what threads share are built again with ThreadSanitizer, and take the libraries' place.
-set(shared Cuda/Context Cuda/Driver Cuda/Nvrtc Runtime/CheckArguments Runtime/CubinCache Runtime/Gpu Runtime/Plan
-           Runtime/Records Support/Environment Support/Parallel)
+set(shared Cuda/Context Cuda/Driver Cuda/Nvrtc Cuda/NvrtcLibrary Runtime/CheckArguments Runtime/CubinCache Runtime/Gpu
+           Runtime/Plan Runtime/Records Support/Environment Support/Parallel)
 list(TRANSFORM shared REPLACE .+ ${PROJECT_SOURCE_DIR}/lib/\\0.cpp)
 moegen_tests(moegen-thread-tests FOLDERS Threads LIBRARIES moegen_api stand_ins)
 target_sources(moegen-thread-tests PRIVATE ${shared})

@@ -22,6 +22,13 @@ bool strikes(Fault fault, int error) {
   return true;
 }
 
+void stop_once_at(Fault fault) {
+  if (strikes(fault, 0)) {
+    fault_in_force = Fault::None;
+    std::raise(SIGSTOP);
+  }
+}
+
 } // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage): --wrap's names.
@@ -40,13 +47,18 @@ int __wrap_open(const char *path, int flags, mode_t mode) {
   if (std::string_view(path).ends_with(".entry") &&
       (strikes(Fault::EntriesReadAsMissing, ENOENT) || strikes(Fault::EntriesReadAsStale, ESTALE)))
     return -1;
-  const int file = __real_open(path, flags, mode);
+  const bool appends_blindly = (flags & O_APPEND) != 0 && strikes(Fault::StopBeforeWrite, 0);
+  const int file = __real_open(path, appends_blindly ? flags & ~O_APPEND : flags, mode);
+  if (appends_blindly)
+    ::lseek(file, 0, SEEK_END);
   if (creates)
     draft_descriptor = file;
   return file;
 }
 
 ssize_t __wrap_write(int file, const void *bytes, std::size_t count) {
+  if (file == draft_descriptor)
+    stop_once_at(Fault::StopBeforeWrite);
   return file == draft_descriptor && strikes(Fault::FullAtWrite, ENOSPC) ? -1 : __real_write(file, bytes, count);
 }
 
@@ -63,10 +75,7 @@ int __wrap_close(int file) {
 }
 
 int __wrap_rename(const char *from, const char *to) {
-  if (strikes(Fault::StopBeforeRename, 0)) {
-    fault_in_force = Fault::None;
-    std::raise(SIGSTOP);
-  }
+  stop_once_at(Fault::StopBeforeRename);
   return strikes(Fault::RenameFails, EIO) ? -1 : __real_rename(from, to);
 }
 

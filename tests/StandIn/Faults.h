@@ -16,6 +16,7 @@ enum class Fault : std::uint8_t {
   RenameFails,
   EntriesReadAsMissing,
   EntriesReadAsStale,
+  StopBeforeWrite,  // the process stops, once; as on NFS, an append then goes where the file ended when it was opened
   StopBeforeRename, // the process stops, once, with its draft written
 };
 

@@ -49,6 +49,17 @@ TEST_F(StartUp, ASecondProcessCompilesNothing) {
   EXPECT_TRUE(starts_quietly(0));
 }
 
+TEST_F(StartUp, AGpuThatNvrtcLacksGetsAnEarlierMinorVersionFromOneCompile) {
+  const ScopedVariable archs("STAND_IN_NVRTC_ARCHS", "80 90");
+  for (const long compiles : {1, 0})
+    EXPECT_TRUE(Child(Fault::None, [&] {
+                  stand_in::driver().version = 13010; // for which this process has not chosen an NVRTC yet
+                  const long before = stand_in::compiles().get();
+                  EXPECT_TRUE(contains(*launch(prepared(spec, stand_in::kSm86Device)).image, "cubin sm_80"));
+                  EXPECT_EQ(stand_in::compiles().get() - before, compiles);
+                }).succeeds());
+}
+
 TEST_F(StartUp, SixteenColdRanksRaceOnOneKey) {
   std::list<Child> ranks;
   for (int rank = 0; rank < 16; ++rank)

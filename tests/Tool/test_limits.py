@@ -30,6 +30,12 @@ class LimitsTest(ToolCase):
             file.write(struct.pack("<Q", len(text)) + text + body)
             file.truncate(file.tell() + hole)
 
+    def test_running_out_of_memory(self):
+        self.write("out", "as it was")
+        result = self.capped("run --device cpu --load --experts 256 --top-k 8 --rows 4000000 -o out", UNAVAILABLE)
+        self.assertIn("out of host memory", result.stderr)
+        self.assertEqual(self.read("out"), "as it was")
+
     def test_endless_files(self):
         for flag in ["--spec", "--config", "--mlir"]:
             self.assert_refused(f"explain {flag} /dev/zero", "limit of 64 MiB")

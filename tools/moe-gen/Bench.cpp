@@ -37,9 +37,9 @@ public:
   }
 
   void run() const {
+    const ReservedOutputs reserved = reserve_outputs({{"--report", report_file_}});
     const AnySpec spec = spec_.spec();
     const std::vector<Schedule> named = named_schedules(spec, schedules_);
-    spec_.check_output(report_file_);
     const Gpu gpu(0);
     GpuTrials trials(spec, gpu);
 

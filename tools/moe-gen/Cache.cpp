@@ -28,7 +28,7 @@ public:
   void run() const {
     Json cubins = Json::array();
     std::vector<std::vector<std::string>> lines = {{"key", "kernel", "arch", "nvrtc", "registers", "bytes"}};
-    for (const Cubin &cubin : CubinCache().entries()) {
+    for (const Cubin &cubin : CubinCache().entries(IfUnreadable::Refuse)) {
       const std::string nvrtc = cuda::version_name(cubin.nvrtc_version);
       cubins.push_back({{"key", cubin.key},
                         {"kernel", cubin.kernel},
@@ -39,7 +39,7 @@ public:
       lines.push_back(
           {cubin.key, cubin.kernel, cubin.arch.name(), nvrtc, cat(cubin.registers), cat(cubin.image.size())});
     }
-    const std::vector<Record> records = RecordStore().all();
+    const std::vector<Record> records = RecordStore().all(IfUnreadable::Refuse);
     std::vector<std::vector<std::string>> record_lines = {{"gpu", "rows", "schedule", "us", "spec"}};
     for (const Record &record : records)
       record_lines.push_back({quote(record.gpu.name), cat(record.rows), quote(record.schedule),
@@ -71,7 +71,12 @@ public:
   explicit ExportCache(CLI::App &app) { app.add_option("file", file_, "The file to write")->required(); }
 
   void run() const {
-    const Export contents = export_cache();
+    const ReservedOutputs reserved = reserve_outputs({{"the export", file_}});
+    const Export contents = blaming("cannot export", export_cache);
+    // A volume that is not mounted looks like this.
+    if (contents.records.empty() && contents.cubins.empty() && holds_data(file_))
+      refuse("the cache at ", cache_folder().value().string(), " holds nothing to export, so ", file_,
+             " is left as it is");
     write_file(file_, encode_export(contents));
     note(
         cat("exported ", contents.records.size(), " tuning records and ", contents.cubins.size(), " compiled kernels"));

@@ -1,7 +1,6 @@
-#include <atomic>
-
 #include "Command.h"
 #include "Compiler/Compiler.h"
+#include "Cuda/NvrtcLibrary.h"
 #include "Options.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Manifest.h"
@@ -37,22 +36,23 @@ public:
   }
 
   void run() const {
-    const std::vector<Job> all = jobs();
     const CubinCache cache;
-    std::atomic<std::size_t> compiled = 0;
-    parallel_for(all.size(), [&](std::size_t i) {
-      if (cache.find(cubin_key(all[i].kernel, all[i].arch)))
-        return;
-      cache.save(compile_cubin(all[i].kernel, all[i].arch));
-      ++compiled;
-    });
     std::set<std::string> keys;
-    for (const Job &job : all)
-      keys.insert(cubin_key(job.kernel, job.arch));
+    std::vector<Job> missing;
+    for (const Job &job : jobs()) {
+      // NVRTC is asked for its target only on a miss, so that a full cache needs none.
+      const bool hit = cache.find(cubin_key(job.kernel, job.arch)).has_value();
+      const cuda::Arch target = hit ? job.arch : cuda::nvrtc_for(job.arch).target;
+      const std::string key = cubin_key(job.kernel, target);
+      if (keys.insert(key).second && !hit && (target == job.arch || !cache.find(key)))
+        missing.push_back(job);
+    }
+    parallel_for(missing.size(), [&](std::size_t i) { cache.save(compile_cubin(missing[i].kernel, missing[i].arch)); });
     cache.trim(keys);
-    const std::size_t cached = all.size() - compiled;
-    print(json_ ? to_text({{"compiled", compiled.load()}, {"cached", cached}})
-                : cat("compiled ", compiled.load(), " kernels; ", cached, " were in the cache already\n"));
+    const std::size_t compiled = missing.size();
+    const std::size_t cached = keys.size() - compiled;
+    print(json_ ? to_text({{"compiled", compiled}, {"cached", cached}})
+                : cat("compiled ", compiled, " kernels; ", cached, " were in the cache already\n"));
   }
 
 private:

@@ -9,6 +9,7 @@
 #include "SpecOptions.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
+#include "Support/Memory.h"
 
 namespace fs = std::filesystem;
 
@@ -55,7 +56,7 @@ Finding examine_cache() {
                                 decimals(bytes / (1 << 20), 1), " of ", cache_limit() >> 20, " MiB");
   if (is_cache_only() && cubins.empty())
     return {trouble, facts + ", and MOEGEN_CACHE_ONLY is on. Fill it with `moe-gen compile`"};
-  if (!is_cache_only() && !can_write(*root / "cubins"))
+  if (!is_cache_only() && !can_write(*root / CacheFolder::kCubins))
     return {trouble, facts + ". It cannot be written, so others are compiled at every start. Set MOEGEN_CACHE_DIR to "
                              "a writable folder"};
   return {Status::Ok, facts};
@@ -84,21 +85,25 @@ public:
   [[nodiscard]] Finding nvrtc() const {
     if (is_cache_only())
       return {Status::Skipped, "not needed, since MOEGEN_CACHE_ONLY is on"};
-    if (driver_version_)
-      cuda::require_nvrtc_for(*driver_version_);
+    const cuda::Arch arch = gpu_ ? gpu_->model().arch : target_gpu().arch;
     const Kernel kernel = advance_kernel(); // the smallest that there is
-    const Cubin cubin = compile_cubin(kernel, gpu_ ? gpu_->model().arch : target_gpu().arch);
-    const std::string facts =
-        cat(cuda::version_name(cubin.nvrtc_version), " at ", cuda::nvrtc_path(), " compiles for ", cubin.arch.name());
-    if (!gpu_)
-      return {Status::Ok, facts};
-    try {
-      std::ignore = gpu_->load_privately(kernel, cubin);
-    } catch (const Error &error) {
-      return {Status::Failed,
-              cat(facts, ", but ", error.what(), ". Upgrade the driver, or set MOEGEN_NVRTC to an older NVRTC")};
+    const Cubin cubin = compile_cubin(kernel, arch, driver_version_);
+    std::string facts = cat(cuda::version_name(cubin.nvrtc_version), " at ",
+                            cuda::nvrtc_for(arch, driver_version_).path, " compiles for ", cubin.arch.name());
+    if (gpu_) {
+      try {
+        std::ignore = gpu_->load_privately(kernel, cubin);
+      } catch (const OutOfMemory &) {
+        throw;
+      } catch (const Error &error) {
+        return {Status::Failed,
+                cat(facts, ", but ", error.what(), ". Upgrade the driver, or set MOEGEN_NVRTC to an older NVRTC")};
+      }
+      facts += ", and the driver loads its code";
     }
-    return {Status::Ok, facts + ", and the driver loads its code"};
+    if (cubin.arch != arch)
+      return {Status::Warning, cat(facts, ". For code that is made for ", arch.name(), ", use a newer NVRTC")};
+    return {Status::Ok, facts};
   }
 
   [[nodiscard]] Finding tuning() const {

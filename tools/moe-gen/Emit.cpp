@@ -24,7 +24,7 @@ public:
   void run() const {
     if (options_.launcher && options_.stage != "cuda")
       refuse("--launcher needs --stage cuda");
-    spec_.check_output(output_);
+    const ReservedOutputs reserved = reserve_outputs({{"--output", output_}});
     const std::string text = emit(spec_.spec(), options_);
     if (output_)
       write_file(*output_, text);

@@ -7,7 +7,26 @@
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 
+namespace fs = std::filesystem;
+
 namespace moegen::tool {
+namespace {
+
+// Commands read and write there unasked.
+void check_outside_cache(const fs::path &output) {
+  const std::optional<fs::path> root = cache_folder();
+  if (!root || is_standard_output(output))
+    return;
+  std::error_code missing;
+  const fs::path file = fs::is_other(output, missing) ? output : destination_of(output);
+  for (const std::string_view name : {CacheFolder::kCubins, CacheFolder::kRecords}) {
+    const fs::path folder = fs::weakly_canonical(fs::absolute(*root / name, missing), missing);
+    if (!missing && std::ranges::mismatch(folder, file).in1 == folder.end())
+      refuse("cannot write ", output.string(), ": the cache keeps its own files in ", folder.string());
+  }
+}
+
+} // namespace
 
 void add_json_flag(CLI::App &app, bool &json) { app.add_flag("--json", json, "Print JSON"); }
 
@@ -49,11 +68,22 @@ CLI::Option *add_seed(CLI::App &app, std::optional<std::uint64_t> &seed, const s
   return app.add_option_function<std::string>("--seed", read, help + " (default 0)")->type_name("N");
 }
 
-void check_not_overwritten(const std::optional<std::string> &input, std::string_view input_name,
-                           const std::optional<std::string> &output) {
+ReservedOutputs reserve_outputs(std::initializer_list<std::pair<const char *, std::optional<std::string>>> flags) {
+  std::vector<OutputFile> files;
+  for (const auto &[flag, path] : flags) {
+    if (!path)
+      continue;
+    if (path->empty())
+      refuse(flag, " needs a file's name");
+    check_outside_cache(*path);
+    files.push_back({flag, *path});
+  }
+  return ReservedOutputs(std::move(files));
+}
+
+bool holds_data(const std::string &path) {
   std::error_code missing;
-  if (input && output && std::filesystem::equivalent(*input, *output, missing))
-    refuse("the output ", *output, " is the same file as ", input_name, ", which would be lost");
+  return fs::is_regular_file(path, missing) && !fs::is_empty(path, missing) && !is_standard_output(path);
 }
 
 std::unique_ptr<Device> open_device(const std::string &name) {

@@ -11,6 +11,7 @@
 #include "Runtime/Device.h"
 #include "Runtime/Emit.h"
 #include "Spec/Schedule.h"
+#include "Support/Outputs.h"
 
 namespace moegen::tool {
 
@@ -26,8 +27,11 @@ CLI::Option *add_row_count(CLI::App &app, std::int64_t &rows, const std::string 
 CLI::Option *add_number(CLI::App &app, const std::string &flag, std::optional<int> &number, const std::string &help);
 CLI::Option *add_seed(CLI::App &app, std::optional<std::uint64_t> &seed, const std::string &help);
 
-void check_not_overwritten(const std::optional<std::string> &input, std::string_view input_name,
-                           const std::optional<std::string> &output);
+// Call it before reading anything, and keep the result until the files are written. Those not given are skipped.
+[[nodiscard]] ReservedOutputs
+reserve_outputs(std::initializer_list<std::pair<const char *, std::optional<std::string>>> flags);
+// Whether a write there would replace something.
+bool holds_data(const std::string &path);
 
 // "gpu" or "emulator".
 std::unique_ptr<Device> open_device(const std::string &name);

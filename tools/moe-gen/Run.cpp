@@ -42,6 +42,7 @@ public:
   }
 
   void run() const {
+    const ReservedOutputs reserved = reserve_outputs({{"--output", output_}});
     const LayerSpec chosen = spec_.chosen();
     const AnySpec spec = drawing_if_asked(chosen.spec);
     const bool reports = load_ || ranks_ || json_;
@@ -49,9 +50,6 @@ public:
       refuse("kernel: ", kKinds[spec.index()], " needs --input and --output, and has no load to print");
     if (!reports && (!input_ || !output_))
       refuse(input_ ? "--output" : "--input", " is required, unless --load prints the result");
-    spec_.check_output(output_);
-    check_not_overwritten(input_, "--input", output_);
-    check_not_overwritten(distribution_, "--distribution", output_);
     if (seed_ && input_ && !distribution_)
       refuse("--seed with --input needs --distribution; otherwise the seed is the file's own");
 
@@ -95,6 +93,7 @@ private:
   }
 
   static Tensors read_inputs(const AnySpec &spec, const std::string &path) {
+    ReservedOutputs::check_input(path);
     const std::vector<Argument> arguments = any_arguments_of(spec);
     std::vector<std::string> unused;
     Tensors inputs = read_safetensors(path, [&](const std::string &name) {

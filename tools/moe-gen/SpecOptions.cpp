@@ -2,7 +2,6 @@
 
 #include "Command.h"
 #include "Compiler/Compiler.h"
-#include "Options.h"
 #include "Spec/Meaning.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
@@ -99,13 +98,6 @@ std::vector<LayerSpec> SpecOptions::of_model() const {
 
 std::optional<int> SpecOptions::layer() const {
   return layer_ ? std::optional(as_int(*layer_, "--layer")) : std::nullopt;
-}
-
-void SpecOptions::check_output(const std::optional<std::string> &output) const {
-  for (const std::optional<std::string> &source : {spec_file_, config_file_, mlir_file_})
-    check_not_overwritten(source, "the spec's source", output);
-  if (config_file_)
-    check_not_overwritten(*config_file_ + "/config.json", "the spec's source", output);
 }
 
 std::vector<LayerSpec> SpecOptions::source() const {

@@ -31,8 +31,6 @@ public:
   [[nodiscard]] LayerSpec chosen() const;
   [[nodiscard]] AnySpec spec() const { return chosen().spec; }
   [[nodiscard]] std::optional<int> layer() const;
-  // Refuses an output that is the file that the spec comes from.
-  void check_output(const std::optional<std::string> &output) const;
 
 private:
   [[nodiscard]] std::vector<LayerSpec> source() const;

@@ -59,15 +59,12 @@ public:
   void run() const {
     if (sweep_ && spec_.is_given())
       refuse("--sweep names its own routers, so it takes no --spec, --config, --model or field");
+    const ReservedOutputs reserved = reserve_outputs({{"--report", report_file_}, {"--records", records_file_}});
     const Sweep sweep = sweep_ ? read_sweep(*sweep_) : Sweep{{spec_.spec()}, options_.rows};
     check_tune_options(sweep.specs.front(), options_);
-    if (report_file_ && report_file_ == records_file_)
-      refuse("--report and --records name the same file");
-    for (const std::optional<std::string> &output : {report_file_, records_file_}) {
-      spec_.check_output(output);
-      check_not_overwritten(sweep_, "--sweep", output);
-    }
     const Gpu gpu(0);
+    if (records_file_)
+      records_of(sweep, gpu); // a record that cannot be read is refused before the work
 
     Measurements measured = {.device = gpu.model().name};
     for (std::size_t i = 0; i < sweep.specs.size(); ++i) {
@@ -81,22 +78,25 @@ public:
         measured.routers.push_back({sweep.specs[i], tune_spec(sweep.specs[i], gpu, options)});
     }
     print(json_ ? to_text(to_json(measured)) : as_tables(measured));
-    if (report_file_)
+    if (report_file_ && measured.routers.empty() && holds_data(*report_file_))
+      note(cat("nothing was timed, so ", *report_file_, " is left as it is; see --again"));
+    else if (report_file_)
       write_file(*report_file_, html_report(measured));
     if (records_file_)
       write_file(*records_file_, to_text(records_to_json(records_of(sweep, gpu))));
   }
 
 private:
-  static std::optional<Record> stored(const AnySpec &spec, const Gpu &gpu, std::int64_t rows) {
-    return RecordStore().on_subject_of({.gpu = gpu.model(), .spec = kernel_spec(spec), .rows = rows});
+  static std::optional<Record> stored(const AnySpec &spec, const Gpu &gpu, std::int64_t rows,
+                                      IfUnreadable policy = IfUnreadable::Skip) {
+    return RecordStore().on_subject_of({.gpu = gpu.model(), .spec = kernel_spec(spec), .rows = rows}, policy);
   }
 
   static std::vector<Record> records_of(const Sweep &sweep, const Gpu &gpu) {
     std::vector<Record> records;
     for (const AnySpec &spec : sweep.specs)
       for (const std::int64_t rows : rows_to_tune(spec, sweep.rows))
-        if (const std::optional<Record> record = stored(spec, gpu, rows))
+        if (const std::optional<Record> record = stored(spec, gpu, rows, IfUnreadable::Refuse))
           records.push_back(*record);
     return records;
   }

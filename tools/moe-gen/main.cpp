@@ -1,14 +1,23 @@
+#include <cstdlib>
+
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
 #include "Command.h"
 #include "Support/Errors.h"
 #include "Support/Interface.h"
+#include "Support/Memory.h"
 
 namespace moegen::tool {
 namespace {
 
 enum ExitStatus : std::uint8_t { Success = 0, Failure = 1, BadInput = 2, Unavailable = 3 };
+
+// An exception might not get as far as main(): streams swallow it, and freeing JSON allocates.
+[[noreturn]] void exit_out_of_memory() {
+  std::fprintf(stderr, "moe-gen: error: %s\n", kOutOfHostMemory);
+  std::_Exit(Unavailable);
+}
 
 // CLI11 says that a word was not expected; this adds what was probably meant.
 std::string explain_extras(const CLI::App &app) {
@@ -56,8 +65,9 @@ int run(int argc, char **argv) {
 int main(int argc, char **argv) {
   using namespace moegen;
   set_interface_in_use(Interface::Tool);
+  std::set_new_handler(tool::exit_out_of_memory);
   try {
-    return tool::run(argc, argv);
+    return within_memory([&] { return tool::run(argc, argv); });
   } catch (const Error &error) {
     std::fprintf(stderr, "moe-gen: error: %s\n", error.what());
     if (error.kind() == ErrorKind::InvalidInput)

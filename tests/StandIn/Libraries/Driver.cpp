@@ -12,7 +12,14 @@
 namespace moegen::stand_in {
 namespace {
 
-enum Result : std::uint16_t { Success = 0, BadImage = 200, BadContext = 201, BadHandle = 400, NotSupported = 801 };
+enum Result : std::uint16_t {
+  Success = 0,
+  OutOfMemory = 2,
+  BadImage = 200,
+  BadContext = 201,
+  BadHandle = 400,
+  NotSupported = 801
+};
 
 // A device's primary context is its place here.
 std::array<int, 4> archs = {90, 90, 86, 75};
@@ -112,6 +119,8 @@ int cuCtxPopCurrent_v2(int **context) {
 int cuModuleLoadData(Object **module, const char *image) {
   if (const int status = slow_call())
     return status;
+  if (driver().is_full)
+    return OutOfMemory;
   const std::string_view text = image;
   const int arch = text.starts_with("cubin sm_") ? std::stoi(image + std::strlen("cubin sm_")) : 0;
   if (!text.starts_with("\177ELF") && (arch / 10 != *current() / 10 || arch > *current()))
@@ -134,6 +143,8 @@ int cuLaunchKernelEx(const cuda::LaunchConfig *config, const Object *function, v
 }
 
 int cuMemAlloc_v2(void **memory, std::size_t bytes) {
+  if (driver().is_full)
+    return OutOfMemory;
   driver().objects.add(1);
   *memory = std::aligned_alloc(256, (bytes + 255) / 256 * 256);
   return slow_call();

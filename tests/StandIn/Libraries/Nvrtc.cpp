@@ -1,10 +1,23 @@
 // A stand-in for NVRTC 13.0. Its "cubin" is text: the target, and the source.
+#include <algorithm>
+#include <cstdlib>
+#include <iterator>
 #include <span>
+#include <sstream>
+#include <vector>
 
 #include "StandIn.h"
 
 namespace moegen::stand_in {
 namespace {
+
+enum Result : std::uint8_t { OutOfMemory = 1, InvalidOption = 5 };
+
+std::vector<int> archs() {
+  const char *given = std::getenv("STAND_IN_NVRTC_ARCHS");
+  std::istringstream numbers(given == nullptr ? "80 86 89 90 100" : given);
+  return {std::istream_iterator<int>(numbers), {}};
+}
 
 int size_of(const std::string &text, std::size_t *size) {
   *size = text.size() + 1;
@@ -33,6 +46,16 @@ int nvrtcVersion(int *major, int *minor) {
   return 0;
 }
 
+int nvrtcGetNumSupportedArchs(int *count) {
+  *count = static_cast<int>(archs().size());
+  return 0;
+}
+
+int nvrtcGetSupportedArchs(int *numbers) {
+  std::ranges::copy(archs(), numbers);
+  return 0;
+}
+
 int nvrtcCreateProgram(std::string **program, const char *source, const char * /*name*/, int /*header_count*/,
                        const char *const * /*headers*/, const char *const * /*header_names*/) {
   *program = new std::string(source);
@@ -46,9 +69,16 @@ int nvrtcDestroyProgram(std::string **program) {
 
 int nvrtcCompileProgram(std::string *program, int count, const char *const *options) {
   compiles().add(1);
-  for (const std::string option : std::span(options, count))
-    if (option.starts_with("--gpu-architecture="))
-      program->insert(0, "cubin " + option.substr(option.find('=') + 1) + '\n');
+  if (std::getenv("STAND_IN_NVRTC_IS_FULL") != nullptr)
+    return OutOfMemory;
+  for (const std::string option : std::span(options, count)) {
+    if (!option.starts_with("--gpu-architecture=sm_"))
+      continue;
+    const std::string number = option.substr(option.find('_') + 1);
+    if (std::ranges::count(archs(), std::stoi(number)) == 0)
+      return InvalidOption;
+    program->insert(0, "cubin sm_" + number + '\n');
+  }
   return 0;
 }
 

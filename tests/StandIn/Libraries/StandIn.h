@@ -24,6 +24,7 @@ private:
 
 struct DriverState {
   int version;           // STAND_IN_DRIVER_VERSION, or 13000
+  bool is_full = false;  // no module or allocation fits
   Count loads = {};      // of modules
   Count objects = {};    // modules, streams and allocations that are alive
   Count slow_calls = {}; // those that load, allocate, copy or synchronise
