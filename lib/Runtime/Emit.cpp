@@ -12,6 +12,7 @@
 #include "Spec/Binding.h"
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
+#include "Support/Interface.h"
 #include "Support/Log.h"
 
 namespace moegen {
@@ -56,7 +57,7 @@ std::string emit(const AnySpec &spec, const EmitOptions &options) {
   if (std::ranges::count(kStages, options.stage) == 0)
     refuse("stage must be one of ", join(kStages, ", "), ", not ", quote(options.stage));
   if (options.launcher && options.stage != "cuda")
-    refuse("a launcher needs the stage cuda");
+    refuse("a launcher needs ", setting("stage", "cuda"));
   const cuda::GpuModel gpu = target_gpu(options.arch);
   const Schedule schedule = schedule_for(spec, gpu, options.schedule, options.rows);
   const std::vector<Launch> launches = launches_of(spec, schedule, options.rows);

@@ -4,6 +4,7 @@
 
 #include "Spec/RouteHeuristic.h"
 #include "Support/Errors.h"
+#include "Support/Interface.h"
 
 namespace moegen {
 namespace {
@@ -100,11 +101,17 @@ std::optional<std::string> objection(const AnySpec &spec, const Schedule &schedu
 
 Schedule parse_legal_schedule(const AnySpec &spec, std::string_view name) {
   const std::optional<Schedule> schedule = Schedule::parse(name);
+  // Only the tool can list them, and Python's package does not have it.
+  const auto remedy = [&] {
+    return interface_in_use() == Interface::Tool
+               ? "`moe-gen schedules` lists those that are legal"
+               : cat("name a legal one, such as ", heuristic_schedules(spec).front().name(),
+                     ", or none for the usual choice");
+  };
   if (!schedule)
-    refuse("schedule ", quote(name), " is not of the form ", heuristic_schedules(spec).back().name(),
-           "; `moe-gen schedules` lists them");
+    refuse("schedule ", quote(name), " is not of the form ", heuristic_schedules(spec).back().name(), "; ", remedy());
   if (const auto reason = objection(spec, *schedule))
-    refuse("schedule ", name, " is not legal for this spec: ", *reason, "; `moe-gen schedules` lists those that are");
+    refuse("schedule ", name, " is not legal for this spec: ", *reason, "; ", remedy());
   return *schedule;
 }
 

@@ -54,6 +54,10 @@ TEST_F(Driver, AnNvrtcNewerThanTheDriverIsNamedWithIt) {
                     [&] { prepared(spec); }));
 }
 
+TEST_F(Driver, ABadSchedulesRemedyNeedsNoTool) {
+  EXPECT_TRUE(refuses("or none for the usual choice", [&] { Router(spec, 0, {.schedule = "warp-rows3-vec1"}); }));
+}
+
 TEST_F(Driver, AGpuBeforeSm80IsRefused) {
   EXPECT_TRUE(fails(ErrorKind::Unavailable, "is sm_75", [&] { prepared(spec, stand_in::kSm75Device); }));
 }

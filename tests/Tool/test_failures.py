@@ -80,6 +80,13 @@ class FailuresTest(ToolCase):
             self.assert_fails(arguments, "same file")
             self.assertEqual(self.read(name), text)
 
+    def test_a_remedy_fits_the_place_of_the_mistake(self):
+        self.write("config.json", '{"model_type": "unheard_of"}')
+        self.write("sweep", '{"version": 1, "models": [{"config": "config.json"}]}')
+        self.assert_fails("explain --config config.json", "with --like")
+        self.assert_fails("tune --sweep sweep", 'with "like"')
+        self.assert_fails("emit --model mixtral --schedule fastest", "`moe-gen schedules`")
+
     def test_no_gpu(self):
         self.write_logits("in", [[0] * 8])
         self.assert_fails("run --model mixtral --input in --output out", "--device emulator", UNAVAILABLE, NO_GPU)

@@ -37,6 +37,25 @@ TEST_F(SweepFile, NamesALayerAndLeavesASortWithoutLogits) {
   EXPECT_TRUE(std::holds_alternative<SortSpec>(sweep.specs[2]));
 }
 
+TEST_F(SweepFile, ReadsAConfigLikeAKnownType) {
+  write_file(folder / "config.json",
+             R"({"model_type": "novel", "num_hidden_layers": 1, "num_local_experts": 6, "num_experts_per_tok": 2})");
+  const Sweep sweep = read(R"("version": 1, "models": [{"config": ".", "like": "mixtral"}])");
+  EXPECT_EQ(std::get<RouterSpec>(sweep.specs.at(0)).experts, 6);
+  EXPECT_TRUE(refuses("like needs a config", [&] {
+    std::ignore = read(R"("version": 1, "models": [{"model": "mixtral", "like": "mixtral"}])");
+  }));
+}
+
+TEST_F(SweepFile, AnEntrysFieldsOrTheSweepsSettleAConfig) {
+  write_file(folder / "config.json", R"({"model_type": "mixtral", "num_hidden_layers": 1, "num_local_experts": 6,
+                                         "num_experts_per_tok": 2, "scoring_func": "sigmoid"})");
+  EXPECT_TRUE(refuses("\"score\"", [&] { std::ignore = read(R"("version": 1, "models": [{"config": "."}])"); }));
+  for (const char *settled : {R"("version": 1, "models": [{"config": ".", "score": "sigmoid"}])",
+                              R"("version": 1, "models": [{"config": "."}], "fields": {"score": "sigmoid"})"})
+    EXPECT_EQ(std::get<RouterSpec>(read(settled).specs.at(0)).score, "sigmoid");
+}
+
 TEST_F(SweepFile, BadFieldsAreRefusedByPlace) {
   for (const auto &[fields, message] : {
            std::pair(R"("models": ["mixtral"])", "version is missing"),
