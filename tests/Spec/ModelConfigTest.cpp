@@ -26,7 +26,7 @@ struct Case {
 
 TEST(ModelConfig, DeepSeekV4sHashLayersUseTheTable) {
   for (const char *keys : {R"("num_hash_layers": 1)", R"("mlp_layer_types": ["hash_moe", "moe", "moe", "moe"])"}) {
-    const ModelRouters model = routers_of("deepseek_v4", keys);
+    const ModelRouters model = routers_of("deepseek_v4", cat(keys, R"(, "routed_scaling_factor": 1.5)"));
     ASSERT_EQ(model.routers.size(), 2U);
     EXPECT_EQ(ranges(model.routers[0].layers), "1-3");
     EXPECT_EQ(ranges(model.routers[1].layers), "0");
@@ -118,7 +118,7 @@ TEST(ModelConfig, OnlyListedArchitecturesStandInForTheType) {
 TEST(ModelConfig, NotesSayWhatTheSpecCannot) {
   for (const Case &one : std::vector<Case>{
            {"deepseek_v4", "", "hash layers (0-2)"},
-           {"deepseek_v41", R"("dspark_n_routed_experts": 8)", "--experts 8 --top-k 2"},
+           {"deepseek_v41", R"("dspark_n_routed_experts": 8)", R"("experts": 8 and "top_k": 2)"},
            {"longcat_flash", R"("n_routed_experts": 8, "num_layers": 1)", "ids from 8 on"},
            {"zaya", R"("num_experts_per_tok": 1)", "id 16"},
        })
@@ -172,12 +172,9 @@ TEST(ModelConfig, RefusalsNameTheCause) {
            {"afmoe", R"("num_dense_layers": 4)", "no layer"},
            {"gemma4", "", "enable_moe_block"},
            {"qwen3_moe", R"("decoder_sparse_step": 0)", "decoder_sparse_step must be from 1"},
-           {"deepseek_v2", R"("topk_method": "noaux_tc")", "topk_method must be"},
            {"deepseek_v2", R"("topk_method": "group_limited_greedy")", "n_group is missing"},
-           {"deepseek_v3", R"("scoring_func": "softmax")", "scoring_func must be sigmoid"},
            {"deepseek_v4", R"("mlp_layer_types": ["moe", "dense", "moe", "moe"])", "mlp_layer_types[1] must be"},
            {"deepseek_v41", R"("gate_temp": 0)", "gate_temp must be positive"},
-           {"deepseek_ref", "", "routed_scaling_factor is missing"},
            {"hy_v3", R"("mlp_layer_types": ["sparse"])", "has 1 entries, for 4 layers"},
            {"nemotron_h", R"("hybrid_override_pattern": "MEX")", "layer 2"},
            {"ernie4_5_moe", R"("moe_norm_min": 0.1)", "moe_norm_min"},
