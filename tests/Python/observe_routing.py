@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 
-def _method_name(module: torch.nn.Module) -> str:
+def method_name(module: torch.nn.Module) -> str:
     return "route_tokens_to_experts" if hasattr(module, "route_tokens_to_experts") else "forward"
 
 
@@ -49,7 +49,7 @@ class Call:
 
     def in_transformers(self) -> "Call":
         """What the module's own class makes of the same arguments."""
-        method = getattr(type(self.module), _method_name(self.module))
+        method = getattr(type(self.module), method_name(self.module))
         return _call(self.module, functools.partial(method, self.module), *self.arguments, **self.keywords)
 
     def _places(self) -> tuple[int | None, int]:
@@ -97,7 +97,7 @@ def calls_of(model: torch.nn.Module, names: Sequence[str]) -> Iterator[list[Call
 
     with contextlib.ExitStack() as stack:
         for module in map(model.get_submodule, names):
-            name, own = _method_name(module), vars(module)
+            name, own = method_name(module), vars(module)
             stack.callback(*((own.__setitem__, name, own[name]) if name in own else (own.pop, name)))
             own[name] = functools.partial(recording, module, getattr(module, name))
         yield calls

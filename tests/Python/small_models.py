@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 import transformers
+from packaging.version import Version
 
 EXPERTS = 16
 TOP_K = 3
@@ -156,19 +157,65 @@ CASES: dict[str, tuple[str, Options]] = {
     "step3p5": ("Step3p7TextModel", {"moe_router_scaling_factor": 1.75, "sliding_window": 8, **_DENSE_BETWEEN}),
     "zaya": ("ZayaModel", {"num_experts_per_tok": 1}),
 }
+_SLIDING: Options = {"layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
+_INKLING: Options = {
+    "route_scale": 1.75,
+    "unpadded_vocab_size": VOCABULARY,
+    "swa_num_attention_heads": 2,
+    "swa_num_key_value_heads": 2,
+    "swa_head_dim": 16,
+    "layer_types": ["hybrid_sliding", "hybrid", "hybrid"],
+}
+# The oldest supported release of transformers has none of these.
+LATER_CASES: dict[str, tuple[str, Options]] = {
+    "bailing_hybrid": ("BailingHybridModel", {**_GROUPED, **_HYBRID}),
+    "beam": ("BeamModel", {**_GROUPED, **_DENSE_BETWEEN}),
+    "dots3_note_text": ("Dots3NoteTextModel", {**_GROUPED, "shared_experts_intermediate_size": 16}),
+    "ergo": ("ErgoModel", {"first_dense_intermediate_size": 16}),
+    "flint": ("FlintModel", {"mlp_only_layers": [1]}),
+    "flint+raw": ("FlintModel", {"mlp_only_layers": [0], **_RAW}),
+    "hy_v4_vl_text": ("HYV4VLTextModel", {**_GROUPED, **_rope(mrope_section=[4, 2, 2])}),
+    "inkling2_loop_text": (
+        "Inkling2LoopTextModel",
+        {**_INKLING, "loop_layer_index_start": 1, "loop_layer_index_end": 2, "n_layers_per_attn_res_block": 1},
+    ),
+    "inkling2_text": ("Inkling2TextModel", _INKLING),
+    "kolibri1": ("Kolibri1Model", _SLIDING),
+    "kolibri1_1": (
+        "Kolibri1_1Model",
+        {**_NORMALISED, "mlp_only_layers": [1], "mlp_only_intermediate_size": 16, "index_num_heads": 1},
+    ),
+    "lara_mini": ("LaraMiniModel", {**_SLIDING, **_RAW}),
+    "minicpm5_moe": ("MiniCPM5MoeModel", _GROUPED),
+    "mistral_large4_text": ("MistralLarge4TextModel", _GROUPED),
+    "muse_spark_text": ("MuseSparkTextModel", {**_SCALED, **_DENSE_BETWEEN, "moe_hidden_size": 16}),
+    "param2moe": ("Glm4MoeModel", {"config_class": "Param2MoeConfig", **_GROUPED}),
+    "qwen4_moe_text": ("Qwen4MoeTextModel", {"layer_types": ["linear_attention"] * 3, **_RAW}),
+    "sarvam_mla": ("DeepseekV3Model", {"config_class": "SarvamMLAConfig", **_GROUPED}),
+    "sarvam_moe": ("Glm4MoeModel", {"config_class": "SarvamMoEConfig", **_GROUPED}),
+    "unlimited_ocr_text": ("UnlimitedOcrTextModel", {"topk_method": "group_limited_greedy", **_GROUPED}),
+}
+HAS_LATER_CASES = Version(transformers.__version__) >= Version("5.27")
+if HAS_LATER_CASES:
+    CASES |= LATER_CASES
 FAMILIES = [case for case in CASES if "+" not in case]
 
 
-def config_of(model_class: Any, **options: Any) -> Any:
-    declared = model_class.config_class.__dataclass_fields__
-    return model_class.config_class(**{key: value for key, value in _SIZES.items() if key in declared} | options)
+def config_class_of(model_class: Any, name: str | None) -> Any:
+    """A few types have a config class of their own, and another type's modules."""
+    return getattr(transformers, name) if name else model_class.config_class
+
+
+def config_of(model_class: Any, config_class: str | None = None, **options: Any) -> Any:
+    kind = config_class_of(model_class, config_class)
+    return kind(**{key: value for key, value in _SIZES.items() if key in kind.__dataclass_fields__} | options)
 
 
 def _randomise(model: torch.nn.Module) -> None:
     """transformers starts gates and biases at zero, and the experts so small that their output hardly counts."""
     for name, tensor in model.state_dict().items():
         if name.endswith("tid2eid"):
-            tensor.copy_(torch.rand(VOCABULARY, EXPERTS).argsort()[:, :TOP_K])
+            tensor.copy_(torch.rand(VOCABULARY, model.config.n_routed_experts).argsort()[:, : tensor.shape[1]])
         elif name.endswith(("correction_bias", "expert_bias", "balancing_biases")):
             tensor.uniform_(-0.1, 0.2)
         elif name.endswith("router.bias") or ("router_mlp" in name and tensor.dim() > 1):
@@ -190,7 +237,12 @@ def build(class_name: str, device: str, dtype: torch.dtype = torch.float32, **op
     config = config_of(model_class, attn_implementation="eager", experts_implementation="eager", **options)
     model = model_class(config)
     _randomise(model)
-    return model.to(device, dtype).eval()
+    model.to(device, dtype)
+    if class_name.startswith("Inkling2"):  # It runs only with these in f32, where from_pretrained keeps them.
+        for name, tensor in model.state_dict(keep_vars=True).items():
+            if any(part in name for part in model._keep_in_fp32_modules_strict):
+                tensor.data = tensor.data.float()
+    return model.eval()
 
 
 def small_model(case: str, device: str, dtype: torch.dtype = torch.float32, **options: Any) -> Any:

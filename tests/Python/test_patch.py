@@ -2,42 +2,22 @@
 
 import copy
 import functools
+import pickle
 import subprocess
 import sys
 import types
+import warnings
 from typing import Any
 
 import pytest
 import torch
 import transformers
-from observe_routing import Rankings
+from patch_checks import assert_refused, fingerprint, routes_in_torch
 from small_models import CASES, build, config_of, run, small_model
 
 import moegen
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
-
-
-def fingerprint(model: torch.nn.Module) -> dict[str, Any]:
-    """The identity of every module's class and attributes, its hooks and its tensors."""
-    return {
-        name: (type(module), {key: [*value] if isinstance(value, dict) else id(value) for key, value in own.items()})
-        for name, module in model.named_modules()
-        for own in [vars(module)]
-    }
-
-
-def routes_in_torch(model: Any) -> bool:
-    with Rankings() as rankings:
-        run(model)
-    return bool(rankings.seen)
-
-
-def assert_refused(model: Any, message: str, **arguments: Any) -> None:
-    before = fingerprint(model)
-    with pytest.raises(moegen.InputError, match=message):
-        moegen.patch(model, **arguments)
-    assert fingerprint(model) == before
 
 
 def test_importing_moegen_leaves_transformers_out() -> None:
@@ -195,10 +175,6 @@ def test_undo_will_not_discard_a_later_wrapper() -> None:
         ("LlamaModel", {}, "'llama' is not known"),
         ("PhimoeModel", {}, "'phimoe' is not supported: its sparsemixer"),
         ("Gemma4TextModel", {}, "no layer of this model has a router"),
-        ("AfmoeModel", {"route_norm": False}, "config gives renormalize=False, but transformers runs .* with True"),
-        ("AfmoeModel", {"score_func": "softmax"}, "config gives score='softmax'"),
-        ("AfmoeModel", {"n_group": 4, "topk_group": 2}, "config gives groups=4"),
-        ("Glm4MoeModel", {"moe_layer_freq": 2}, r"layers \[2\], but the model has them in \[1, 2\]"),
         ("DbrxModel", {**CASES["dbrx"][1], "ffn_config": {"moe_normalize_expert_weights": 2.0}}, "must be 1 or null"),
     ],
 )
@@ -234,6 +210,54 @@ def test_an_edit_to_the_score_is_refused() -> None:
     model = small_model("deepseek_v4", "meta")
     model.config.scoring_func = "sigmoid"
     assert_refused(model, "config gives scoring_func='sigmoid'")
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    ("case", "owner", "name", "value"),
+    [
+        ("mixtral", "mlp.gate", "top_k", 1),
+        ("olmoe", "mlp.gate", "norm_topk_prob", True),
+        ("deepseek_v3", "mlp.gate", "topk_group", 1),
+        ("deepseek_v3", "mlp.gate", "routed_scaling_factor", 1.0),
+        ("deepseek_v4", "mlp.gate", "score_fn", torch.nn.Sigmoid()),
+        ("gemma4_text", "router.config", "top_k_experts", 1),
+    ],
+)
+def test_an_edit_after_patching_is_an_error(case: str, owner: str, name: str, value: object, device: str) -> None:
+    model = small_model(case, device)
+    moegen.patch(model)
+    expected, edited = run(model), functools.reduce(getattr, owner.split("."), model.layers[2])
+    before = getattr(edited, name)
+    setattr(edited, name, value)
+    with pytest.raises(moegen.InputError, match=rf"{owner}\.{name} was .* when the model was patched"):
+        run(model)
+    setattr(edited, name, before)
+    assert torch.equal(run(model), expected)
+
+
+@on_cpu
+@pytest.mark.parametrize("case", ["deepseek_v4", "mixtral"])
+def test_a_compiled_router_sees_an_edit(case: str, device: str) -> None:
+    model = small_model(case, device)
+    moegen.patch(model)
+    gate, states = model.layers[2].mlp.gate, torch.randn(5, 32)
+    with torch.no_grad():
+        torch.compile(gate, fullgraph=True, backend="eager")(states)
+        compiled = torch.compile(gate, backend="eager")
+        compiled(states)
+        gate.top_k = 1
+        with pytest.raises(moegen.InputError, match="top_k was 3"):
+            compiled(states)
+    torch.compiler.reset()
+
+
+@on_cpu
+def test_a_pickled_router_still_routes(device: str) -> None:
+    model = small_model("deepseek_v3", device)
+    moegen.patch(model)
+    gate, states = model.layers[2].mlp.gate, torch.randn(5, 32)
+    torch.testing.assert_close(pickle.loads(pickle.dumps(gate))(states), gate(states), rtol=0, atol=0)
 
 
 def test_a_second_patch_is_refused() -> None:
@@ -276,7 +300,7 @@ def test_only_a_whole_model_is_taken() -> None:
 def test_other_releases_of_transformers(monkeypatch: pytest.MonkeyPatch) -> None:
     model = small_model("mixtral", "meta")
     monkeypatch.setattr("transformers.__version__", "5.2.0")
-    assert_refused(model, r"needs transformers 5\.17, not 5\.2\.0")
-    monkeypatch.setattr("transformers.__version__", "5.18.0.dev0")
-    with pytest.warns(UserWarning, match="compare outputs"):
-        moegen.patch(model)
+    assert_refused(model, r"needs transformers 5\.17 or later, not 5\.2\.0")
+    monkeypatch.setattr("transformers.__version__", "6.1.0.dev0")
+    with warnings.catch_warnings(action="error"):
+        assert len(moegen.patch(model).specs) == 3

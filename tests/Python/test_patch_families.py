@@ -1,58 +1,19 @@
 """The table of model families against transformers: a model computes the same, patched and unpatched."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import pytest
 import torch
 import transformers
-from observe_routing import Call, calls_of
-from small_models import CASES, FAMILIES, config_of, run, small_model
+from observe_routing import Call, calls_of, method_name
+from patch_checks import check_model
+from small_models import CASES, FAMILIES, HAS_LATER_CASES, build, config_class_of, config_of, run, small_model
 
 import moegen
-
-# The router's promise in f32. In bf16, transformers rounds the score, the sum, the quotient and the product, and
-# moe-gen its result, each by half an eps.
-_BF16 = torch.finfo(torch.bfloat16).eps
-WEIGHT_TOLERANCE = {torch.float32: 2e-5, torch.bfloat16: 3 * _BF16}
-# Two keys, each of which may be rounded twice.
-TIE_MARGIN = {torch.float32: 1e-5, torch.bfloat16: 2 * _BF16}
-# Of a token's hidden state, by length.
-OUTPUT_TOLERANCE = {torch.float32: 2e-5, torch.bfloat16: 4 * _BF16}
-
-
-def check_call(ours: Call, dtype: torch.dtype) -> None:
-    theirs = ours.in_transformers()
-    assert not ours.rankings.seen, "torch ranked the experts"
-    for mine, its in zip(ours.results, theirs.results, strict=True):
-        assert type(mine) is type(its)
-        if isinstance(its, torch.Tensor):
-            assert (mine.dtype, mine.shape, mine.device) == (its.dtype, its.shape, its.device)
-    torch.testing.assert_close(ours.other_results(), theirs.other_results(), rtol=0, atol=0)
-
-    same = (ours.chosen() == theirs.chosen()).all(1)
-    assert (same | theirs.rankings.near_ties(len(same), TIE_MARGIN[dtype])).all(), "other experts were chosen"
-    assert same.float().mean() >= 0.75, "other experts were chosen"
-    torch.testing.assert_close(ours.weights()[same], theirs.weights()[same], rtol=WEIGHT_TOLERANCE[dtype], atol=0)
-
-
-def check_model(model: Any, dtype: torch.dtype) -> None:
-    with moegen.patch(model) as patch, calls_of(model, list(patch.specs)) as our_calls:
-        ours = run(model)
-    with calls_of(model, list(patch.specs)) as their_calls:
-        theirs = run(model)
-    assert len(our_calls) == len(patch.specs) >= 2
-    with torch.no_grad():
-        for call in our_calls:
-            check_call(call, dtype)
-
-    # One near tie that goes the other way changes all that follows in its sequence.
-    alike = torch.ones(len(ours), dtype=torch.bool)
-    for mine, its in zip(our_calls, their_calls, strict=True):
-        alike &= (mine.chosen() == its.chosen()).reshape(len(ours), -1).all(1)
-    assert alike.float().mean() >= (0.9 if dtype == torch.float32 else 0.4)
-    ours, theirs = ours.cpu().double()[alike], theirs.cpu().double()[alike]
-    assert ((ours - theirs).norm(dim=-1) / theirs.norm(dim=-1)).max() <= OUTPUT_TOLERANCE[dtype]
+from moegen._patch.routes import SpecRoute
+from moegen._router import routers_as_read
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["f32", "bf16"])
@@ -68,22 +29,20 @@ def test_patched_model_agrees(case: str, dtype: torch.dtype, device: str) -> Non
 
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)
 @pytest.mark.parametrize(
-    ("case", "key", "value", "complaint"),
+    ("case", "wrong", "complaint"),
     [
-        ("deepseek_v3", "topk_group", 3, "other experts"),
-        ("deepseek_v3", "norm_topk_prob", False, "not close"),
-        ("deepseek_v4", "scoring_func", "sigmoid", "not close"),
-        ("laguna", "moe_routed_scaling_factor", 1.6, "not close"),
-        ("lfm2_moe", "routed_scaling_factor", 1.6, "not close"),
+        ("deepseek_v3", {"groups_kept": 3}, "other experts"),
+        ("deepseek_v3", {"renormalize": False}, "not close"),
+        ("deepseek_v4", {"score": "sigmoid"}, "not close"),
+        ("laguna", {"scale": 1.6 / 1.75}, "not close"),
+        ("lfm2_moe", {"scale": 1.6}, "not close"),
     ],
 )
 def test_a_wrong_spec_shows_even_in_bf16(
-    case: str, key: str, value: object, complaint: str, device: str, monkeypatch: pytest.MonkeyPatch
+    case: str, wrong: dict[str, Any], complaint: str, device: str, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    for check in ("_check_agreement", "_check_copies"):
-        monkeypatch.setattr(f"moegen._patch.sites.{check}", lambda *_: None)
+    monkeypatch.setattr("moegen._patch.SpecRoute", lambda spec: SpecRoute(spec | wrong))  # after the probe
     model = small_model(case, device, torch.bfloat16)
-    setattr(model.config, key, value)  # The modules keep the old value, and moe-gen reads this one.
     with pytest.raises(AssertionError, match=complaint):
         check_model(model, torch.bfloat16)
 
@@ -99,26 +58,94 @@ def test_zaya_skips_the_experts(device: str) -> None:
     assert 0 < calls[0].chosen().any(1).float().mean() < 1, "some tokens must skip, and some not"
 
 
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize("case", FAMILIES)
+def test_every_router_keeps_its_dtypes_under_autocast_and_with_an_f32_gate(case: str, device: str) -> None:
+    def check_routers(calls: list[Call]) -> None:
+        for call in calls:
+            try:
+                theirs = call.in_transformers()
+            except RuntimeError:  # Many routers take no mixture of dtypes.
+                continue
+            ours = getattr(call.module, method_name(call.module))(*call.arguments, **call.keywords)
+            assert [getattr(one, "dtype", None) for one in ours] == [getattr(o, "dtype", None) for o in theirs.results]
+            others = dataclasses.replace(call, results=ours).other_results()
+            torch.testing.assert_close(others, theirs.other_results(), rtol=0, atol=0)
+
+    for dtype in (torch.float32, torch.bfloat16):
+        model = small_model(case, device, dtype)
+        with moegen.patch(model) as patch, torch.no_grad():
+            with calls_of(model, list(patch.specs)) as calls:
+                run(model, 2)
+            model.float()
+            with torch.autocast(device, torch.bfloat16, enabled=dtype == torch.float32):
+                check_routers(calls)
+
+
+def test_axk2_can_choose_from_a_dropped_group(device: str) -> None:
+    # Only two experts are dropped, so both win, and torch has no tie to break.
+    model = small_model("axk2", device, n_routed_experts=8, n_group=4, topk_group=3)
+    for layer in model.layers[1:]:
+        layer.mlp.gate.e_score_correction_bias -= 2
+    check_model(model, torch.float32)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize(
+    ("case", "keys"),
+    [
+        ("afmoe", {"route_norm": False, "score_func": "softmax", "n_group": 4, "topk_group": 2}),
+        ("deepseek_v3", {"scoring_func": "softmax", "topk_method": "greedy"}),
+        ("glm4_moe", {"moe_layer_freq": 2}),
+        ("hy_v3", {"route_norm": False}),
+        ("laguna", {"moe_router_score_func": "sqrtsoftplus"}),
+        ("laguna", {"moe_router_score_func": "unheard of"}),
+        ("longcat_flash", {"router_bias": True}),
+        ("minimax_m2", {"use_routing_bias": False}),
+    ],
+)
+def test_keys_that_only_an_engine_follows_change_nothing(case: str, keys: dict[str, Any], device: str) -> None:
+    check_model(small_model(case, device, **keys), torch.float32)
+
+
+@pytest.mark.skipif(not HAS_LATER_CASES, reason="this release of transformers has no dots3_note")
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_vision_tower_has_another_router_in_each_layer(device: str) -> None:
+    sizes = {"hidden_size": 32, "adapter_in_dim": 32, "adapter_out_dim": 32, "num_attention_heads": 2}
+    options = {"num_experts_per_tok": 3, "router_scaling_factor": 1.5, "pyramid_num_routed": [-1, 2, 8], **sizes}
+    tower = build("Dots3NoteVisionModel", device, **options)
+    with moegen.patch(tower) as patch, calls_of(tower, list(patch.specs)) as calls, torch.no_grad():
+        for block in tower.blocks[1:]:
+            block.mlp(torch.randn(24, 32))
+    assert [(spec["experts"], spec["top_k"]) for spec in patch.specs.values()] == [(2, 2), (8, 3)]
+    for call in calls:
+        torch.testing.assert_close(call.weights(), call.in_transformers().weights(), rtol=2e-5, atol=0)
+
+
 # These have no router without further keys.
 _NO_DEFAULTS = {"dbrx", "deepseek_ocr2_text", "gemma4_text", "nemotron_h"}
+# The engines have another default for these families' scale, so a config must give it.
+_NO_AGREED_SCALE = {"beam", "deepseek_v4", "dots3_note_text", "ergo", "kimi_linear"}
 
 
 @pytest.mark.parametrize("case", [case for case in FAMILIES if case not in _NO_DEFAULTS])
 def test_defaults_are_those_of_transformers(case: str) -> None:
-    config_class = getattr(transformers, CASES[case][0]).config_class
+    class_name, options = CASES[case]
+    config_class = config_class_of(getattr(transformers, class_name), options.get("config_class"))
     required = {
         **dict.fromkeys(("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts"), 64),
         **dict.fromkeys(("num_experts_per_tok", "moe_topk", "moe_k", "top_k_experts"), 1 if case == "zaya" else 4),
         **dict.fromkeys(("num_hidden_layers", "num_layers"), 8),
     }
+    if case in _NO_AGREED_SCALE:
+        required |= dict.fromkeys(("routed_scaling_factor", "moe_routed_scaling_factor"), 1.75)
     keys = {key: value for key, value in required.items() if key in config_class.__dataclass_fields__}
-    assert moegen.routers_of({"model_type": case, **keys}) == moegen.routers_of(config_class(**keys))
+    assert routers_as_read({"model_type": case, **keys}) == routers_as_read(config_class(**keys))
 
 
-@pytest.mark.filterwarnings("ignore:norm_topk_prob is")  # some cases set it to show that it is ignored
 @pytest.mark.parametrize("case", CASES)
 def test_a_saved_config_reads_the_same(case: str, tmp_path: Path) -> None:
     class_name, options = CASES[case]
     config = config_of(getattr(transformers, class_name), **options)
     config.save_pretrained(tmp_path)
-    assert moegen.routers_of(tmp_path) == moegen.routers_of(config)
+    assert routers_as_read(tmp_path) == routers_as_read(config)

@@ -11,7 +11,8 @@ from moegen._errors import InputError
 from moegen._patch.adapters import Route
 from moegen._patch.routes import SpecRoute, drawn_routes
 from moegen._patch.sites import Site, sites_of
-from moegen._patch.swap import Swap, check_swappable
+from moegen._patch.specs import Specs
+from moegen._patch.swap import Swap
 
 
 class Patch:
@@ -22,7 +23,10 @@ class Patch:
     def __init__(self, sites: Sequence[Site], routes: Sequence[Route], distributions: Sequence[Distributions]) -> None:
         self._specs = {site.name: site.spec for site in sites}
         self._distributions = distributions
-        self._swaps = [Swap(site, route) for site, route in zip(sites, routes, strict=True)]
+        self._swaps = [
+            Swap(site.name, site.module, site.method, site.adapter.replacement, route)
+            for site, route in zip(sites, routes, strict=True)
+        ]
 
     def __enter__(self) -> Self:
         return self
@@ -59,17 +63,28 @@ class Patch:
         self._swaps = []
 
 
-def patch(model: torch.nn.Module, *, distribution: str | os.PathLike[str] | None = None, seed: int = 0) -> Patch:
+def patch(
+    model: torch.nn.Module,
+    *,
+    spec: Specs | None = None,
+    like: str | None = None,
+    distribution: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+) -> Patch:
     """Makes a transformers MoE model route with moe-gen, in place. If it raises, the model has not changed.
+
+    `spec` is a Router or a dict of fields. With `experts` and `top_k` it is used in place of the config, and without
+    them it overrides the config's fields. For routers that differ, it can be what `routers_of` or `Patch.specs` gives.
+    `like` reads the config by the rules of that `model_type`. A router that would compute anything else is refused.
 
     `distribution` forces a load on the layers: "uniform", "balanced", "zipf:S", "hot:N:SHARE", "real", or a file with
     one distribution for all, or one for each layer, dense ones too. `seed` decides the draws.
     """
     if not isinstance(distribution, str | os.PathLike | None):
         raise InputError(f"distribution must be a name or a path, not {type(distribution).__name__}")
-    sites = sites_of(model)
-    for site in sites:
-        check_swappable(site)
+    if not isinstance(like, str | None):
+        raise InputError(f"like must be a model_type, not {type(like).__name__}")
+    sites = sites_of(model, spec, like)
     if distribution is None:
         return Patch(sites, [SpecRoute(site.spec) for site in sites], [])
     return Patch(sites, *drawn_routes(sites, distribution, seed))

@@ -1,6 +1,5 @@
-"""Finds the routers of a transformers model, and gives each the spec that moe-gen reads from the config."""
+"""Finds the routers of a transformers model, and gives each a spec and an adapter under which it computes the same."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,42 +7,37 @@ from typing import Any
 import torch
 
 from moegen._errors import InputError
-from moegen._patch.adapters import Adapter, adapter_of
-from moegen._router import Router, routers_as_read
+from moegen._patch.agreement import Agreements
+from moegen._patch.interfaces import Adapter, Spec, method_of
+from moegen._patch.specs import Specs, given_fields, is_whole, readings
+from moegen._patch.swap import check_swappable
+from moegen._router import Routers, routers_as_read
 
-# What a router returns, and in what order, has changed between minor releases.
-_RELEASE = (5, 17)
+_OLDEST_RELEASE = (5, 17)
 
-# What a router copies from the config when it is made, and the config's key. Either may have been edited since.
-_COPIED = {
-    "expert_selection_fn": "expert_selection_fn",
-    "norm_topk_prob": "norm_topk_prob",
-    "num_group": "n_group",
-    "route_scale": "route_scale",
-    "routed_scaling_factor": "routed_scaling_factor",
-    "router_logit_softcapping": "moe_router_logit_softcapping",
-    "router_scaling_factor": "router_scaling_factor",
-    "topk_group": "topk_group",
-    "topk_method": "topk_method",
-    "use_expert_bias": "use_expert_bias",
-}
+Modules = dict[str, torch.nn.Module]
 
 
 @dataclass(frozen=True)
-class Site:
+class Place:
     name: str
     module: torch.nn.Module
     block: torch.nn.Module
-    adapter: Adapter
+    method: str
     # The name of the innermost transformers model around it. Its config and its count of layers apply.
     stack: str
     layer: int
     # Of the stack, dense ones too.
     layer_count: int
-    spec: dict[str, Any]
 
 
-def sites_of(model: torch.nn.Module) -> list[Site]:
+@dataclass(frozen=True)
+class Site(Place):
+    adapter: Adapter
+    spec: Spec
+
+
+def sites_of(model: torch.nn.Module, spec: Specs | None, like: str | None) -> list[Site]:
     """Every router, in the order of the model's modules."""
     if not isinstance(model, torch.nn.Module):
         raise InputError(f"model must be a transformers model, not {type(model).__name__}")
@@ -55,32 +49,33 @@ def sites_of(model: torch.nn.Module) -> list[Site]:
     if not configs:
         raise InputError(f"{type(model).__name__} is no transformers model and holds none, so it has no config to read")
 
-    routers: dict[str, dict[str, Adapter]] = {}
-    for name, module in modules.items():
-        if adapter := adapter_of(module):
-            stack = next((outer for outer in _enclosing(name) if outer in configs), None)
-            if stack is None:
-                raise InputError(f"{name} is a router outside any transformers model, so it has no config to read")
-            routers.setdefault(stack, {})[name] = adapter
-    if not routers:
+    described = spec is not None or like is not None
+    places = list(_places_in(modules, configs, foreign=described))
+    if not places:
+        if described:
+            raise InputError(f"{type(model).__name__} has no module with the interface of a known router")
         routers_as_read(next(iter(configs.values())))  # If the family is the trouble, this says why.
         raise InputError(
-            f"{type(model).__name__} has none of transformers' own router classes. "
-            "A model that is loaded with trust_remote_code cannot be patched"
+            f"{type(model).__name__} has none of transformers' own routers. "
+            "For a model that is loaded with trust_remote_code, give like= or spec="
         )
-    return [site for stack, found in routers.items() for site in _sites_in(stack, configs[stack], found, modules)]
+    if described:
+        _check_complete(modules, places)
+    for place in places:
+        check_swappable(place.name, place.module, place.method, place.block)
+
+    stacks = _Stacks(given_fields(spec, {place.name: place.layer for place in places}), like, described)
+    return [
+        site
+        for name in dict.fromkeys(place.stack for place in places)
+        for site in stacks.sites([place for place in places if place.stack == name], configs[name])
+    ]
 
 
 def _check_release(version: str) -> None:
-    release = tuple(int(number) for number in version.split(".")[:2])
-    known = ".".join(map(str, _RELEASE))
-    if release < _RELEASE:
-        raise InputError(f"patch needs transformers {known}, not {version}, whose routers have other interfaces")
-    if release > _RELEASE:
-        warnings.warn(
-            f"patch was checked against transformers {known}, not {version}: compare outputs before relying on it",
-            stacklevel=4,
-        )
+    if tuple(int(number) for number in version.split(".")[:2]) < _OLDEST_RELEASE:
+        oldest = ".".join(map(str, _OLDEST_RELEASE))
+        raise InputError(f"patch needs transformers {oldest} or later, not {version}")
 
 
 def _enclosing(name: str) -> Iterator[str]:
@@ -89,27 +84,18 @@ def _enclosing(name: str) -> Iterator[str]:
         yield name
 
 
-def _sites_in(
-    stack: str, config: Any, adapters: dict[str, Adapter], modules: dict[str, torch.nn.Module]
-) -> Iterator[Site]:
-    # The keys that moe-gen ignores, transformers ignores too.
-    specs = {layer: spec for layers, spec in routers_as_read(config) for layer in layers}
-    places = {name: _place_of(name, stack) for name in adapters}
-    routed = sorted({layer for _, layer in places.values()})
-    if routed != sorted(specs):
-        raise InputError(f"the config gives routers to layers {sorted(specs)}, but the model has them in {routed}")
-    for name, adapter in adapters.items():
-        layer_list, layer = places[name]
-        module, block = modules[name], modules[next(_enclosing(name))]
-        spec = Router(**{**specs[layer], **adapter.fields}).spec
-        if adapter.later_factor and (factor := getattr(block, adapter.later_factor)):
-            spec["scale"] /= factor
-        _check_agreement(name, module, adapter, spec)
-        _check_copies(name, module, config)
-        yield Site(name, module, block, adapter, stack, layer, len(modules[layer_list]), spec)
+def _places_in(modules: Modules, configs: dict[str, Any], *, foreign: bool) -> Iterator[Place]:
+    for name, module in modules.items():
+        # Other people's classes may do more than a probe can see, so the caller must vouch for them.
+        if (foreign or type(module).__module__.startswith("transformers.models.")) and (method := method_of(module)):
+            stack = next((outer for outer in _enclosing(name) if outer in configs), None)
+            if stack is None:
+                raise InputError(f"{name} is a router outside any transformers model, so it has no config to read")
+            layer_list, layer = _layer_of(name, stack)
+            yield Place(name, module, modules[next(_enclosing(name))], method, stack, layer, len(modules[layer_list]))
 
 
-def _place_of(name: str, stack: str) -> tuple[str, int]:
+def _layer_of(name: str, stack: str) -> tuple[str, int]:
     """The name of the list of layers that holds this module, and the index in it."""
     parts = name.split(".")
     for depth in range(len(stack.split(".")) if stack else 0, len(parts)):
@@ -118,25 +104,40 @@ def _place_of(name: str, stack: str) -> tuple[str, int]:
     raise InputError(f"{name} is a router outside the model's numbered layers")
 
 
-def _check_agreement(name: str, module: torch.nn.Module, adapter: Adapter, spec: dict[str, Any]) -> None:
-    """Patching must not change what a model computes."""
-    for field, value in {"top_k": getattr(module, "top_k", spec["top_k"]), **adapter.fixed}.items():
-        if spec[field] != value:
-            raise InputError(f"the config gives {field}={spec[field]!r}, but transformers runs {name} with {value!r}")
+def _check_complete(modules: Modules, places: list[Place]) -> None:
+    """Where the config cannot say which layers have a router, their experts do."""
+    served = {outer for place in places for outer in (place.name, *_enclosing(place.name))}
+    for name, module in modules.items():
+        if "experts" in module._modules and name not in served and not name.endswith(".experts"):
+            raise InputError(f"{name} has experts, but no module with the interface of a known router")
 
 
-def _check_copies(name: str, module: torch.nn.Module, config: Any) -> None:
-    for attribute, key in _COPIED.items():
-        if hasattr(module, attribute) and hasattr(config, key):
-            given, used = getattr(config, key), getattr(module, attribute)
-            # A router reads null as "off".
-            if given != used and (given or used):
-                raise InputError(f"the config gives {key}={given!r}, but transformers runs {name} with {used!r}")
-    if hasattr(module, "score_fn"):
-        from transformers.activations import ACT2FN
+class _Stacks:
+    def __init__(self, given: dict[str, Spec], like: str | None, described: bool) -> None:
+        self._given, self._like, self._described = given, like, described
+        self._agreements = Agreements()
 
-        if type(module.score_fn) is not type(ACT2FN[config.scoring_func]):
-            raise InputError(
-                f"the config gives scoring_func={config.scoring_func!r}, "
-                f"but transformers runs {name} with {module.score_fn}"
-            )
+    def sites(self, places: list[Place], config: Any) -> list[Site]:
+        if all(is_whole(self._given[place.name]) for place in places):
+            return [self._site(place, {}, None) for place in places]
+        failures: list[tuple[Routers, InputError]] = []
+        for routers in readings(config, self._like, [place.module for place in places]):
+            if not failures or routers != failures[0][0]:
+                try:
+                    return self._sites_by(routers, places, config)
+                except InputError as error:
+                    failures.append((routers, error))
+        raise failures[-1][1]
+
+    def _sites_by(self, routers: Routers, places: list[Place], config: Any) -> list[Site]:
+        specs = {layer: spec for layers, spec in reversed(routers) for layer in layers}
+        routed = sorted({place.layer for place in places})
+        if routed != sorted(specs) and not self._described:
+            raise InputError(f"the config gives routers to layers {sorted(specs)}, but the model has them in {routed}")
+        return [self._site(place, specs.get(place.layer, routers[0][1]), config) for place in places]
+
+    def _site(self, place: Place, read: Spec, config: Any) -> Site:
+        given = self._given[place.name]
+        fields = given if is_whole(given) else read | {key: value for key, value in given.items() if value is not None}
+        adapter, spec = self._agreements.find(place.name, place.module, place.block, fields, None if given else config)
+        return Site(**vars(place), adapter=adapter, spec=spec)

@@ -1,13 +1,14 @@
 """Replaces one method of one module, in a way that leaves its class, its hooks and its state as they are."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from moegen._errors import Error, InputError
 from moegen._patch.adapters import Route
-from moegen._patch.sites import Site
+from moegen._patch.settings import Settings, check_unchanged, settings_of
 
 # accelerate wraps `forward` to move tensors between devices, and calls what it finds under this name.
 _WRAPPED = "_old_forward"
@@ -25,35 +26,50 @@ def _is_original(module: torch.nn.Module, method: str) -> bool:
     return getattr(getattr(module, _slot(module, method)), "__func__", None) is getattr(type(module), method)
 
 
-def check_swappable(site: Site) -> None:
-    method = site.adapter.method
-    if isinstance(getattr(site.module, _slot(site.module, method)), _Replacement):
-        raise InputError(f"{site.name} is patched already. Undo that patch first")
+def check_swappable(name: str, module: torch.nn.Module, method: str, block: torch.nn.Module) -> None:
+    if isinstance(getattr(module, _slot(module, method)), _Replacement):
+        raise InputError(f"{name} is patched already. Undo that patch first")
     # We would either discard the other code, or never be called by it.
-    caller = site.block if method == "forward" else site.module
-    if not (_is_original(site.module, method) and _is_original(caller, "forward")):
+    caller = block if method == "forward" else module
+    if not (_is_original(module, method) and _is_original(caller, "forward")):
         raise InputError(
-            f"other code has replaced {site.name} or its caller, as MXFP4, hub kernels and expert parallelism do. "
+            f"other code has replaced {name} or its caller, as MXFP4, hub kernels and expert parallelism do. "
             "Load the model without that"
         )
 
 
+def _call(
+    name: str,
+    settings: Settings,
+    replacement: Callable[..., object],
+    module: torch.nn.Module,
+    route: Route,
+    /,
+    *arguments: Any,
+    **keywords: Any,
+) -> object:
+    check_unchanged(name, module, settings)
+    return replacement(module, route, *arguments, **keywords)
+
+
 class Swap:
-    def __init__(self, site: Site, route: Route) -> None:
-        self._site = site
-        self._replacement = _Replacement(site.adapter.replacement, site.module, route)
-        self._before: Any = vars(site.module).get(self._slot())
-        vars(site.module)[self._slot()] = self._replacement
+    def __init__(
+        self, name: str, module: torch.nn.Module, method: str, replacement: Callable[..., object], route: Route
+    ) -> None:
+        self._name, self._module, self._method = name, module, method
+        self._replacement = _Replacement(_call, name, settings_of(module), replacement, module, route)
+        self._before: Any = vars(module).get(self._slot())
+        vars(module)[self._slot()] = self._replacement
 
     def _slot(self) -> str:
-        return _slot(self._site.module, self._site.adapter.method)
+        return _slot(self._module, self._method)
 
     def check_in_place(self) -> None:
-        if vars(self._site.module).get(self._slot()) is not self._replacement:
-            raise Error(f"other code has replaced {self._site.name} since it was patched. Undo that first")
+        if vars(self._module).get(self._slot()) is not self._replacement:
+            raise Error(f"other code has replaced {self._name} since it was patched. Undo that first")
 
     def undo(self) -> None:
-        module, slot = self._site.module, self._slot()
+        module, slot = self._module, self._slot()
         del vars(module)[slot]
         if self._before is not None:
             vars(module)[slot] = self._before
