@@ -139,6 +139,8 @@ def test_defaults_are_those_of_transformers(case: str) -> None:
     }
     if case in _NO_AGREED_SCALE:
         required |= dict.fromkeys(("routed_scaling_factor", "moe_routed_scaling_factor"), 1.75)
+    if case == "beam":  # and another for its groups
+        required |= {"n_group": 4, "topk_group": 2}
     keys = {key: value for key, value in required.items() if key in config_class.__dataclass_fields__}
     assert routers_as_read({"model_type": case, **keys}) == routers_as_read(config_class(**keys))
 
