@@ -32,6 +32,7 @@ class Spec(NamedTuple):
     shared_id: int
     ids_dtype: torch.dtype
     constant_tables: bool
+    pdl: bool
 
 
 def _make(*values: Any) -> moegen.Router:
@@ -52,7 +53,10 @@ def _as_table(bias: torch.Tensor | None) -> torch.Tensor | None:
 
 
 class Routing:
-    """`served` says that a plugin calls, for a loaded model. `draw` has the tensors of a forced distribution."""
+    """`served` says that a plugin calls, for a loaded model. `draw` has the tensors of a forced distribution.
+
+    `is_transient` says that a tensor was made for this call alone.
+    """
 
     __slots__ = ("_arguments", "_logits", "_spec")
 
@@ -80,6 +84,7 @@ class Routing:
         valid_rows: torch.Tensor | None = None,
         ids_dtype: torch.dtype | None = None,
         served: bool = False,
+        is_transient: bool = False,
         draw: dict[str, torch.Tensor] | None = None,
     ) -> None:
         arguments: dict[str, Any] = {"scale": scale}
@@ -95,7 +100,7 @@ class Routing:
         if bias_vl is not None:
             arguments.update(bias_vl=_as_table(bias_vl), token_ids=token_ids, image_token_lo=image_token_lo)
             if bias is None and select != "table":
-                bias = torch.zeros_like(bias_vl)
+                bias, is_transient = torch.zeros_like(bias_vl), True
         if bias is not None:
             arguments["bias"] = _as_table(bias)
         if shared_experts:
@@ -106,9 +111,12 @@ class Routing:
         if is_padding is not None:
             guard, arguments["is_padding"] = "mask", is_padding
         elif valid_rows is not None:
-            guard, arguments["valid_rows"] = "count", valid_rows
-        # A cast is a kernel that writes the table just ahead of the router.
-        constant = served and all(t is None or (is_settled(t) and t.dtype is torch.float32) for t in (bias, bias_vl))
+            guard, arguments["valid_rows"] = "count", valid_rows.to(torch.int32)
+            is_transient = is_transient or valid_rows.dtype is not torch.int32
+        is_transient = is_transient or any(t is not None and t.dtype is not torch.float32 for t in (bias, bias_vl))
+        # Such a tensor is written just ahead of the router, so it is no constant. And it is freed on return, when PDL
+        # would let the next kernel start, and be given its memory, while the router still reads it.
+        constant = served and not is_transient and is_settled(bias) and is_settled(bias_vl)
 
         self._logits = logits
         self._arguments = arguments
@@ -130,6 +138,7 @@ class Routing:
             shared_id,
             ids_dtype or torch.int32,
             constant,
+            not is_transient,
         )
 
     @property

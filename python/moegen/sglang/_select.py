@@ -107,7 +107,10 @@ def route(logits: torch.Tensor, config: Any, options: dict[str, Any], served: bo
     )
     fused = _last_steps(config, info, valid_rows) if in_one_kernel else {}
     draw = None if forced is None else forced.draw()
-    routing = _rules.routing_of(config, logits, bias, shared, served=served, draw=draw, **fused)
+    is_transient = bias is not config.correction_bias
+    routing = _rules.routing_of(
+        config, logits, bias, shared, served=served, is_transient=is_transient, draw=draw, **fused
+    )
     if (reason := routing.obstacle("count" if in_one_kernel else "none")) is not None:
         return reason
     try:
@@ -132,5 +135,5 @@ def _last_steps(config: Any, info: Any, valid_rows: torch.Tensor | None) -> dict
     return {
         "shared_factor": 1.0 if factor is None else factor,
         "expert_map": None if info is None else info.partial_logical_to_rank_dispatch_physical_map,
-        "valid_rows": None if valid_rows is None else valid_rows.to(torch.int32),
+        "valid_rows": valid_rows,
     }

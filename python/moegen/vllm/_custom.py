@@ -12,9 +12,13 @@ from moegen._entry import plain_value
 
 
 def _make(fields: str, experts: int, dtype: torch.dtype, top_k: int, renormalize: bool) -> moegen.Router:
-    return moegen.Router(
+    router = moegen.Router(
         experts=experts, logits_dtype=dtype, top_k=top_k, renormalize=renormalize, **json.loads(fields)
     )
+    if router.outputs == ("weights", "ids"):
+        return router
+    # The other outputs are freed on return, so the next kernel must not start while they are being written.
+    return moegen.Router(**{**json.loads(fields), **router.spec, "pdl": False})
 
 
 def custom_routing_function(
