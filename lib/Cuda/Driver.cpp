@@ -45,6 +45,10 @@ Driver bind(const DynamicLibrary &library) {
   library.bind(api.stream_context, "cuStreamGetCtx");
   library.bind(api.begin_capture, "cuStreamBeginCapture_v2");
   library.bind(api.end_capture, "cuStreamEndCapture");
+  library.bind(api.capture_info, "cuStreamGetCaptureInfo_v2");
+  library.bind(api.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+  library.bind(api.create_user_object, "cuUserObjectCreate");
+  library.bind(api.retain_user_object, "cuGraphRetainUserObject");
   library.bind(api.destroy_graph, "cuGraphDestroy");
   library.bind(api.instantiate_graph, "cuGraphInstantiateWithFlags");
   library.bind(api.destroy_graph_instance, "cuGraphExecDestroy");

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 namespace moegen::cuda {
 
@@ -17,6 +18,10 @@ inline constexpr int kAttributeMajor = 75;
 inline constexpr int kAttributeMinor = 76;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr int kCaptureThreadLocal = 1;
+inline constexpr int kCaptureRelaxed = 2;
+inline constexpr int kCaptureActive = 1;
+inline constexpr unsigned kUserObjectNoDestructorSync = 1;
+inline constexpr unsigned kUserObjectMove = 1;
 inline constexpr int kLaunchProgrammaticSerialization = 6;
 
 struct LaunchAttribute {
@@ -60,6 +65,10 @@ struct Driver {
   Status (*stream_context)(Handle, Handle *);
   Status (*begin_capture)(Handle, int);
   Status (*end_capture)(Handle, Handle *);
+  Status (*capture_info)(Handle, int *, std::uint64_t *, Handle *, const Handle **, std::size_t *);
+  Status (*exchange_capture_mode)(int *);
+  Status (*create_user_object)(Handle *, void *, void (*)(void *), unsigned, unsigned);
+  Status (*retain_user_object)(Handle, Handle, unsigned, unsigned);
   Status (*destroy_graph)(Handle);
   Status (*instantiate_graph)(Handle *, Handle, unsigned long long);
   Status (*destroy_graph_instance)(Handle);

@@ -100,7 +100,7 @@ void Chooser::consider(std::span<const Record> records, Origin source) {
     else if (distance == 0)
       warn_once("record " + record.schedule,
                 cat("a tuning record names the schedule ", quote(record.schedule),
-                    ", which is not legal for its spec and is ignored. Run `moe-gen tune` again"));
+                    ", which is not legal for its spec and is ignored. Tune this spec again"));
   }
 }
 

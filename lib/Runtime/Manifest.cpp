@@ -15,7 +15,7 @@ ManifestEntry parse_entry(std::string_view line) {
   const Json json = parse_json(line);
   check_version(member(json, "version"), kManifestVersion);
   check_keys(json, {"version", "spec", "schedule"});
-  ManifestEntry entry = {spec_from_json(member(json, "spec"))};
+  ManifestEntry entry = {stored_spec_from_json(member(json, "spec"))};
   if (json.contains("schedule"))
     entry.schedule = parse_legal_schedule(entry.spec, as_string(json["schedule"], "schedule"));
   return entry;

@@ -38,7 +38,7 @@ void read_router(const Json &router, std::vector<Record> &records) {
   check_range("multiprocessors", record.gpu.multiprocessors, 0, std::numeric_limits<int>::max());
   if (record.gpu.name.size() > kLongestGpuName) // each winner has a copy
     refuse("the GPU's name is longer than the limit of ", kLongestGpuName, " bytes");
-  record.spec = kernel_spec(spec_from_json(member(router, "spec")));
+  record.spec = stored_spec_from_json(member(router, "spec"));
   for (const Json &winner : as_list(member(router, "winners"), "winners")) {
     record.rows = as_rows(member(winner, "rows"), "rows");
     record.schedule = as_string(member(winner, "schedule"), "schedule");

@@ -10,6 +10,7 @@
 #include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 #include "Support/Interface.h"
+#include "Support/Memory.h"
 
 namespace moegen {
 namespace {
@@ -221,7 +222,7 @@ RouterSpec RouterSpec::from_config(const std::filesystem::path &path, std::optio
                                    const ConfigOptions &options) {
   const Json fields =
       options.fields.empty() ? Json::object() : blaming("fields", [&] { return parse_json(options.fields); });
-  const ModelRouters model = routers_of_config_file(path, options.like);
+  const ModelRouters model = within_memory([&] { return routers_of_config_file(path, options.like); });
   RouterSpec spec = model.of_layer(layer).spec;
   if (fields.contains("vl_bias"))
     spec = model.for_image_rows(spec);

@@ -11,6 +11,7 @@
 #include "Spec/Meaning.h"
 #include "Spec/Names.h"
 #include "Support/Errors.h"
+#include "Support/Memory.h"
 
 namespace moegen {
 namespace {
@@ -151,11 +152,12 @@ RouterSpec shared_form(RouterSpec spec) {
   spec.zero_dropped_groups = zeroes_groups(spec);
   spec.scale = 1;
   spec.shared_weight = 1;
-  if (spec.shared_experts == 0)
+  // A stored record or manifest may have a routed expert's id here, and serves the default one as well.
+  if (spec.shared_experts == 0 || (spec.remap == Remap::None && shared_id(spec) < spec.experts))
     spec.shared_id.reset();
   if (spec.gate_dtype == spec.hidden_dtype)
     spec.gate_dtype.reset();
-  if (spec.remap == Remap::None && spec.sort_experts == sort_experts(without_sort(spec)))
+  if (spec.remap == Remap::None && spec.sort_experts && *spec.sort_experts <= sort_experts(without_sort(spec)))
     spec.sort_experts.reset();
   return with_defaults(spec);
 }
@@ -220,6 +222,14 @@ AnySpec spec_from_json(const Json &fields) {
   return spec;
 }
 
+AnySpec stored_spec_from_json(const Json &fields) {
+  AnySpec spec = blank_spec(fields);
+  apply_fields(spec, fields);
+  spec = kernel_spec(spec);
+  check_complete(spec);
+  return spec;
+}
+
 AnySpec kernel_spec(const AnySpec &spec) {
   return std::visit([](const auto &held) { return AnySpec(shared_form(held)); }, spec);
 }
@@ -266,7 +276,7 @@ RouterSpec RouterSpec::resolved() const {
 
 RouterSpec RouterSpec::from_json(std::string_view json) {
   RouterSpec spec;
-  apply_fields(spec, parse_json(json));
+  apply_fields(spec, within_memory([&] { return parse_json(json); }));
   check_complete(spec);
   return spec;
 }

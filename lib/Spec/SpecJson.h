@@ -28,6 +28,8 @@ void apply_fields(AnySpec &spec, const Json &fields);
 void check_complete(const AnySpec &spec);
 // All three steps.
 AnySpec spec_from_json(const Json &fields);
+// The same as kernel_spec() gives it, from a tuning record or a manifest.
+AnySpec stored_spec_from_json(const Json &fields);
 
 // Every field. An optional one that was not set is null.
 Json spec_to_json(const AnySpec &spec);

@@ -1,7 +1,9 @@
 #include "Call.h"
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "Cuda/Workspaces.h"
 #include "Spec/Binding.h"
 #include "Spec/Launches.h"
 #include "Spec/Names.h"
@@ -178,14 +180,15 @@ nb::tuple Call::bind_outputs(nb::handle out) {
   return tensors;
 }
 
-// A buffer for each call: torch reuses it only in the order of this stream, and a graph keeps it in its own pool.
-nb::object Call::bind_workspace() {
+std::shared_ptr<void> Call::bind_workspace(void *stream) {
   check_rows(signature_.spec, bound_.given.rows);
   const std::size_t bytes = workspace_bytes(signature_.spec, bound_.given.rows);
   if (bytes == 0)
-    return {};
-  nb::object workspace = torch_.empty(lead_, DType::Bool, std::array{static_cast<std::int64_t>(bytes)});
-  bound_.given.workspace = torch_.view(workspace, "workspace").start();
+    return nullptr;
+  std::shared_ptr<void> workspace = device_.type == dlpack::kCuda
+                                        ? cuda::Workspaces::of(device_.index).borrow(stream, bytes)
+                                        : std::shared_ptr<void>(std::malloc(bytes), std::free);
+  bound_.given.workspace = workspace.get();
   bound_.given.workspace_bytes = bytes;
   return workspace;
 }

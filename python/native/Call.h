@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 
 #include "Signature.h"
 #include "Torch.h"
@@ -15,8 +16,8 @@ public:
 
   // Checks `out`, or allocates the outputs if it is None.
   nb::tuple bind_outputs(nb::handle out);
-  // The result must be held until the launch is queued.
-  nb::object bind_workspace();
+  // The result must be held until the launch is queued on `stream`.
+  std::shared_ptr<void> bind_workspace(void *stream);
 
   [[nodiscard]] const BoundArgs &bound() const { return bound_; }
   [[nodiscard]] dlpack::Device device() const { return device_; }

@@ -46,9 +46,9 @@ nb::tuple Kernel::launch(const nb::dict &named, nb::handle out) {
   const bool on_gpu = call.device().type == dlpack::kCuda;
   const std::shared_ptr<const Plan> prepared = on_gpu ? plan(call.device().index) : nullptr;
   nb::tuple outputs = call.bind_outputs(out);
-  const nb::object workspace = call.bind_workspace();
+  void *const stream = on_gpu ? Torch::instance().current_stream(call.device()) : nullptr;
+  const std::shared_ptr<void> workspace = call.bind_workspace(stream);
   if (on_gpu) {
-    void *const stream = Torch::instance().current_stream(call.device());
     // The driver blocks when the stream's queue is full.
     const nb::gil_scoped_release others_may_run;
     prepared->launch(call.bound(), stream);
@@ -76,7 +76,7 @@ nb::tuple Kernel::reference(const nb::dict &named) const {
   if (call.device().type != dlpack::kCpu)
     refuse("the reference takes tensors on the CPU");
   nb::tuple outputs = call.bind_outputs(nb::none());
-  const nb::object workspace = call.bind_workspace();
+  const std::shared_ptr<void> workspace = call.bind_workspace(nullptr);
   stand_in_for_launch(signature_, call.bound());
   return outputs;
 }

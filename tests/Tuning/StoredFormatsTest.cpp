@@ -60,6 +60,15 @@ TEST(StoredFormats, SpecsOfVersion1) {
   }
 }
 
+TEST(StoredFormats, ARecordWhoseSharedIdIsARoutedOnesServesTheDefaultId) {
+  const std::vector<Record> records = records_from_json(parse_json(R"({"version": 1, "routers": [{
+      "gpu": {"name": "Example GPU", "arch": "sm_90", "multiprocessors": 132},
+      "spec": {"experts": 24, "top_k": 3, "shared_experts": 1, "shared_id": 5},
+      "winners": [{"rows": 1, "schedule": "warp-rows2-vec1"}]}]})"));
+  const RouterSpec spec = {.experts = 24, .top_k = 3, .shared_experts = 1};
+  EXPECT_EQ(Chooser(spec, records, {}).choices(records.at(0).gpu)[0].origin, Origin::User);
+}
+
 TEST(StoredFormats, CubinEntryOfVersion1) {
   const Cubin cubin = decode_entry(read_file(in_project("tests/Formats/cubin-v1.entry"), 1 << 20)).value();
   EXPECT_EQ(cubin.key, "943c37b6e5430be37f404e1d189d49bc");

@@ -169,6 +169,10 @@ int cuStreamGetCtx(Object *stream, int **context) { return give(context, stream-
 // Graphs and events are tested on a GPU.
 int cuStreamBeginCapture_v2() { return NotSupported; }
 int cuStreamEndCapture() { return NotSupported; }
+int cuStreamGetCaptureInfo_v2() { return NotSupported; }
+int cuThreadExchangeStreamCaptureMode() { return NotSupported; }
+int cuUserObjectCreate() { return NotSupported; }
+int cuGraphRetainUserObject() { return NotSupported; }
 int cuGraphDestroy() { return NotSupported; }
 int cuGraphInstantiateWithFlags() { return NotSupported; }
 int cuGraphExecDestroy() { return NotSupported; }
