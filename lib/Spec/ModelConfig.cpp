@@ -56,9 +56,11 @@ struct Architecture {
 };
 
 constexpr auto kArchitectures = std::to_array<Architecture>({
+    {"AliceAIForCausalLM", "alice_ai", true},
     {"Grok1ForCausalLM", "grok", true},
     {"Grok1ModelForCausalLM", "grok", true},
     {"HunYuanMoEV1ForCausalLM", "hunyuan_v1_moe", true},
+    {"LLaDA2MoeModelLM", "llada2_moe", true},
     {"LongcatCausalLM", "longcat_flash"},
     {"LongcatFlashForCausalLM", "longcat_flash"},
     {"LongcatFlashNgramForCausalLM", "longcat_flash"},
