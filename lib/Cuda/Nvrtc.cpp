@@ -1,5 +1,6 @@
 #include "Cuda/Nvrtc.h"
 
+#include <cerrno>
 #include <charconv>
 #include <memory>
 
@@ -61,11 +62,12 @@ Compiled compile(const std::string &source, const Nvrtc &api) {
   Program program = nullptr;
   check(api.create(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr), "create a program");
   const std::unique_ptr<Program, int (*)(Program *)> owner(&program, api.destroy);
+  errno = 0;
   const int status = api.compile(program, static_cast<int>(options.size()), options.data());
+  const bool allocation_failed = errno == ENOMEM;
   const std::string log = text_of(api.log, program);
-  // Its front end and its assembler report this as an error in the program.
-  if (status == kOutOfMemory || (status != 0 && (log.find("out of memory") != std::string::npos ||
-                                                 log.find("Memory allocation failure") != std::string::npos)))
+  // Its front end and its assembler report this as an error in the program, and the assembler not even in the log.
+  if (status == kOutOfMemory || (status != 0 && (allocation_failed || log.find("out of memory") != std::string::npos)))
     check(kOutOfMemory, "compile the kernel");
   if (status != 0)
     fail(ErrorKind::Internal, "NVRTC ", version_name(api.version), " cannot compile the kernel:\n", log);

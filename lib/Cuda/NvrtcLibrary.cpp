@@ -155,8 +155,9 @@ private:
 void load_builtins(const Nvrtc &nvrtc) {
   std::string why;
   for (const fs::path &sibling : list_folder(fs::path(nvrtc.path).parent_path()))
-    if (sibling.filename().string().starts_with("libnvrtc-builtins.so."))
-      DynamicLibrary::open(sibling, why);
+    if (sibling.filename().string().starts_with("libnvrtc-builtins.so." + version_name(nvrtc.version)) &&
+        !DynamicLibrary::open(sibling, why))
+      fail(ErrorKind::Unavailable, load_failure(why));
 }
 
 } // namespace
