@@ -77,7 +77,6 @@ std::string_view usually_held_by(std::string_view wrapper) {
       {"bailingmm_moe_v2_lite", "bailing_moe_v2"},
       {"deepseek_vl_v2", "deepseek_v2"},
       {"kimi_k25", "deepseek_v3"},
-      {"kimi_vl", "deepseek_v2"},
       {"nemo_speechlm", "nemotron_h"},
   };
   return held.contains(wrapper) ? held.at(wrapper) : "";
@@ -126,7 +125,8 @@ std::string family_of(Config part) {
     if (!inner && type.empty())
       refuse(part.path("model_type"), " is missing. ", remedy_for_unknown_type());
     if (!inner)
-      refuse(part.path("model_type"), ' ', quote(type), " is not known (`moe-gen models` lists those that are). ",
+      refuse(part.path("model_type"), ' ', quote(type), " is not known",
+             interface_in_use() == Interface::Tool ? " (`moe-gen models` lists those that are). " : ". ",
              remedy_for_unknown_type());
     usual = usually_held_by(type);
     part = *inner;

@@ -2,6 +2,7 @@
 #include "Spec/ModelConfig.h"
 #include "Support/Embedded.h"
 #include "Support/Errors.h"
+#include "Support/Interface.h"
 
 namespace moegen {
 
@@ -20,7 +21,7 @@ ModelRouters routers_of_model(std::string_view name) {
   const auto found = models().find(replace_all(lower_case(trim(name)), "_", "-"));
   if (found == models().end())
     refuse("unknown model ", quote(name), "; did you mean '", nearest(name, known_models()),
-           "'? `moe-gen models` lists them all");
+           interface_in_use() == Interface::Tool ? "'? `moe-gen models` lists them all" : "'?");
   return routers_of_config(*found);
 }
 
