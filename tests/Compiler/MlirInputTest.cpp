@@ -5,6 +5,7 @@
 #include "Common/Features.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
+#include "Spec/Meaning.h"
 #include "Spec/SpecJson.h"
 #include "Support/Text.h"
 
@@ -16,15 +17,21 @@ std::string printed(const RouterSpec &spec) {
 }
 RouterSpec lifted(const std::string &text) { return spec_of_mlir(text, "edited.mlir"); }
 
+// The ops show how many keys make a group's value, and not whether that was chosen or left to its default.
+std::string in_full(RouterSpec spec) {
+  spec.group_top = group_top(spec);
+  return spec.to_json();
+}
+
 TEST(MlirInput, GivesTheSpecThatWasPrinted) {
   for (const char *model : {"mixtral", "qwen3-moe", "deepseek-v3", "deepseek-v4-flash", "gpt-oss"}) {
     const RouterSpec spec = RouterSpec::from_model(model);
-    EXPECT_EQ(lifted(printed(spec)).to_json(), spec.to_json());
+    EXPECT_EQ(in_full(lifted(printed(spec))), in_full(spec));
   }
   for (const Feature &feature : kFeatures) {
     RouterSpec spec = RouterSpec::from_json(feature.spec);
     spec.score = replace_all(spec.score, "relu(x)", "max(x, 0)");
-    EXPECT_EQ(lifted(printed(spec)).to_json(), spec.to_json());
+    EXPECT_EQ(in_full(lifted(printed(spec))), in_full(spec));
   }
 }
 
@@ -123,6 +130,11 @@ TEST_F(EditedMlir, AMissingStageIsRefused) {
 TEST_F(EditedMlir, ValuesThatNoSpecAllowsAreRefused) {
   edit("cap 0.000000e+00", "cap -1.0");
   EXPECT_TRUE(is_refused_at("moe.router", "softcap must be"));
+}
+
+TEST_F(EditedMlir, ASchedulesNameIsRefused) {
+  edit("experts 256", "experts 256 schedule \"warp-rows4-vec4\"");
+  EXPECT_TRUE(is_refused_at("moe.router", "a router here takes no schedule"));
 }
 
 TEST_F(EditedMlir, AScheduleIsRefused) {

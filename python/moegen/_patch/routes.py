@@ -20,6 +20,8 @@ _FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 class SpecRoute:
     def __init__(self, spec: dict[str, Any]) -> None:
         # Autocast, or a later `model.to`, can change the dtypes. Only the routers that are called get compiled.
+        # Under PDL a later kernel could start, in the memory of the freed logits, while the router still reads them.
+        spec = {**spec, "pdl": False}
         self._routers = {
             (logits, weights): Router(
                 **{**spec, "logits_dtype": logits, "weights_dtype": weights, "ids_dtype": torch.int64}
