@@ -1,1 +1,1 @@
-"""Times moe-gen's routers beside SGLang's, vLLM's and FlashInfer's: `python3 -m bench --help`."""
+"""Times moe-gen's kernels beside SGLang's, vLLM's and FlashInfer's. Each suite is a module: `python3 -m bench.sort`."""

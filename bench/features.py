@@ -1,176 +1,210 @@
-"""Times what fused features and sampling add to a plain router, and writes features.json and features.md."""
+"""The features suite: what fused features and sampling add to a plain router."""
 
 import argparse
-import ctypes
-import functools
-import json
-import statistics
-import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 
-from bench import timing
-from bench.c_api import Library
-from bench.contender import Routes
-from bench.feature_routers import Counted, Plain, Replicated, Sampled, check_draws, zipf
-from bench.inputs import DEVICE, Inputs, make_inputs
-from bench.results import FORMAT_VERSION, describe_error
-from bench.session import L2_MULTIPLE
-from bench.workloads import MODELS, Cell, Model
+import moegen
+from bench.harness import figures
+from bench.harness.checks import Check, Trial, require, require_equal
+from bench.harness.command import run
+from bench.harness.contender import Contender, Launch, Tensors
+from bench.harness.inputs import Inputs, on_device
+from bench.harness.ours import variants_of
+from bench.harness.report import number, table
+from bench.harness.results import CONSTANT_TABLES, Results
+from bench.harness.suite import Suite
+from bench.models import MODELS
+from bench.references.routes import MOEGEN_TOLERANCE, Reference, check_draws, routes_of
+from bench.routing import Routing
 
 ROW_COUNTS = (128, 16384)
-# Plain comes first: the others are checked against it.
-VARIANTS: dict[Model, tuple[type[Plain], ...]] = {
-    MODELS["deepseek-v3"]: (Plain, Counted, Replicated, Sampled),
-    MODELS["qwen3"]: (Plain, Sampled),
+REPLICATED_EXPERTS = 32
+REPLICA_HASH = 2654435769
+SHARED_WEIGHT = 0.5
+PADDING_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Plain(Routing):
+    """A model's own router. The others add to its spec, its tensors and its check."""
+
+    description: ClassVar[str] = "plain"
+
+    @property
+    def group(self) -> str:
+        return self.model.name
+
+    @property
+    def label(self) -> str:
+        return self.description
+
+    def fields(self) -> dict[str, object]:
+        return {}
+
+    def make_tensors(self) -> Tensors:
+        return {}
+
+    def make_inputs(self, cold_bytes: int) -> Inputs:
+        inputs = super().make_inputs(cold_bytes)
+        return replace(inputs, fixed=inputs.fixed | self.make_tensors())
+
+    def ours(self) -> list[Contender]:
+        return variants_of(moegen.Router, self.model.spec(self.dtype) | self.fields(), (CONSTANT_TABLES,))
+
+    def peers(self) -> list[Contender]:
+        return []
+
+    def floor_spec(self) -> Mapping[str, object] | None:
+        return None
+
+    def compiles_as(self) -> Hashable:
+        return self.model, self.description
+
+
+@dataclass(frozen=True)
+class Sampled(Plain):
+    description = "sampled from zipf:1"
+
+    def fields(self) -> dict[str, object]:
+        return {"select": "sample"}
+
+    def make_tensors(self) -> Tensors:
+        weights = 1 / on_device(range(1, self.model.experts + 1), torch.float32)
+        return {
+            "distribution": weights / weights.sum(),
+            "seed": on_device([1, 0], torch.int64),
+            # Passed although it is the default, since a bound Distributions passes it too.
+            "sample_mode": on_device([1], torch.int32),
+        }
+
+    def reference(self, inputs: Inputs) -> Check:
+        scores = Reference(self.model, inputs.buffers[-1], inputs.fixed.get("bias"))
+
+        def check(trial: Trial) -> None:
+            check_draws(trial.outputs["ids"], inputs.fixed["distribution"])
+            if trial.is_ours:
+                scores.check_weights(routes_of(trial), MOEGEN_TOLERANCE)
+
+        return check
+
+    def peers(self) -> list[Contender]:
+        methods = {"CUDA graph": True, "events": False}
+        return [Contender("torch.multinomial", name, _multinomial, in_graph) for name, in_graph in methods.items()]
+
+
+@contextmanager
+def _multinomial(cell: Sampled, inputs: Inputs) -> Iterator[Launch]:
+    probabilities = inputs.fixed["distribution"].expand(cell.rows, -1)
+    yield lambda _logits: {"ids": torch.multinomial(probabilities, cell.model.top_k, replacement=False)}
+
+
+@dataclass(frozen=True)
+class Replicated(Plain):
+    description = "guard, replicas, shared expert"
+
+    @property
+    def physical_experts(self) -> int:
+        return self.model.experts + REPLICATED_EXPERTS
+
+    def fields(self) -> dict[str, object]:
+        shared = {"shared_experts": 1, "shared_id": self.physical_experts, "shared_weight": SHARED_WEIGHT}
+        return {"guard": "count", "remap": "replicas", **shared}
+
+    def make_tensors(self) -> Tensors:
+        experts = self.model.experts
+        # Shuffled, so that a kernel that skipped the map would be caught.
+        slots = torch.randperm(self.physical_experts, generator=torch.Generator().manual_seed(0)).int()
+        replica_map = torch.full((experts, 2), -1, dtype=torch.int32)
+        replica_map[:, 0] = slots[:experts]
+        replica_map[:: experts // REPLICATED_EXPERTS, 1] = slots[experts:]
+        return {
+            "valid_rows": on_device([self.rows], torch.int32),
+            "replica_map": on_device(replica_map, torch.int32),
+            "replica_count": on_device((replica_map >= 0).sum(1), torch.int32),
+        }
+
+    def reference(self, inputs: Inputs) -> Check:
+        def check(trial: Trial) -> None:
+            # Ends with every row valid, which is how it is timed.
+            for valid in (self.rows - PADDING_ROWS, self.rows):
+                inputs.fixed["valid_rows"].fill_(valid)
+                trial.replay()
+                self._check_rows(inputs, trial, valid)
+
+        return check
+
+    def _check_rows(self, inputs: Inputs, trial: Trial, valid: int) -> None:
+        weights, ids = routes_of(trial)
+        require((ids[valid:] == -1).all() & (weights[valid:] == 0).all(), "wrong padding")
+        require((ids[:valid, -1] == self.physical_experts).all(), "wrong shared id")
+        require((weights[:valid, -1] == SHARED_WEIGHT).all(), "wrong shared weight")
+
+        physical = ids[:valid, :-1].long()
+        require(((physical >= 0) & (physical < self.physical_experts)).all(), "ids out of range")
+        replica_map, replica_count = inputs.fixed["replica_map"].long(), inputs.fixed["replica_count"].long()
+        # The map holds each physical id once, so sorting it lists their places, after those of the -1s.
+        owners = replica_map.flatten().argsort()[-self.physical_experts :] // replica_map.shape[1]
+        logical = owners[physical]
+        router = Reference(self.model, inputs.buffers[-1][:valid], inputs.fixed.get("bias"))
+        router.check((weights[:valid, :-1], logical), MOEGEN_TOLERANCE)
+        hashes = torch.arange(valid, device=ids.device)[:, None] * REPLICA_HASH % 2**32
+        require_equal("replicas", physical, replica_map[logical, hashes % replica_count[logical]])
+
+
+@dataclass(frozen=True)
+class Counted(Replicated):
+    description = "guard, replicas, shared expert, load counts"
+
+    def fields(self) -> dict[str, object]:
+        return super().fields() | {"count_load": True}
+
+    def make_tensors(self) -> Tensors:
+        return super().make_tensors() | {"load": on_device([0] * self.physical_experts, torch.int32)}
+
+    def reference(self, inputs: Inputs) -> Check:
+        check_routes, load = super().reference(inputs), inputs.fixed["load"]
+
+        def check(trial: Trial) -> None:
+            check_routes(trial)
+            # One launch, since a replay adds up the load of every buffer.
+            load.zero_()
+            trial.launch()
+            require_equal("load", load, trial.outputs["ids"][:, :-1].flatten().long().bincount(minlength=len(load)))
+
+        return check
+
+
+ROUTERS: dict[str, tuple[type[Plain], ...]] = {
+    "deepseek-v3": (Plain, Replicated, Counted, Sampled),
+    "qwen3": (Plain, Sampled),
 }
-CELLS = [Cell(model, "f32", rows) for model in VARIANTS for rows in ROW_COUNTS]
-MULTINOMIAL = "torch.multinomial"
-GRAPH = "CUDA graph"
-EVENTS = "events"
 
 
-@dataclass
-class Measurement:
-    """Has either the times, in microseconds a launch, or an error."""
-
-    model: str
-    rows: int
-    variant: str
-    method: str
-    median_us: float | None = None
-    ratio_to_plain: float | None = None
-    replays_us: list[float] | None = None
-    error: str | None = None
+def _cells(_options: argparse.Namespace) -> list[Plain]:
+    return [router(rows, MODELS[name]) for name in ROUTERS for router in ROUTERS[name] for rows in ROW_COUNTS]
 
 
-class Report:
-    """Is written out after each measurement, so that a crash loses only what follows it."""
-
-    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
-        self._folder = folder
-        self._environment = environment
-        self.measurements: list[Measurement] = []
-
-    def measure(self, cell: Cell, variant: str, method: str, check_and_time: Callable[[], list[float]]) -> None:
-        result = Measurement(cell.model.name, cell.rows, variant, method)
-        self.measurements.append(result)
-        try:
-            replays = check_and_time()
-        except Exception as error:  # noqa: BLE001 - it goes into the report
-            result.error = describe_error(error)
-        else:
-            result.median_us = round(statistics.median(replays), 4)
-            result.replays_us = [round(replay, 4) for replay in replays]
-            plain = next(m for m in self.measurements if (m.model, m.rows) == (result.model, result.rows))
-            if plain.median_us:
-                result.ratio_to_plain = round(result.median_us / plain.median_us, 3)
-        document = {"version": FORMAT_VERSION, **self._environment, "timings": [asdict(m) for m in self.measurements]}
-        (self._folder / "features.json").write_text(json.dumps(document) + "\n")
-        (self._folder / "features.md").write_text(self.markdown())
-
-    def markdown(self) -> str:
-        lines = [
-            f"{self._environment['device']}; f32 logits, `constant_tables`; median microseconds a launch.",
-            "",
-            "| model | rows | router | timed by | µs | over plain |",
-            "|---|--:|---|---|--:|--:|",
+def _summarise(results: Results) -> list[str]:
+    cells = results["cells"]
+    plain = {(cell["group"], cell["rows"]): figures.ours(cell) for cell in cells if cell["label"] == Plain.description}
+    over_plain = figures.ratio(figures.ours, lambda cell: plain.get((cell["group"], cell["rows"])))
+    lines = []
+    for cell in sorted(cells, key=lambda cell: (cell["group"], cell["rows"])):
+        where = cell["group"], str(cell["rows"])
+        lines.append([*where, cell["label"], number(figures.ours(cell)), number(over_plain(cell))])
+        lines += [
+            [*where, f"{timing['name']}, {timing['variant']}", number(timing.get("median_us")), ""]
+            for timing in filter(figures.is_peer, cell["timings"])
         ]
-        for m in sorted(self.measurements, key=lambda m: (m.model, m.rows)):
-            time = f"failed: {m.error}".replace("|", "/") if m.median_us is None else f"{m.median_us:.2f}"
-            ratio = "" if m.ratio_to_plain is None else f"{m.ratio_to_plain:.2f}x"
-            lines.append(f"| {m.model} | {m.rows} | {m.variant} | {m.method} | {time} | {ratio} |")
-        return "\n".join(lines) + "\n"
+    return ["With f32 logits and `constant_tables`.", table(["model", "rows", "router", "µs", "over plain"], lines)]
 
 
-class RouterTimer:
-    def __init__(self, library: Library) -> None:
-        self._library = library
-        cold_bytes = L2_MULTIPLE * torch.cuda.get_device_properties().L2_cache_size
-        self._l2_evictor = torch.zeros(cold_bytes // torch.float32.itemsize, device=DEVICE)
-        # Compiling is most of the run, and it releases the GIL.
-        with ThreadPoolExecutor() as pool:
-            self._routers: dict[tuple[Model, type[Plain]], Future[ctypes.c_void_p]] = {
-                (model, variant): pool.submit(library.prepare, variant.spec(model), torch.cuda.current_device())
-                for model, variants in VARIANTS.items()
-                for variant in variants
-            }
-
-    def measure(self, cell: Cell, report: Report) -> None:
-        inputs = make_inputs(cell, self._l2_evictor.nbytes)
-        bound: dict[type[Plain], Plain] = {}
-        for variant in VARIANTS[cell.model]:
-            report.measure(cell, variant.label, GRAPH, functools.partial(self._time, variant, cell, inputs, bound))
-
-    def _time(self, variant: type[Plain], cell: Cell, inputs: Inputs, bound: dict[type[Plain], Plain]) -> list[float]:
-        router = bound[variant] = variant(self._library, self._routers[cell.model, variant].result(), cell, inputs)
-        # With constant_tables, the bias must be complete before the first launch.
-        torch.cuda.synchronize()
-        router.launch(inputs.logit_buffers[-1])
-        torch.cuda.synchronize()
-        graph, _ = timing.capture(router.launch, inputs.logit_buffers)
-        router.check(graph.replay, bound[Plain])
-        return timing.time_replays(graph, self._l2_evictor if inputs.needs_eviction else None)
-
-
-def _time_multinomial(cell: Cell, method: str) -> list[float]:
-    distribution = zipf(cell.model.experts)
-    rows = distribution.expand(cell.rows, -1)
-
-    def launch(probabilities: torch.Tensor) -> Routes:
-        return probabilities, torch.multinomial(probabilities, cell.model.top_k, replacement=False)
-
-    check_draws(launch(rows)[1], distribution)
-    torch.cuda.synchronize()
-    if method == EVENTS:
-        return timing.time_launches(launch, rows)
-    graph, (_, ids) = timing.capture(launch, [rows])
-    ids.fill_(-1)
-    graph.replay()
-    check_draws(ids, distribution)
-    return timing.time_replays(graph, None)
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        "python3 -m bench.features", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
-    parser.add_argument("--library", type=Path, default="build/lib/libmoegen.so", help="moe-gen's shared library")
-    parser.add_argument("--output", type=Path, default="build/bench", help="folder for the results")
-    options = parser.parse_args(argv)
-    if not options.library.is_file():
-        parser.error(f"no file '{options.library}'")
-    if not torch.cuda.is_available():
-        parser.error("torch finds no GPU")
-    options.output.mkdir(parents=True, exist_ok=True)
-
-    # The default stream cannot be captured.
-    torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call, unused-ignore]
-    torch.manual_seed(0)
-    library = Library(options.library)
-    environment = {
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "device": torch.cuda.get_device_name(),
-        "moe-gen": library.version(),
-        "torch": str(torch.__version__),
-    }
-    report = Report(options.output, environment)
-    timer = RouterTimer(library)
-    for cell in CELLS:
-        timer.measure(cell, report)
-    failed = any(measurement.error for measurement in report.measurements)
-    # Its capture comes last of all, since one that fails can leave torch unusable.
-    for method in (EVENTS, GRAPH):
-        for cell in CELLS:
-            report.measure(cell, MULTINOMIAL, method, functools.partial(_time_multinomial, cell, method))
-    print(report.markdown(), end="")
-    return 1 if failed else 0
-
+SUITE = Suite("features", "Fused features and sampling", tuple(ROUTERS), _cells, _summarise)
 
 if __name__ == "__main__":
-    sys.exit(main())
+    raise SystemExit(run(SUITE))

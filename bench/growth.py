@@ -12,6 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.harness.command_line import existing_file
+
 FACTORS = (1, 10, 100)
 REPEATS = 3
 EXPERTS = 256
@@ -89,17 +91,21 @@ def save(one: Input, size: int, folder: Path) -> None:
 def cost(command: list[str], folder: Path) -> tuple[float, float]:
     """Seconds of CPU time, and the peak of resident memory in MiB."""
     environment = os.environ | {"MOEGEN_CACHE_DIR": str(folder / "cache")}
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=quiet, stderr=quiet) as process:
+    log = folder / "stderr"
+    with (
+        log.open("wb") as errors,
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=errors) as process,
+    ):
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        raise SystemExit(f"{' '.join(command)} failed")
+        ending = f"{' '.join(command)} failed with status {os.waitstatus_to_exitcode(status)}"
+        raise SystemExit(f"{ending}:\n{log.read_text(errors='replace').rstrip()}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tool", type=Path, default=Path("build/bin/moe-gen"))
+    parser = argparse.ArgumentParser("python3 -m bench.growth", description=__doc__)
+    parser.add_argument("--tool", type=existing_file, default="build/bin/moe-gen", help="moe-gen's tool")
     tool = str(parser.parse_args().tool.resolve())
     print("| input | size | at that size |" + "".join(f" {factor} times |" for factor in FACTORS[1:]))
     print("|---|---|" + "--:|" * len(FACTORS))

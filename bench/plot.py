@@ -7,31 +7,34 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from bench import summary
-from bench.results import Results
+from bench.harness import figures
+from bench.harness.results import Results
 
 COLUMNS = 3
 SERIES = (
-    ("fastest peer", summary.peer, "#d55e00", "s-"),
-    ("moe-gen", summary.ours, "#0072b2", "o-"),
-    ("floor: moves the same bytes", summary.floor, "#777777", "--"),
+    ("fastest peer", figures.peer, "#d55e00", "s-"),
+    ("moe-gen", figures.ours, "#0072b2", "o-"),
+    ("floor: moves the same bytes", figures.floor, "#777777", "--"),
 )
 
 
 def write_plot(results: Results, path: Path) -> None:
     """Shows the first logits type of the run."""
-    cells = summary.headline_cells(results) or [cell for cell in results["cells"] if cell["logits"] == "normal"]
-    dtype = cells[0]["dtype"]
-    models = list(dict.fromkeys(cell["model"] for cell in cells))
+    cells = figures.headline_cells(results) or [cell for cell in results["cells"] if cell["group"] != "ties"]
+    if not cells:
+        raise ValueError("the run has no cell with ordinary logits")
+    dtype = cells[0]["details"]["dtype"]
+    models = list(dict.fromkeys(cell["details"]["model"] for cell in cells))
     columns, lines = min(COLUMNS, len(models)), math.ceil(len(models) / COLUMNS)
     figure = Figure(figsize=(max(7.0, 3.3 * columns), 2.4 * lines + 1.0), layout="constrained")
     for position, model in enumerate(models, start=1):
-        panel = [cell for cell in cells if cell["model"] == model and cell["dtype"] == dtype]
+        panel = [cell for cell in cells if cell["label"] == f"{model}, {dtype}"]
+        shape = panel[0]["details"]
         rows = [cell["rows"] for cell in panel]
         axes = figure.add_subplot(lines, columns, position)
         for label, time_of, colour, style in SERIES:
             axes.plot(rows, [time_of(cell) or math.nan for cell in panel], style, color=colour, label=label, ms=3.5)
-        axes.set_title(f"{model}, top {panel[0]['top_k']} of {panel[0]['experts']}", fontsize=10)
+        axes.set_title(f"{model}, top {shape['top_k']} of {shape['experts']}", fontsize=10)
         axes.set_xscale("log")
         axes.set_yscale("log")
         axes.set_xticks(rows, [f"{count // 1024}k" if count % 1024 == 0 else str(count) for count in rows])
@@ -44,7 +47,7 @@ def write_plot(results: Results, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_xlabel("rows" if position > len(models) - columns else "")
         axes.set_ylabel("µs a launch" if (position - 1) % columns == 0 else "")
-    warning = " (THIS RUN DOES NOT COUNT)" if summary.disqualifications(results) else ""
+    warning = " (THIS RUN DOES NOT COUNT)" if figures.disqualifications(results) else ""
     figure.suptitle(f"Routing on {results['environment']['device']}, {dtype} logits; lower is better{warning}")
     figure.legend(handles=figure.axes[0].get_lines(), loc="outside lower center", ncols=len(SERIES), frameon=False)
     # Without a date and random ids, the same results give the same file.

@@ -1,7 +1,11 @@
 # The script behind moegen_embed(): writes FUNCTION.cpp from FILES.
 set(entries "")
 foreach(path IN LISTS FILES)
-  get_filename_component(name ${path} NAME)
+  if(UNDER)
+    file(RELATIVE_PATH name ${UNDER} ${path})
+  else()
+    get_filename_component(name ${path} NAME)
+  endif()
   file(READ ${path} text)
   string(APPEND entries "      {\"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()

@@ -14,6 +14,11 @@ foreach(library IN LISTS MLIR_EXPORTED_TARGETS)
 endforeach()
 set_property(TARGET LLVMSupport PROPERTY INTERFACE_LINK_LIBRARIES LLVMDemangle ${CMAKE_DL_LIBS} m)
 
+# For hashes, strings, floats and pages. Its headers are slow to compile, so only source files include them.
+add_library(moegen_llvm INTERFACE)
+target_include_directories(moegen_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(moegen_llvm INTERFACE LLVMSupport)
+
 # moegen_tablegen(OUTPUT GENERATOR INPUT) writes OUTPUT in the current build folder.
 function(moegen_tablegen output generator input)
   file(GLOB definitions ${CMAKE_CURRENT_SOURCE_DIR}/*.td)

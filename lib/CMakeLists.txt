@@ -1,3 +1,3 @@
-foreach(folder Support Spec Tensor Reference Compiler Cuda Runtime Emulator Tuning Api)
+foreach(folder Support Tensor Cuda Kernel Check Compiler Kinds Models Cache Runtime Distributions Emulator Tuning Api)
   add_subdirectory(${folder})
 endforeach()

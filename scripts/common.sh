@@ -7,8 +7,8 @@ readonly venv=build/venv
 readonly jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 readonly build_packages=(
   clang-22 lld-22 llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools libclang-rt-22-dev
-  g++ cmake ninja-build pkg-config python3-dev python3-venv
-  nlohmann-json3-dev libcli11-dev libxxhash-dev libgtest-dev libgmock-dev
+  g++ ccache cmake ninja-build pkg-config python3-dev python3-venv
+  nlohmann-json3-dev libcli11-dev rapidjson-dev libgtest-dev libgmock-dev
 )
 
 say() { printf '\n== %s\n' "$*" >&2; }
@@ -69,7 +69,8 @@ install_wheels() {
   ((${#missing[@]} > 0)) || return 0
   say "Installing ${missing[*]} in $venv"
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check "${missing[@]}"
+  # Python compiles the modules that are imported, which are few of torch's.
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${missing[@]}"
 }
 
 # Takes a pattern, such as lib*/libnvrtc.so.13.
@@ -109,9 +110,7 @@ build() {
   install_packages "${build_packages[@]}"
   install_cuda
   say "Building in build/"
-  if [[ ! -f build/build.ninja ]]; then
-    CC=clang-22 CXX=clang++-22 cmake -S . -B build -G Ninja
-  fi
+  [[ -f build/build.ninja ]] || cmake --preset default
   cmake --build build --parallel "$jobs" --target "${@:-all}"
 }
 

@@ -22,7 +22,7 @@ enum class Formula : std::uint8_t {
   Situ,
 };
 
-// The activation between an expert's GEMMs. docs/around.md explains each field. New fields are added at the end.
+// The activation between an expert's GEMMs. docs/activations.md explains each field. New fields are added at the end.
 struct ActivationSpec {
   Formula formula = Formula::SiluAndMul;
   int width = 0; // of the output
@@ -62,7 +62,7 @@ public:
   void launch(const ActivationArgs &args, void *stream) const;
 
 private:
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Prepared> prepared_;
 };
 
 } // namespace moegen

@@ -11,7 +11,7 @@
 
 namespace moegen {
 
-// The projection from hidden states to logits. docs/around.md explains each field. New fields are added at the end.
+// The projection from hidden states to logits. docs/gate.md explains each field. New fields are added at the end.
 struct GateSpec {
   int experts = 0;
   int hidden_size = 0;
@@ -47,7 +47,7 @@ public:
   void launch(const GateArgs &args, void *stream) const;
 
 private:
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Prepared> prepared_;
 };
 
 } // namespace moegen

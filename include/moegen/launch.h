@@ -24,7 +24,7 @@ struct PrepareOptions {
   std::optional<std::string> schedule = std::nullopt; // one schedule for every row count
 };
 
-class Plan;
+class Prepared;
 
 } // namespace moegen
 

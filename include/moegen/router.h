@@ -75,7 +75,7 @@ public:
   void launch(const RouteArgs &args, void *stream) const;
 
 private:
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Prepared> prepared_;
 };
 
 } // namespace moegen

@@ -10,7 +10,7 @@
 
 namespace moegen {
 
-// A stable sort of anyone's ids by expert. docs/around.md explains each field. New fields are added at the end.
+// A stable sort of anyone's ids by expert. docs/sort.md explains each field. New fields are added at the end.
 struct SortSpec {
   int experts = 0;
   int top_k = 0; // columns of the ids
@@ -66,7 +66,7 @@ public:
   void launch(const SortArgs &args, void *stream) const;
 
 private:
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Prepared> prepared_;
 };
 
 } // namespace moegen

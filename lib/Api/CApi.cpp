@@ -1,4 +1,6 @@
-#include "Api/CBoundary.h"
+#include "Api/CFace.h"
+#include "Kinds/Registry.h"
+#include "Kinds/Router/Spec.h"
 #include "moegen/moegen.h"
 
 namespace moegen {
@@ -62,9 +64,8 @@ moegen_status moegen_spec_from_model_layer(const char *name, int layer, moegen_s
 
 moegen_status moegen_spec_update(moegen_spec *spec, const char *json) {
   return guarded([&] {
-    AnySpec updated = required(spec, "spec")->spec;
-    apply_fields(updated, parse_json(required(json, "json")));
-    validate(updated);
+    const Spec updated = required(spec, "spec")->spec->with(parse_json(required(json, "json")));
+    updated->validate();
     *spec = {updated};
   });
 }
@@ -80,6 +81,6 @@ void moegen_spec_destroy(moegen_spec *spec) { delete spec; }
 moegen_status moegen_tune(const moegen_spec *spec, int device, const moegen_tune_options *options) {
   return guarded([&] {
     const TuneOptions chosen = options == nullptr ? TuneOptions() : from_c(read_struct(options, "options"));
-    std::visit([&](const auto &held) { tune(held, device, chosen); }, required(spec, "spec")->spec);
+    tune_face(required(spec, "spec")->spec, device, chosen);
   });
 }

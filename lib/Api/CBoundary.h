@@ -5,14 +5,14 @@
 #include <cstring>
 #include <exception>
 
-#include "Spec/SpecJson.h"
+#include "Kinds/Registry.h"
 #include "Support/Errors.h"
 #include "Support/Memory.h"
 #include "moegen/c_api.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C header names it.
 struct moegen_spec {
-  moegen::AnySpec spec;
+  moegen::Spec spec;
   std::string json = moegen::to_text(moegen::spec_to_json(spec));
   std::string resolved_json = moegen::to_text(moegen::resolved_json(spec));
 };

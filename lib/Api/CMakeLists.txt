@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(moegen_api OBJECT ${sources})
 target_link_libraries(moegen_api PUBLIC moegen_tuning)
+moegen_use_precompiled(moegen_api standard)
 
 add_library(moegen SHARED)
 add_library(moegen::moegen ALIAS moegen)

@@ -1,7 +1,7 @@
 #include "moegen/distributions.h"
 
+#include "Distributions/SamplingState.h"
 #include "Runtime/Gpu.h"
-#include "Runtime/SamplingState.h"
 #include "Support/Memory.h"
 
 namespace moegen {

@@ -1,18 +1,17 @@
-moegen_tablegen(MoeDialect.h.inc -gen-dialect-decls MoeDialect.td)
-moegen_tablegen(MoeDialect.cpp.inc -gen-dialect-defs MoeDialect.td)
-moegen_tablegen(MoeTypes.h.inc -gen-typedef-decls MoeDialect.td)
-moegen_tablegen(MoeTypes.cpp.inc -gen-typedef-defs MoeDialect.td)
-moegen_tablegen(MoeOps.h.inc -gen-op-decls MoeOps.td)
-moegen_tablegen(MoeOps.cpp.inc -gen-op-defs MoeOps.td)
+add_subdirectory(IR)
 
-# Only the compiler and moe-opt see MLIR's headers.
+# Only the compiler, the kinds' builders and moe-opt see MLIR's headers.
 add_library(moegen_mlir INTERFACE)
 target_include_directories(moegen_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/lib)
 target_link_libraries(moegen_mlir INTERFACE MLIRArithDialect MLIRMathDialect MLIREmitCDialect MLIRTargetCpp
                                             MLIRParser MLIRTransformUtils MLIRPass)
+add_dependencies(moegen_mlir moegen_dialect)
+moegen_precompile(mlir FOLDERS ${MLIR_INCLUDE_DIRS}
+                  HEADERS mlir/Dialect/Arith/IR/Arith.h mlir/Dialect/EmitC/IR/EmitC.h mlir/Dialect/Math/IR/Math.h
+                          mlir/IR/Builders.h mlir/IR/BuiltinOps.h mlir/IR/OpImplementation.h mlir/IR/PatternMatch.h)
 
-moegen_library(compiler moegen_spec)
+moegen_library(compiler moegen_kernel PRECOMPILED mlir)
 target_link_libraries(moegen_compiler PRIVATE moegen_mlir)
-target_sources(moegen_compiler PRIVATE MoeDialect.h.inc MoeDialect.cpp.inc MoeTypes.h.inc MoeTypes.cpp.inc
-                                       MoeOps.h.inc MoeOps.cpp.inc)
-moegen_embed(moegen_compiler embedded_templates ${PROJECT_SOURCE_DIR}/templates/*.cuh)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+target_sources(moegen_compiler PRIVATE ${sources})
+moegen_embed(moegen_compiler embedded_templates UNDER ${PROJECT_SOURCE_DIR}/templates *.cuh)

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "Compiler/Kernel.h"
+#include "Kernel/Launch.h"
 
 namespace moegen {
 
@@ -21,10 +22,7 @@ struct Program {
 Program generate_program(std::span<const Launch> launches, const std::optional<std::string> &name,
                          std::span<const std::string> more_flags = {});
 
-// The same kernels in the moe dialect, before any rewrite. A router has the factors of `spec`.
-std::string program_mlir(const AnySpec &spec, std::span<const Launch> launches, const std::optional<std::string> &name);
-// The spec of a router as program_mlir() prints it, perhaps with its attributes or its score's function edited.
-// Refuses, with its place in `file_name`, what no spec can describe.
-RouterSpec spec_of_mlir(const std::string &text, const std::string &file_name);
+// The same kernels in the moe dialect, before any rewrite. They have the factors of `spec`.
+std::string program_mlir(const Spec &spec, std::span<const Launch> launches, const std::optional<std::string> &name);
 
 } // namespace moegen

@@ -3,17 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "Spec/Launches.h"
-
 namespace moegen {
 
 // CUDA source that stands alone, and what it takes to launch it.
 struct Kernel {
   std::string name;
   std::string source;
-  std::vector<std::string> parameters; // their names, in order
+  std::vector<std::string> parameters;      // their names, in order
+  std::vector<std::string> parameter_types; // in C++
   int threads = 0;
-  Grid grid = {};
+  int shared_bytes = 0; // dynamic
+  int cluster_blocks = 1;
   bool waits = false; // has a PDL wait, which takes effect from sm_90 on
 };
 

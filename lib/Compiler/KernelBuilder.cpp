@@ -1,16 +1,29 @@
 #include "Compiler/KernelBuilder.h"
 
-#include "Spec/Binding.h"
-
 namespace moegen::moe {
+namespace {
 
-KernelBuilder::KernelBuilder(const AnySpec &spec, mlir::Block &body)
-    : body_(body), builder_(body.getParentOp()->getLoc(), mlir::OpBuilder::atBlockEnd(&body)), pdl_(wants_pdl(spec)) {
-  const BoundArgs usual = usual_arguments(spec);
-  for (const Argument &argument : arguments_of(spec)) {
-    const bool is_factor = argument.role == Role::Scalar && argument.dtype == DType::F32;
-    declare(argument, is_factor ? builder_.getF32FloatAttr(usual.at<float>(argument.offset)) : nullptr);
-  }
+mlir::ArrayAttr names_of(llvm::ArrayRef<TemplateArgument> constants, mlir::Builder &builder) {
+  return builder.getStrArrayAttr(llvm::map_to_vector(constants, [](const TemplateArgument &one) { return one.name; }));
+}
+
+mlir::ArrayAttr values_of(llvm::ArrayRef<TemplateArgument> constants, mlir::Builder &builder) {
+  return builder.getArrayAttr(llvm::map_to_vector(constants, [&](const TemplateArgument &one) -> mlir::Attribute {
+    if (const auto *number = std::get_if<int>(&one.value))
+      return builder.getI64IntegerAttr(*number);
+    if (const auto *truth = std::get_if<bool>(&one.value))
+      return builder.getBoolAttr(*truth);
+    return builder.getStringAttr(std::get<std::string>(one.value));
+  }));
+}
+
+} // namespace
+
+KernelBuilder::KernelBuilder(const Spec &spec, mlir::Block &body)
+    : body_(body), builder_(body.getParentOp()->getLoc(), mlir::OpBuilder::atBlockEnd(&body)), pdl_(spec->uses_pdl()) {
+  for (const Argument &argument : spec->signature().listed_at(1))
+    declare(argument,
+            argument.role == Role::Factor ? builder_.getF32FloatAttr(static_cast<float>(argument.usual)) : nullptr);
   if (pdl_)
     add<PdlTriggerOp>();
 }
@@ -18,14 +31,58 @@ KernelBuilder::KernelBuilder(const AnySpec &spec, mlir::Block &body)
 mlir::Value KernelBuilder::workspace(DType dtype) {
   const mlir::OpBuilder::InsertionGuard among_stages(builder_);
   builder_.setInsertionPointAfterValue(last_argument_);
-  return declare(workspace_argument(dtype), nullptr);
+  return declare({"workspace", Role::Workspace, dtype}, nullptr);
 }
 
-void KernelBuilder::drop_unused_arguments() {
+void KernelBuilder::write_for_one_row(int experts) {
+  auto kernel = llvm::cast<KernelOp>(body_.getParentOp());
+  mlir::OpBuilder beside(kernel);
+  RouterOp::create(beside, kernel.getLoc(), kernel.getKernelName(), experts, nullptr)
+      .getStages()
+      .takeBody(kernel.getStages());
+  kernel.erase();
+}
+
+void KernelBuilder::finish() {
   for (ArgumentOp declared : llvm::to_vector(body_.getOps<ArgumentOp>()))
-    if (declared.use_empty() && declared.getName() != "rows")
+    if (!keeps_every_argument_ && declared.use_empty() && declared.getName() != "rows")
       declared.erase();
   arguments_.clear();
+}
+
+void KernelBuilder::layout(const Template &type, llvm::StringRef alias, llvm::ArrayRef<TemplateArgument> constants) {
+  layout_ = add<LayoutOp>(builder_.getType<OpaqueType>(alias), type.header, type.name, names_of(constants, builder_),
+                          values_of(constants, builder_), type.comment);
+}
+
+mlir::Value KernelBuilder::call(const Template &function, llvm::ArrayRef<Input> inputs, const CallOptions &options) {
+  llvm::SmallVector<mlir::Value> values;
+  llvm::SmallVector<std::int8_t> access;
+  for (const Input &input : inputs) {
+    if (input.value) {
+      values.push_back(input.value);
+      access.push_back(static_cast<std::int8_t>(input.access));
+    }
+  }
+  const mlir::Type result = options.result.empty() ? mlir::Type() : builder_.getType<OpaqueType>(options.result);
+  return add<CallOp>(result, function.header, function.name, options.formula ? options.formula : layout_,
+                     names_of(options.constants, builder_), values_of(options.constants, builder_), values, access,
+                     options.early, function.comment)
+      .getOutput();
+}
+
+FormulaOp KernelBuilder::formula(llvm::ArrayRef<llvm::StringRef> inputs) {
+  auto formula = add<FormulaOp>(builder_.getType<OpaqueType>("formula"), builder_.getStrArrayAttr(inputs));
+  mlir::Block &body = formula.getFunction().emplaceBlock();
+  while (body.getNumArguments() < inputs.size())
+    body.addArgument(builder_.getF32Type(), formula.getLoc());
+  return formula;
+}
+
+void KernelBuilder::for_each(mlir::Value range, llvm::StringRef element, llvm::function_ref<void(mlir::Value)> body) {
+  auto loop = add<ForEachOp>(range);
+  const mlir::OpBuilder::InsertionGuard after_loop(builder_);
+  body(builder_.createBlock(&loop.getStages())->addArgument(builder_.getType<OpaqueType>(element), loop.getLoc()));
 }
 
 void KernelBuilder::wait() {
@@ -62,7 +119,7 @@ mlir::Value KernelBuilder::declare(const Argument &argument, mlir::FloatAttr usu
   mlir::Type type = element_type(argument.dtype);
   if (argument.role == Role::Indices)
     type = builder_.getType<IndicesType>();
-  else if (argument.role != Role::Scalar)
+  else if (!argument.is_scalar())
     type = builder_.getType<BufferType>(type);
   last_argument_ = add<ArgumentOp>(type, argument.name, usual);
   return arguments_[argument.name] = last_argument_;

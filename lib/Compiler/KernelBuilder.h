@@ -1,16 +1,42 @@
 #pragma once
 
-#include "Compiler/Dialect.h"
-#include "Spec/Arguments.h"
+#include <variant>
+
+#include "Compiler/IR/Dialect.h"
+#include "Kernel/Spec.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace moegen::moe {
+
+// Its name is that of the template's parameter. A string is C++.
+struct TemplateArgument {
+  llvm::StringRef name;
+  std::variant<int, bool, std::string> value;
+};
+
+// A call's operand, and what the call does to the memory behind it. A tensor that no call writes is const.
+struct Input {
+  Input(mlir::Value given, Access how = Access::None) : value(given), access(how) {} // NOLINT(*-explicit-constructor)
+
+  mlir::Value value;
+  Access access;
+};
+inline Input reads(mlir::Value value) { return {value, Access::Read}; }
+inline Input writes(mlir::Value value) { return {value, Access::Write}; }
+inline Input updates(mlir::Value value) { return {value, Access::Update}; }
+
+struct CallOptions {
+  llvm::StringRef result = {};                  // its variable's name, if it has one
+  std::vector<TemplateArgument> constants = {}; // after the layout
+  bool early = false;                           // it touches nothing that a running kernel writes
+  mlir::Value formula = {};                     // in the layout's place
+};
 
 // What building any kernel's stages takes.
 class KernelBuilder {
 public:
   // Starts `body` with the spec's arguments and the PDL trigger.
-  KernelBuilder(const AnySpec &spec, mlir::Block &body);
+  KernelBuilder(const Spec &spec, mlir::Block &body);
 
   [[nodiscard]] mlir::ImplicitLocOpBuilder &builder() { return builder_; }
 
@@ -18,21 +44,28 @@ public:
     return Op::create(builder_, std::forward<Operands>(operands)...);
   }
 
-  // For the ops that are plain calls. Null operands are left out.
-  template <class Op> Op call(llvm::ArrayRef<mlir::Value> operands, mlir::TypeRange results = {}) {
-    return Op::create(builder_, results,
-                      llvm::filter_to_vector(operands, [](mlir::Value value) { return value != nullptr; }));
-  }
-  template <class Op, class Result> Op call(llvm::ArrayRef<mlir::Value> operands) {
-    return call<Op>(operands, builder_.getType<Result>());
-  }
+  // An instance of a class template, which the CUDA knows as `alias`. The calls that follow are made over it.
+  void layout(const Template &type, llvm::StringRef alias, llvm::ArrayRef<TemplateArgument> constants);
+  // Gives the call's result, if it has one. Null inputs are left out.
+  mlir::Value call(const Template &function, llvm::ArrayRef<Input> inputs, const CallOptions &options = {});
+  // A function of `inputs`, which are its body's arguments. The caller fills the body.
+  FormulaOp formula(llvm::ArrayRef<llvm::StringRef> inputs);
+  // A loop over a call's result. `body` adds its stages, given the element.
+  void for_each(mlir::Value range, llvm::StringRef element, llvm::function_ref<void(mlir::Value)> body);
+
+  // For a router: what the schedule pass is to apply. It leaves no trace in the ops.
+  void spread_rows(const RowSpread &spread) { spread_ = spread; }
+  [[nodiscard]] const std::optional<RowSpread> &spread() const { return spread_; }
 
   // Null if the spec has none of that name.
   [[nodiscard]] mlir::Value argument(llvm::StringRef name) const { return arguments_.lookup(name); }
   // Adds it to the arguments.
   mlir::Value workspace(DType dtype);
-  // For a kernel that does only a part of its spec's work.
-  void drop_unused_arguments();
+  // Makes the kernel a router: one that is written for a row of this many experts.
+  void write_for_one_row(int experts);
+  // The arguments that no stage uses are dropped at the end, unless the kernel is to take them all.
+  void keep_every_argument() { keeps_every_argument_ = true; }
+  void finish();
 
   // The PDL wait, if the spec has PDL.
   void wait();
@@ -46,8 +79,11 @@ private:
   mlir::Block &body_;
   mlir::ImplicitLocOpBuilder builder_;
   bool pdl_;
+  bool keeps_every_argument_ = false;
   llvm::StringMap<mlir::Value> arguments_;
   mlir::Value last_argument_;
+  mlir::Value layout_;
+  std::optional<RowSpread> spread_;
 };
 
 } // namespace moegen::moe

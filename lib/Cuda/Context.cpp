@@ -72,8 +72,14 @@ void Context::launch(const Launch &launch, void **parameters, Handle stream) con
     require_own_stream(stream, current);
     scope.emplace(*this);
   }
-  const LaunchAttribute pdl = {kLaunchProgrammaticSerialization, {1}};
-  const LaunchConfig config = {{launch.blocks, 1, 1}, {launch.threads, 1, 1}, 0, stream, &pdl, launch.pdl ? 1U : 0U};
+  std::array<LaunchAttribute, 2> attributes = {};
+  unsigned count = 0;
+  if (launch.pdl)
+    attributes[count++] = {kLaunchProgrammaticSerialization, {1}};
+  if (launch.cluster_blocks > 1)
+    attributes[count++] = {kLaunchClusterDimension, {launch.cluster_blocks, 1, 1}};
+  const LaunchConfig config = {
+      {launch.blocks, 1, 1}, {launch.threads, 1, 1}, launch.shared_bytes, stream, attributes.data(), count};
   if (const Status status = api.launch(&config, launch.function, parameters, nullptr); status != 0) {
     require_own_stream(stream, handle_);
     check(status, "launch the kernel");

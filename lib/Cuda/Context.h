@@ -26,10 +26,12 @@ public:
   [[nodiscard]] Owned own(Handle object, Status (*release)(Handle)) const;
 
   struct Launch {
-    Handle function;
-    unsigned blocks;
-    unsigned threads;
-    bool pdl;
+    Handle function = nullptr;
+    unsigned blocks = 0;
+    unsigned threads = 0;
+    unsigned shared_bytes = 0; // dynamic
+    int cluster_blocks = 1;
+    bool pdl = false;
   };
   // From any thread, whatever context is current there. `stream` must belong to this one.
   void launch(const Launch &launch, void **parameters, Handle stream) const;

@@ -22,6 +22,8 @@ inline constexpr int kCaptureRelaxed = 2;
 inline constexpr int kCaptureActive = 1;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1;
 inline constexpr unsigned kUserObjectMove = 1;
+inline constexpr int kFunctionMostDynamicSharedBytes = 8;
+inline constexpr int kLaunchClusterDimension = 4;
 inline constexpr int kLaunchProgrammaticSerialization = 6;
 
 struct LaunchAttribute {
@@ -55,6 +57,7 @@ struct Driver {
   Status (*load_module)(Handle *, const void *);
   Status (*unload_module)(Handle);
   Status (*module_function)(Handle *, Handle, const char *);
+  Status (*set_function_attribute)(Handle, int, int);
   Status (*launch)(const LaunchConfig *, Handle, void **, void **);
   Status (*allocate)(DevicePointer *, std::size_t);
   Status (*free)(DevicePointer);

@@ -72,7 +72,7 @@ Compiled compile(const std::string &source, const Nvrtc &api) {
   if (status != 0)
     fail(ErrorKind::Internal, "NVRTC ", version_name(api.version), " cannot compile the kernel:\n", log);
   return {bytes_of(api.cubin, program), text_of(api.ptx, program), reported(log, " registers"),
-          reported(log, " bytes stack frame")};
+          reported(log, " bytes stack frame"), reported(log, " bytes smem")};
 }
 
 std::string version_name(int version) { return cat(version / 1000, '.', version % 1000 / 10); }

@@ -12,8 +12,9 @@ namespace moegen::cuda {
 struct Compiled {
   std::string cubin;
   std::string ptx;
-  int registers = 0;   // a thread
-  int local_bytes = 0; // a thread's stack frame, spills included
+  int registers = 0;    // a thread
+  int local_bytes = 0;  // a thread's stack frame, spills included
+  int shared_bytes = 0; // a block's static shared memory
 };
 
 // The options that shape the code. They are known without loading NVRTC.

@@ -9,6 +9,8 @@
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
+#include "Support/Hash.h"
+#include "Support/Log.h"
 #include "Support/Process.h"
 
 namespace moegen {
@@ -16,6 +18,8 @@ namespace moegen {
 EmbeddedFiles embedded_host_headers();
 
 namespace {
+
+constexpr std::size_t kLargestLibrary = std::size_t{1} << 30;
 
 class EmulatedKernel final : public LoadedKernel {
 public:
@@ -54,17 +58,35 @@ std::string host_source(const Kernel &kernel) {
              kernel.name, ", parameters);\n}\n");
 }
 
+// Writes kernel.so in the folder, from the cache if it can.
+void build(const Kernel &kernel, const Emulator::Options &options, const TemporaryFolder &folder) {
+  std::vector<std::string> command = options.compiler.empty() ? std::vector{host_compiler()} : options.compiler;
+  std::vector<std::string> ask_version = command;
+  ask_version.emplace_back("--version");
+  // Unoptimised code compiles several times sooner, and switching lanes takes most of a run's time anyway.
+  command.insert(command.end(), {"-std=c++17", "-O0", "-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fPIC",
+                                 "-fvisibility=hidden", "-shared"});
+  const std::string source = host_source(kernel);
+  const std::string key = hash_hex(cat(run_process(ask_version).output, '\n', join(command, "\n"), '\n', source));
+  if (const std::optional<std::string> library = options.cache.find(key)) {
+    log_line("cache hit: ", kernel.name, " for the emulator, key ", key);
+    write_file(folder / "kernel.so", *library);
+    return;
+  }
+
+  write_file(folder / "kernel.cpp", source);
+  command.insert(command.end(), {folder / "kernel.cpp", "-o", folder / "kernel.so"});
+  if (const ProcessResult result = run_process(command); result.status != 0)
+    fail(ErrorKind::Internal, command.front(), " cannot compile the kernel for the emulator:\n", result.errors);
+  options.cache.store(key, read_file(folder / "kernel.so", kLargestLibrary));
+}
+
 } // namespace
 
 std::shared_ptr<const LoadedKernel> Emulator::load(const Kernel &kernel) const {
+  // Each load has a copy of its own, since a library's variables are the kernel's shared memory.
   const TemporaryFolder folder;
-  write_file(folder / "kernel.cpp", host_source(kernel));
-  std::vector<std::string> command = options_.compiler.empty() ? std::vector{host_compiler()} : options_.compiler;
-  // Unoptimised code compiles several times sooner, and switching lanes takes most of a run's time anyway.
-  command.insert(command.end(), {"-std=c++17", "-O0", "-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fPIC",
-                                 "-fvisibility=hidden", "-shared", folder / "kernel.cpp", "-o", folder / "kernel.so"});
-  if (const ProcessResult result = run_process(command); result.status != 0)
-    fail(ErrorKind::Internal, command.front(), " cannot compile the kernel for the emulator:\n", result.errors);
+  build(kernel, options_, folder);
 
   std::string why;
   const auto library = DynamicLibrary::open(folder / "kernel.so", why);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "Emulator/BuildCache.h"
 #include "Runtime/Device.h"
 
 namespace moegen {
@@ -15,8 +16,10 @@ public:
   struct Options {
     std::vector<std::string> compiler; // the command and extra flags; default: MOEGEN_HOST_CXX, or one on PATH
     std::function<void()> on_wait;     // called by every thread that reaches a PDL wait
+    emulator::BuildCache cache{cache_folder()};
   };
-  explicit Emulator(Options options = {}) : options_(std::move(options)) {}
+  Emulator() = default;
+  explicit Emulator(Options options) : options_(std::move(options)) {}
 
   [[nodiscard]] std::shared_ptr<const LoadedKernel> load(const Kernel &kernel) const override;
   [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes) const override;

@@ -1,5 +1,5 @@
-// templates/intrinsics.cuh for the host compiler. It is compiled after Hooks.h and before the kernel, and includes
-// nothing, which keeps that compile short.
+// All of templates/core/intrinsics/, for the host compiler. It is compiled after Hooks.h and before the kernel, and
+// includes nothing, which keeps that compile short.
 #define MOE_HOST_INTRINSICS
 #define MOE_FN inline
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's names.
@@ -135,6 +135,13 @@ inline void multiply_bf16(float (&sums)[4], const unsigned (&a)[4], const unsign
 inline void multiply_f16(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
   multiply_tiles(sums, a, b, widen_f16);
 }
+
+// As much as a block can have on sm_90.
+inline unsigned char *dynamic_bytes() {
+  alignas(16) __shared__ unsigned char bytes[227 << 10];
+  return bytes;
+}
+template <class T> T *dynamic_shared() { return reinterpret_cast<T *>(dynamic_bytes()); }
 
 inline void pdl_trigger() {}
 inline void pdl_wait() { hooks->pdl_wait(hooks); }

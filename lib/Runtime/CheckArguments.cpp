@@ -2,13 +2,11 @@
 
 #include <cmath>
 
-#include "Spec/Launches.h"
 #include "Support/Errors.h"
 
 namespace moegen {
 namespace {
 
-constexpr std::size_t kMostTensors = 48;
 constexpr std::uintptr_t kWorkspaceAlignment = 16;
 
 // `count` runs of `length` bytes, `pitch` apart.
@@ -52,49 +50,50 @@ public:
   }
 
 private:
-  std::array<Footprint, kMostTensors> seen_;
+  std::array<Footprint, kMostArguments> seen_;
   std::size_t count_ = 0;
 };
 
-Footprint footprint_of(const Argument &argument, const BoundArgs &bound) {
-  const Indices pointer = argument.pointer(bound);
-  const auto start = reinterpret_cast<std::uintptr_t>(pointer.data);
-  const std::uintptr_t rows = argument.outer.in(bound);
-  const std::uintptr_t row = (argument.inner ? argument.inner->in(bound) : 1) * pointer.element_bytes;
+Footprint footprint_of(const Argument &argument, const Frame &frame) {
+  const ArgumentValue &value = frame[argument.slot];
+  const auto start = value.as<std::uintptr_t>();
+  const std::uintptr_t rows = argument.shape.front().in(frame);
+  std::uintptr_t row = value.element_bytes();
+  for (const Extent &extent : std::span(argument.shape).subspan(1))
+    row *= extent.in(frame);
   if (argument.stride && rows > 0)
     return {argument.name,
             argument.is_written(),
             start,
             row,
-            static_cast<std::uintptr_t>(argument.stride->in(bound)*pointer.element_bytes),
+            static_cast<std::uintptr_t>(argument.stride->in(frame)*value.element_bytes()),
             rows};
   return {argument.name, argument.is_written(), start, rows * row, rows * row, 1};
 }
 
-void check_pointer(const Argument &argument, const BoundArgs &bound) {
-  const Indices pointer = argument.pointer(bound);
-  if (pointer.data == nullptr && !argument.is_optional())
-    refuse(argument.name, " is null; this spec needs it as ", describe(argument));
-  if (argument.role == Role::Indices && pointer.element_bytes != 4 && pointer.element_bytes != 8)
-    refuse(argument.name, ".element_bytes must be 4 or 8, not ", pointer.element_bytes);
-  if (reinterpret_cast<std::uintptr_t>(pointer.data) % pointer.element_bytes != 0)
-    refuse(argument.name, " is not aligned to its elements of ", pointer.element_bytes, " bytes");
+void check_pointer(const Argument &argument, const ArgumentValue &value) {
+  if (value.pointer() == nullptr && !argument.is_optional)
+    refuse(argument.name, " is null; this spec needs it as ", argument.describe());
+  if (argument.role == Role::Indices && value.element_bytes() != 4 && value.element_bytes() != 8)
+    refuse(argument.name, ".element_bytes must be 4 or 8, not ", value.element_bytes());
+  if ((value.integer() & (value.element_bytes() - 1)) != 0)
+    refuse(argument.name, " is not aligned to its elements of ", value.element_bytes(), " bytes");
 }
 
 void check_factor(const Argument &argument, float value) {
   if (!std::isfinite(value))
     refuse(argument.name, " must be finite, not ", value);
-  if (const auto *constant = std::ranges::find(kConstants, argument.name, &Constant::name);
-      constant != kConstants.end())
-    check_constant(*constant, value);
+  if (argument.check != nullptr)
+    argument.check(argument.name, value);
 }
 
-Footprint checked_workspace(const AnySpec &spec, const RouteArgs &given) {
-  const std::size_t needed = workspace_bytes(spec, given.rows);
-  const auto start = reinterpret_cast<std::uintptr_t>(given.workspace);
-  if (needed > 0 && (start == 0 || given.workspace_bytes < needed))
-    refuse("workspace must hold ", needed, " bytes for ", given.rows, " rows, and ",
-           start == 0 ? "is null" : cat("workspace_bytes is ", given.workspace_bytes));
+Footprint checked_workspace(const Signature &signature, const Frame &frame) {
+  const std::size_t needed = signature.workspace_bytes(frame);
+  const auto start = frame[signature.workspace_slot()].as<std::uintptr_t>();
+  const auto given = frame[signature.workspace_bytes_slot()].as<std::size_t>();
+  if (needed > 0 && (start == 0 || given < needed))
+    refuse("workspace must hold ", needed, " bytes for ", frame.rows(), " rows, and ",
+           start == 0 ? "is null" : cat("workspace_bytes is ", given));
   if (needed > 0 && start % kWorkspaceAlignment != 0)
     refuse("workspace is not aligned to ", kWorkspaceAlignment, " bytes");
   return {"workspace", true, start, needed, needed, 1};
@@ -102,19 +101,21 @@ Footprint checked_workspace(const AnySpec &spec, const RouteArgs &given) {
 
 } // namespace
 
-void check_arguments(const AnySpec &spec, std::span<const Argument> arguments, const BoundArgs &bound) {
+void check_arguments(const Signature &signature, const Frame &frame) {
+  const std::int64_t rows = frame.rows();
   Footprints footprints;
-  for (const Argument &argument : arguments) {
-    if (argument.role == Role::Scalar && argument.dtype == DType::F32)
-      check_factor(argument, bound.at<float>(argument.offset));
-    // With no rows, only a sort's totals are touched.
-    if (argument.role == Role::Scalar ||
-        (bound.given.rows == 0 && (!argument.is_output() || argument.outer.in(bound) == 0)))
+  for (const Argument &argument : signature.arguments()) {
+    if (argument.role == Role::Factor)
+      check_factor(argument, frame[argument.slot].as<float>());
+    if (argument.is_scalar() || argument.role == Role::Workspace || !argument.rows.holds(rows))
       continue;
-    check_pointer(argument, bound);
-    footprints.add(footprint_of(argument, bound));
+    // With no rows, only the outputs that still have elements are touched.
+    if (rows == 0 && (argument.role != Role::Output || argument.shape.front().in(frame) == 0))
+      continue;
+    check_pointer(argument, frame[argument.slot]);
+    footprints.add(footprint_of(argument, frame));
   }
-  footprints.add(checked_workspace(spec, bound.given));
+  footprints.add(checked_workspace(signature, frame));
 }
 
 } // namespace moegen

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <span>
-
-#include "Spec/Arguments.h"
+#include "Kernel/Signature.h"
 
 namespace moegen {
 
 // Refuses, by name, a pointer that is missing or misaligned, a factor that is not finite, too small a workspace, and
-// an output that overlaps another tensor. `bound` must have been through complete_sizes(). It allocates nothing unless
-// it refuses.
-void check_arguments(const AnySpec &spec, std::span<const Argument> arguments, const BoundArgs &bound);
+// an output that overlaps another tensor. The signature must have completed `frame`. It allocates nothing unless it
+// refuses.
+void check_arguments(const Signature &signature, const Frame &frame);
 
 } // namespace moegen

@@ -5,9 +5,9 @@
 #include <set>
 #include <string>
 
-#include "Runtime/Records.h"
-#include "Spec/Buckets.h"
-#include "Spec/Schedule.h"
+#include "Cache/Records.h"
+#include "Kernel/Buckets.h"
+#include "Kernel/Scheduling.h"
 
 namespace moegen {
 
@@ -25,8 +25,8 @@ std::string_view origin_name(Origin origin);
 class Chooser {
 public:
   // From the user's records and the shipped ones; from none, if MOEGEN_TUNING is "off".
-  explicit Chooser(const AnySpec &spec);
-  Chooser(const AnySpec &spec, std::span<const Record> users, std::span<const Record> shipped);
+  explicit Chooser(const Spec &spec);
+  Chooser(const Spec &spec, std::span<const Record> users, std::span<const Record> shipped);
 
   [[nodiscard]] PerBucket<Choice> choices(const cuda::GpuModel &gpu) const;
   [[nodiscard]] PerBucket<Schedule> schedules(const cuda::GpuModel &gpu) const;
@@ -43,8 +43,8 @@ private:
 
   void consider(std::span<const Record> records, Origin source);
 
-  AnySpec spec_;
-  // Of a router with one part fewer, if it has several. Its choices fill in where the whole has no record.
+  Spec spec_;
+  // None, or that of the spec's simpler form.
   std::vector<Chooser> simpler_;
   std::vector<Option> options_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "Compiler/Kernel.h"
+#include "Kernel/Target.h"
 
 namespace moegen {
 
@@ -19,6 +20,8 @@ public:
 class Device {
 public:
   virtual ~Device() = default;
+
+  [[nodiscard]] virtual Target target() const { return {}; }
 
   // Compiles the kernel if need be. Several threads may load at once.
   [[nodiscard]] virtual std::shared_ptr<const LoadedKernel> load(const Kernel &kernel) const = 0;

@@ -3,14 +3,12 @@
 #include <algorithm>
 
 #include "Compiler/Compiler.h"
-#include "Compiler/CudaSource.h"
-#include "Compiler/HostLauncher.h"
+#include "Compiler/Emit/Banner.h"
+#include "Compiler/Emit/HostLauncher.h"
 #include "Cuda/Context.h"
 #include "Cuda/Nvrtc.h"
 #include "Cuda/Toolkit.h"
 #include "Runtime/Choice.h"
-#include "Spec/Binding.h"
-#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 #include "Support/Interface.h"
 #include "Support/Log.h"
@@ -18,32 +16,30 @@
 namespace moegen {
 namespace {
 
+std::string value_of(const Argument &factor) { return shortest(static_cast<float>(factor.usual)); }
+
 // Launch arguments, so the code itself does not hold them.
-std::vector<Argument> factors_of(const AnySpec &spec) {
-  std::vector<Argument> factors = arguments_of(spec);
-  std::erase_if(factors, [](const Argument &one) { return one.role != Role::Scalar || one.dtype != DType::F32; });
+std::vector<Argument> factors_of(const Spec &spec) {
+  std::vector<Argument> factors = spec->signature().listed();
+  std::erase_if(factors, [](const Argument &one) { return one.role != Role::Factor; });
   return factors;
 }
 
-std::string value_of(const Argument &factor, const AnySpec &spec) {
-  return shortest(usual_arguments(spec).at<float>(factor.offset));
-}
-
-std::string factors_comment(const AnySpec &spec) {
+std::string factors_comment(const Spec &spec) {
   std::vector<std::string> values;
   for (const Argument &factor : factors_of(spec))
-    values.push_back(cat(factor.name, " = ", value_of(factor, spec)));
+    values.push_back(cat(factor.name, " = ", value_of(factor)));
   return values.empty() ? "" : cat("// For this spec, pass ", join(values, ", "), " at launch.\n");
 }
 
 // What it takes to emit the same file again, beside the kernels' spec and schedule.
-std::vector<std::string> further_flags(const AnySpec &spec, const EmitOptions &options, bool several_kernels) {
+std::vector<std::string> further_flags(const Spec &spec, const EmitOptions &options, bool several_kernels) {
   std::vector<std::string> flags;
   if (several_kernels)
     flags.push_back(cat("--rows ", options.rows));
   for (const Argument &factor : factors_of(spec))
-    if (value_of(factor, spec) != value_of(factor, kernel_spec(spec)))
-      flags.push_back(cat("--", replace_all(std::string(factor.name), "_", "-"), ' ', value_of(factor, spec)));
+    if (value_of(factor) != value_of(spec->of_kernels()->signature().at(factor.name)))
+      flags.push_back(cat("--", replace_all(std::string(factor.name), "_", "-"), ' ', value_of(factor)));
   if (options.name)
     flags.push_back("--name " + *options.name);
   if (options.launcher)
@@ -53,14 +49,14 @@ std::vector<std::string> further_flags(const AnySpec &spec, const EmitOptions &o
 
 } // namespace
 
-std::string emit(const AnySpec &spec, const EmitOptions &options) {
+std::string emit(const Spec &spec, const EmitOptions &options) {
   if (std::ranges::count(kStages, options.stage) == 0)
     refuse("stage must be one of ", join(kStages, ", "), ", not ", quote(options.stage));
   if (options.launcher && options.stage != "cuda")
     refuse("a launcher needs ", setting("stage", "cuda"));
   const cuda::GpuModel gpu = target_gpu(options.arch);
   const Schedule schedule = schedule_for(spec, gpu, options.schedule, options.rows);
-  const std::vector<Launch> launches = launches_of(spec, schedule, options.rows);
+  const std::vector<Launch> launches = launches_of(spec, schedule, options.rows, {gpu.arch});
   if (options.stage == "mlir")
     return program_mlir(spec, launches, options.name);
   const std::vector<std::string> flags = further_flags(spec, options, launches.size() > 1);
@@ -91,11 +87,11 @@ cuda::GpuModel target_gpu(const std::optional<std::string> &arch) {
   }
 }
 
-Schedule schedule_for(const AnySpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
+Schedule schedule_for(const Spec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
                       std::int64_t rows) {
-  check_rows(spec, rows);
+  spec->signature().check_rows(rows);
   if (name)
-    return parse_legal_schedule(spec, *name);
+    return parse_legal_schedule(spec, *name, {gpu.arch});
   const Choice choice = Chooser(spec).choices(gpu)[bucket_of(rows)];
   log_line(rows, " rows: ", choice.schedule.name(), " (", choice.reason, ')');
   return choice.schedule;

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "Cuda/GpuModel.h"
-#include "Spec/Schedule.h"
+#include "Kernel/Scheduling.h"
 
 namespace moegen {
 
@@ -21,12 +21,12 @@ struct EmitOptions {
   bool launcher = false; // adds a host function to the stage "cuda"
 };
 
-std::string emit(const AnySpec &spec, const EmitOptions &options);
+std::string emit(const Spec &spec, const EmitOptions &options);
 
 // The named architecture, without initialising CUDA. Otherwise the first GPU, or sm_90 if there is none.
 cuda::GpuModel target_gpu(const std::optional<std::string> &arch = std::nullopt);
 // The one that is named, or else the one that a launch of this many rows would use.
-Schedule schedule_for(const AnySpec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
+Schedule schedule_for(const Spec &spec, const cuda::GpuModel &gpu, const std::optional<std::string> &name,
                       std::int64_t rows);
 
 } // namespace moegen

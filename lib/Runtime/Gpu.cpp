@@ -19,25 +19,32 @@ class GpuKernel final : public LoadedKernel {
 public:
   GpuKernel(cuda::Context context, const Kernel &kernel, const Cubin &cubin)
       // The attribute goes by what was compiled: code with no wait must not be allowed to start early.
-      : context_(std::move(context)), threads_(kernel.threads), pdl_(kernel.waits && cubin.arch.has_pdl()) {
+      : context_(std::move(context)), usual_{.threads = static_cast<unsigned>(kernel.threads),
+                                             .shared_bytes = static_cast<unsigned>(kernel.shared_bytes),
+                                             .cluster_blocks = kernel.cluster_blocks,
+                                             .pdl = kernel.waits && cubin.arch.has_pdl()} {
     const cuda::ContextScope scope(context_);
     cuda::Handle module = nullptr;
     check(driver().load_module(&module, cubin.image.data()), "load the kernel");
     module_ = context_.own(module, driver().unload_module);
     // Under lazy loading, this is what puts the code on the device.
-    check(driver().module_function(&function_, module, kernel.name.c_str()), "find the kernel in its module");
+    check(driver().module_function(&usual_.function, module, kernel.name.c_str()), "find the kernel in its module");
+    if (kernel.shared_bytes > 0)
+      check(
+          driver().set_function_attribute(usual_.function, cuda::kFunctionMostDynamicSharedBytes, kernel.shared_bytes),
+          "allow the kernel its shared memory");
   }
 
   void launch(unsigned blocks, void **parameters, void *stream) const override {
-    context_.launch({function_, blocks, threads_, pdl_}, parameters, stream);
+    cuda::Context::Launch launch = usual_;
+    launch.blocks = blocks;
+    context_.launch(launch, parameters, stream);
   }
 
 private:
   cuda::Context context_;
-  unsigned threads_;
-  bool pdl_;
+  cuda::Context::Launch usual_;
   cuda::Owned module_;
-  cuda::Handle function_ = nullptr;
 };
 
 // The kernels of every context, for the life of the process.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "Cache/CubinCache.h"
 #include "Cuda/Context.h"
-#include "Runtime/CubinCache.h"
 #include "Runtime/Device.h"
 
 namespace moegen {
@@ -12,6 +12,8 @@ public:
 
   [[nodiscard]] const cuda::Context &context() const { return context_; }
   [[nodiscard]] const cuda::GpuModel &model() const { return context_.model(); }
+
+  [[nodiscard]] Target target() const override { return {model().arch}; }
 
   // From the cache, else from NVRTC. The module is shared and never unloaded, since a graph may hold it.
   [[nodiscard]] std::shared_ptr<const LoadedKernel> load(const Kernel &kernel) const override;

@@ -8,29 +8,17 @@
 #include "Support/Parallel.h"
 
 namespace moegen {
-namespace {
 
-constexpr std::size_t kMostParameters = 64;
-
-bool holds(const RowSpan &span, std::int64_t rows) { return span.fewest <= rows && rows <= span.most; }
-
-bool wants_total(const AnySpec &spec, const SortOutputs &outputs) {
-  const std::optional<SortSpec> sort = sort_of(spec);
-  return sort && (sort->sort == Sort::Blocks ? outputs.num_tokens_post_pad : outputs.routed_rows) != nullptr;
-}
-
-} // namespace
-
-Plan::Plan(AnySpec spec, const Loader &load, const PerBucket<Schedule> &schedules,
+Plan::Plan(Spec spec, const Loader &load, const Target &target, const PerBucket<Schedule> &schedules,
            const std::vector<std::int64_t> &only_rows)
-    : spec_(std::move(spec)), arguments_(spec_) {
+    : spec_(std::move(spec)), signature_(spec_->signature()) {
   const auto launches_for = [&](const RowSpan &span) {
-    return launches_of(spec_, schedules[bucket_of(span.most)], span.most);
+    return launches_of(spec_, schedules[bucket_of(span.most)], span.most, target);
   };
   std::vector<Launch> distinct;
   for (std::size_t bucket = 0; bucket < schedules.size(); ++bucket) {
     for (const RowSpan &span : spans_of(spec_, schedules[bucket], bucket)) {
-      if (!only_rows.empty() && std::ranges::none_of(only_rows, [&](std::int64_t rows) { return holds(span, rows); }))
+      if (!only_rows.empty() && std::ranges::none_of(only_rows, [&](std::int64_t rows) { return span.holds(rows); }))
         continue;
       sequences_.push_back({span});
       for (const Launch &launch : launches_for(span))
@@ -45,46 +33,41 @@ Plan::Plan(AnySpec spec, const Loader &load, const PerBucket<Schedule> &schedule
       sequence.steps.push_back(steps[std::ranges::find(distinct, launch) - distinct.begin()]);
 }
 
-Plan::Plan(AnySpec spec, const Device &device, const PerBucket<Schedule> &schedules,
+Plan::Plan(Spec spec, const Device &device, const PerBucket<Schedule> &schedules,
            const std::vector<std::int64_t> &only_rows)
-    : Plan(std::move(spec), [&](const Kernel &kernel) { return device.load(kernel); }, schedules, only_rows) {}
+    : Plan(
+          std::move(spec), [&](const Kernel &kernel) { return device.load(kernel); }, device.target(), schedules,
+          only_rows) {}
 
-Plan::Plan(AnySpec spec, const Device &device, const Schedule &schedule, const std::vector<std::int64_t> &only_rows)
+Plan::Plan(Spec spec, const Device &device, const Schedule &schedule, const std::vector<std::int64_t> &only_rows)
     : Plan(std::move(spec), device, in_every_bucket(schedule), only_rows) {}
 
-Plan::Step Plan::prepare(const Launch &launch, const Loader &load) {
+Plan::Step Plan::prepare(const Launch &launch, const Loader &load) const {
   const Kernel kernel = generate_kernel(launch);
-  std::vector<Argument> arguments = arguments_of(launch.spec);
-  arguments.push_back(workspace_argument(DType::I32));
-  Step step = {load(kernel), kernel.grid, {}};
-  for (const std::string &name : kernel.parameters) {
-    const auto argument = std::ranges::find(arguments, name, &Argument::name);
-    if (argument == arguments.end() || step.offsets.size() == kMostParameters)
-      fail(ErrorKind::Internal, "kernel ", kernel.name, " takes ", name, ", which a launch cannot give");
-    step.offsets.push_back(argument->offset);
-  }
+  Step step = {load(kernel), signature_.placed(launch.blocks), {}};
+  for (const std::string &name : kernel.parameters)
+    step.slots.push_back(signature_.at(name).slot);
   return step;
 }
 
 std::size_t Plan::workspace_bytes(std::int64_t max_rows) const {
   check_range("max_rows", max_rows, 0, kMostRows);
-  return moegen::workspace_bytes(spec_, max_rows);
+  return signature_.workspace_bytes(max_rows);
 }
 
-void Plan::launch(BoundArgs bound, void *stream) const {
-  const std::int64_t rows = bound.given.rows;
-  if (rows == 0 && !wants_total(spec_, bound.given.sort))
+void Plan::launch(Frame &frame, void *stream) const {
+  if (!signature_.has_work(frame))
     return;
-  complete_sizes(spec_, arguments_.at(rows), bound);
-  check_arguments(spec_, arguments_.at(rows), bound);
-  const auto sequence = std::ranges::find_if(sequences_, [&](const Sequence &one) { return holds(one.rows, rows); });
+  signature_.complete(frame);
+  check_arguments(signature_, frame);
+  const auto sequence =
+      std::ranges::find_if(sequences_, [&](const Sequence &one) { return one.rows.holds(frame.rows()); });
   if (sequence == sequences_.end())
-    fail(ErrorKind::Internal, "no kernel was prepared for ", rows, " rows");
+    fail(ErrorKind::Internal, "no kernel was prepared for ", frame.rows(), " rows");
   for (const Step &step : sequence->steps) {
-    std::array<void *, kMostParameters> parameters{};
-    for (std::size_t i = 0; i < step.offsets.size(); ++i)
-      parameters[i] = &bound.at<char>(step.offsets[i]);
-    step.kernel->launch(step.grid.blocks(rows), parameters.data(), stream);
+    std::array<void *, kMostArguments> parameters{};
+    std::ranges::transform(step.slots, parameters.begin(), [&](std::size_t slot) { return &frame[slot]; });
+    step.kernel->launch(static_cast<unsigned>(step.blocks.in(frame)), parameters.data(), stream);
   }
 }
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "Kernel/Launch.h"
 #include "Runtime/Device.h"
-#include "Spec/Binding.h"
 
 namespace moegen {
 
@@ -15,27 +15,29 @@ public:
   using Loader = std::function<std::shared_ptr<const LoadedKernel>(const Kernel &)>;
 
   // The schedules must be legal for the spec. With `only_rows`, other row counts may be left unprepared.
-  Plan(AnySpec spec, const Loader &load, const PerBucket<Schedule> &schedules,
+  Plan(Spec spec, const Loader &load, const Target &target, const PerBucket<Schedule> &schedules,
        const std::vector<std::int64_t> &only_rows = {});
-  Plan(AnySpec spec, const Device &device, const PerBucket<Schedule> &schedules,
+  Plan(Spec spec, const Device &device, const PerBucket<Schedule> &schedules,
        const std::vector<std::int64_t> &only_rows = {});
-  Plan(AnySpec spec, const Device &device, const Schedule &schedule, const std::vector<std::int64_t> &only_rows = {});
+  Plan(Spec spec, const Device &device, const Schedule &schedule, const std::vector<std::int64_t> &only_rows = {});
 
-  [[nodiscard]] const AnySpec &spec() const { return spec_; }
+  [[nodiscard]] const Spec &spec() const { return spec_; }
+  [[nodiscard]] const Signature &signature() const { return signature_; }
   // Enough for any launch of up to `max_rows` rows.
   [[nodiscard]] std::size_t workspace_bytes(std::int64_t max_rows) const;
 
-  void launch(BoundArgs bound, void *stream) const;
-  // Any kind's public arguments.
-  template <class Args = RouteArgs> void launch(const Args &args, void *stream) const {
-    launch(bound_arguments(spec_, args), stream);
+  // It takes no lock and allocates nothing. The sizes that were left 0 are filled in.
+  void launch(Frame &frame, void *stream) const;
+  void launch(const Frame &frame, void *stream) const {
+    Frame own = frame;
+    launch(own, stream);
   }
 
 private:
   struct Step {
     std::shared_ptr<const LoadedKernel> kernel;
-    Grid grid;
-    std::vector<std::size_t> offsets; // of its parameters, in BoundArgs
+    Extent blocks = 0;
+    std::vector<std::size_t> slots; // of its parameters
   };
 
   struct Sequence {
@@ -43,10 +45,10 @@ private:
     std::vector<Step> steps = {};
   };
 
-  static Step prepare(const Launch &launch, const Loader &load);
+  [[nodiscard]] Step prepare(const Launch &launch, const Loader &load) const;
 
-  AnySpec spec_;
-  ArgumentsByRows arguments_;
+  Spec spec_;
+  Signature signature_;
   std::vector<Sequence> sequences_;
 };
 

@@ -6,6 +6,6 @@
 namespace moegen {
 
 // Validates the spec, chooses its schedules, and loads every kernel on CUDA device `device`.
-std::shared_ptr<const Plan> prepare(const AnySpec &spec, int device, const PrepareOptions &options);
+std::shared_ptr<const Plan> prepare(const Spec &spec, int device, const PrepareOptions &options);
 
 } // namespace moegen

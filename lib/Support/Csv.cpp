@@ -75,7 +75,7 @@ void remove_margin(std::vector<CsvRow> &rows) {
     row.cells.erase(row.cells.begin(), row.cells.begin() + margin);
 }
 
-// Also turns a no-break space, which comes with pasted text, into a plain one.
+// Also turns a no-break space, which some locales put before a percent sign, into a plain one.
 std::string with_plain_newlines(std::string_view text) {
   std::string plain;
   plain.reserve(text.size());

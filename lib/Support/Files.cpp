@@ -1,13 +1,15 @@
 #include "Support/Files.h"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <system_error>
 #include <unistd.h>
+
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
 
 #include "Support/Descriptor.h"
 #include "Support/Draft.h"
@@ -20,31 +22,11 @@ namespace fs = std::filesystem;
 namespace moegen {
 namespace {
 
-void append_utf8(std::string &text, char32_t letter) {
-  constexpr std::array<char32_t, 3> kLimits = {0x80, 0x800, 0x10000};
-  constexpr std::array<char32_t, 4> kLeads = {0x00, 0xc0, 0xe0, 0xf0};
-  const auto extra = std::ranges::upper_bound(kLimits, letter) - kLimits.begin();
-  text += static_cast<char>(kLeads[extra] | letter >> (6 * extra));
-  for (auto i = extra - 1; i >= 0; --i)
-    text += static_cast<char>(0x80 | (letter >> (6 * i) & 0x3f));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
-  };
+struct TextSink {
+  using Ch = char;
+  void Put(char byte) { text += byte; } // NOLINT(readability-identifier-naming): RapidJSON's name
   std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t letter = unit(at);
-    if (letter >> 10 == 0xd800 >> 10 && at + 3 < bytes.size()) {
-      at += 2;
-      letter = 0x10000 + ((letter & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    append_utf8(text, letter);
-  }
-  return text;
-}
+};
 
 std::vector<fs::path> list(const fs::path &folder, std::error_code &failure) {
   std::vector<fs::path> paths;
@@ -85,13 +67,17 @@ std::string read_file(const fs::path &path, std::size_t most_bytes) {
 std::string read_text_file(const fs::path &path) { return as_utf8(read_file(path, kLongestTextFile)); }
 
 std::string as_utf8(std::string text) {
-  // With no byte-order mark, the zero byte of a first letter in ASCII gives UTF-16 away.
-  if (text.starts_with("\xfe\xff") || (text.size() > 1 && text[0] == '\0'))
-    text = from_utf16(text, true);
-  else if (text.starts_with("\xff\xfe") || (text.size() > 1 && text[1] == '\0'))
-    text = from_utf16(text, false);
-  constexpr std::string_view kMark = "\xef\xbb\xbf";
-  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+  const std::size_t size = text.size();
+  text.append(4, ' '); // the stream reads up to four bytes ahead
+  rapidjson::MemoryStream bytes(text.data(), text.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> units(bytes);
+  if (units.GetType() == rapidjson::kUTF8) // left unchecked: labels and comments may be in any 8-bit encoding
+    return text.erase(size).substr(bytes.Tell() - 1);
+  TextSink utf8;
+  while (bytes.Tell() <= size)
+    if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(units, utf8))
+      utf8.Put('\0'); // which readers take as a sign of a file that is not text
+  return std::move(utf8.text);
 }
 
 void write_file(const fs::path &path, std::string_view bytes) {

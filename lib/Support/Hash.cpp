@@ -1,19 +1,14 @@
 #include "Support/Hash.h"
 
-#include <array>
-#include <cinttypes>
-#include <cstdio>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/xxhash.h>
 
 namespace moegen {
 
 std::string hash_hex(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  std::array<char, 33> digits{};
-  std::snprintf(digits.data(), digits.size(), "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-  return digits.data();
+  const llvm::XXH128_hash_t hash = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(llvm::StringRef(bytes)));
+  return llvm::utohexstr(hash.high64, /*LowerCase=*/true, /*Width=*/16) +
+         llvm::utohexstr(hash.low64, /*LowerCase=*/true, /*Width=*/16);
 }
 
 bool is_hash(std::string_view text) {

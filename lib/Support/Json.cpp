@@ -8,6 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include <llvm/Support/JSON.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
+
 #include "Support/Errors.h"
 #include "Support/Files.h"
 
@@ -19,86 +23,50 @@ constexpr std::size_t kDeepest = 64;
 constexpr std::size_t kMostValues = std::size_t{1} << 21;
 constexpr std::size_t kLongestString = std::size_t{2} << 20;
 
-// The length of the string or comment that `text` starts with, or 0.
-std::size_t opaque_length(std::string_view text) {
-  const auto through = [&](std::string_view end) {
-    const std::size_t at = text.find(end, 2);
-    return at == std::string_view::npos ? text.size() : at + end.size();
-  };
-  if (text.starts_with("//"))
-    return through("\n");
-  if (text.starts_with("/*"))
-    return through("*/");
-  if (!text.starts_with('"'))
-    return 0;
-  std::size_t at = 1;
-  while (at < text.size() && text[at] != '"')
-    at += text[at] == '\\' ? 2 : 1;
-  return std::min(at + 1, text.size());
-}
+// In place, the reader allocates nothing; it does not check its allocations. It leaves numbers as text, since version
+// 1.1 misreads some.
+constexpr unsigned kReaderFlags = rapidjson::kParseCommentsFlag | rapidjson::kParseTrailingCommasFlag |
+                                  rapidjson::kParseNanAndInfFlag | rapidjson::kParseInsituFlag |
+                                  rapidjson::kParseNumbersAsStringsFlag;
 
-std::size_t non_finite_length(std::string_view text) {
-  for (const std::string_view word : {"NaN", "Infinity", "-Infinity"})
-    if (text.starts_with(word))
-      return word.size();
-  return 0;
-}
-
-// Mends what the parser would refuse, and keeps every line where it was.
-std::string without_looseness(std::string_view text) {
-  std::string strict;
-  strict.reserve(text.size());
-  std::optional<std::size_t> open_comma;
-  while (!text.empty()) {
-    const char first = text.front();
-    const std::size_t word = non_finite_length(text);
-    const std::string_view token = text.substr(0, std::max({opaque_length(text), word, std::size_t{1}}));
-    if (open_comma && (first == '}' || first == ']'))
-      strict[*open_comma] = ' ';
-    if (first == ',')
-      open_comma = strict.size();
-    else if (first != '/' && !trim(token).empty())
-      open_comma.reset();
-    const std::string_view mark = word > 0 ? "\"" : "";
-    strict.append(mark).append(token).append(mark);
-    text.remove_prefix(token.size());
-  }
-  return strict;
-}
-
-// Builds the document, bounding its size. The library's own builder takes quadratic time over an object's keys.
-class Builder final : public Json::json_sax_t {
+// Builds the document, bounding its size. nlohmann's own builder takes quadratic time over an object's keys.
+class Builder final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
 public:
   explicit Builder(Json &root) : root_(root) {}
 
-  bool null() override { return put(nullptr); }
-  bool boolean(bool value) override { return put(value); }
-  bool number_integer(number_integer_t value) override { return put(value); }
-  bool number_unsigned(number_unsigned_t value) override { return put(value); }
-  bool number_float(number_float_t value, const string_t & /*text*/) override { return put(value); }
-  bool binary(binary_t & /*value*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
-  bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
+  // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names
+  bool Null() { return put(nullptr); }
+  bool Bool(bool value) { return put(value); }
+  bool StartObject() { return open(Json::object()); }
+  bool StartArray() { return open(Json::array()); }
+  bool EndObject(unsigned /*size*/) { return close(); }
+  bool EndArray(unsigned /*size*/) { return close(); }
 
-  bool string(string_t &value) override {
-    if (value.size() > kLongestString)
-      refuse("the string ", quote(value), " is longer than the limit of ", kLongestString >> 20, " MiB");
-    return put(std::move(value));
+  bool RawNumber(const char *start, unsigned size, bool /*copy*/) {
+    const std::string_view text(start, size);
+    if (text == "NaN" || text == "Infinity" || text == "-Infinity")
+      return put(text);
+    Json number = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+    return number.is_number() && put(std::move(number));
   }
 
-  bool key(string_t &name) override {
+  bool String(const char *start, unsigned size, bool /*copy*/) {
+    const std::string_view text(start, size);
+    if (size > kLongestString)
+      refuse("the string ", quote(text), " is longer than the limit of ", kLongestString >> 20, " MiB");
+    return llvm::json::isUTF8(text) && put(text);
+  }
+
+  bool Key(const char *start, unsigned size, bool /*copy*/) {
+    std::string name(start, size);
+    if (!llvm::json::isUTF8(name))
+      return false;
     if (!levels_.back().keys.insert(name).second)
       refuse("the key ", quote(name), " occurs twice");
     levels_.back().members.emplace_back(std::move(name), nullptr);
     return true;
   }
-
-  bool parse_error(std::size_t /*position*/, const std::string & /*token*/, const Json::exception &error) override {
-    const std::string_view message = error.what();
-    refuse("not valid JSON: ", message.substr(message.find("] ") + 2, 300));
-  }
+  // NOLINTEND(readability-identifier-naming)
 
 private:
   struct Level {
@@ -143,6 +111,30 @@ private:
   std::size_t values_ = 0;
 };
 
+// The reader's own words, except where they would mislead.
+std::string_view cause_of(rapidjson::ParseErrorCode code, std::string_view before, std::string_view after) {
+  if (code == rapidjson::kParseErrorTermination) // by the builder, which stops after a string and before a number
+    return before.ends_with('"') ? "The string that ends here is not UTF-8." : "Invalid number.";
+  if (after.starts_with('\0'))
+    return "These bytes are not text.";
+  if (code == rapidjson::kParseErrorUnspecificSyntaxError)
+    return "A comment must start with //, or lie between /* and */.";
+  if (code == rapidjson::kParseErrorStringEscapeInvalid && !after.starts_with('\\'))
+    return "A string is not closed on its line, or holds a control character.";
+  return rapidjson::GetParseError_En(code);
+}
+
+[[noreturn]] void refuse_syntax(std::string_view text, const rapidjson::ParseResult &error) {
+  const std::string_view before = text.substr(0, error.Offset());
+  std::string_view after = text.substr(before.size());
+  const std::size_t line_start = before.rfind('\n') + 1;
+  const std::string_view cause = cause_of(error.Code(), before, after);
+  const std::string_view next = trim(take_line(after));
+  refuse("not valid JSON: line ", std::ranges::count(before, '\n') + 1, ", column ", before.size() - line_start + 1,
+         before.size() == text.size() ? ", where the text ends" : (next.empty() ? "" : ", at " + quote(next)), ": ",
+         cause);
+}
+
 [[noreturn]] void refuse_value(const Json &value, std::string_view field, std::string_view expected) {
   if (value.is_structured())
     refuse(field, " must be ", expected, ", not ", value.is_array() ? "a list" : "an object");
@@ -163,12 +155,17 @@ std::optional<double> finite_number(const Json &value) {
 } // namespace
 
 Json parse_json(std::string_view text) {
+  // The library's callers pass the bytes of a file as they are.
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  text.remove_prefix(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   if (trim(text).empty())
     refuse("not valid JSON: it is empty");
   Json json;
   Builder builder(json);
-  Json::sax_parse(without_looseness(text), &builder, Json::input_format_t::json, /*strict=*/true,
-                  /*ignore_comments=*/true);
+  std::string scratch(text);
+  rapidjson::InsituStringStream stream(scratch.data());
+  if (const rapidjson::ParseResult result = rapidjson::Reader().Parse<kReaderFlags>(stream, builder); result.IsError())
+    refuse_syntax(text, result);
   return json;
 }
 

@@ -1,11 +1,8 @@
 #include "Support/Process.h"
 
-#include <cerrno>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <system_error>
 #include <unistd.h>
+
+#include <llvm/Support/Program.h>
 
 #include "Support/Environment.h"
 #include "Support/Errors.h"
@@ -16,46 +13,33 @@ namespace fs = std::filesystem;
 namespace moegen {
 namespace {
 
-// It ends with a null.
-std::vector<char *> c_list(std::vector<std::string> &words) {
-  std::vector<char *> list(words.size() + 1);
-  for (std::size_t i = 0; i < words.size(); ++i)
-    list[i] = words[i].data();
-  return list;
-}
+std::vector<llvm::StringRef> views(const std::vector<std::string> &words) { return {words.begin(), words.end()}; }
 
 } // namespace
 
 ProcessResult run_process(const std::vector<std::string> &command) {
   constexpr std::size_t kMostOutput = std::size_t{256} << 20;
   const TemporaryFolder folder;
-  const fs::path output = folder / "output";
-  const fs::path errors = folder / "errors";
+  const std::string output = folder / "output";
+  const std::string errors = folder / "errors";
 
-  std::vector<std::string> words = command;
   // A compiler puts TMPDIR on its linker's command line, where a relative one could read as a flag.
   std::vector<std::string> variables = {"TMPDIR=" + folder.path().string()};
   for (char *const *variable = environ; variable != nullptr && *variable != nullptr; ++variable)
     if (!std::string_view(*variable).starts_with("TMPDIR="))
       variables.emplace_back(*variable);
 
-  posix_spawn_file_actions_t streams;
-  ::posix_spawn_file_actions_init(&streams);
-  ::posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, output.c_str(), O_WRONLY | O_CREAT, 0600);
-  ::posix_spawn_file_actions_addopen(&streams, STDERR_FILENO, errors.c_str(), O_WRONLY | O_CREAT, 0600);
-  pid_t child = 0;
-  const int failure =
-      ::posix_spawnp(&child, words.front().c_str(), &streams, nullptr, c_list(words).data(), c_list(variables).data());
-  ::posix_spawn_file_actions_destroy(&streams);
-  if (failure != 0)
-    fail(ErrorKind::Unavailable, "cannot run ", command.front(), ": ", std::generic_category().message(failure));
-
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(output, kMostOutput),
-          read_file(errors, kMostOutput)};
+  const llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(command.front());
+  if (!program)
+    fail(ErrorKind::Unavailable, "cannot run ", command.front(), ": ", program.getError().message());
+  // A limit on the time would install a handler for SIGALRM in the host's process.
+  std::string why;
+  const int status =
+      llvm::sys::ExecuteAndWait(*program, views(command), views(variables), {"/dev/null", output, errors},
+                                /*SecondsToWait=*/0, /*MemoryLimit=*/0, &why);
+  if (status == -1)
+    fail(ErrorKind::Unavailable, "cannot run ", command.front(), ": ", why);
+  return {status, read_file(output, kMostOutput), read_file(errors, kMostOutput) + why};
 }
 
 std::vector<fs::path> search_path() {
@@ -67,10 +51,10 @@ std::vector<fs::path> search_path() {
 }
 
 std::optional<fs::path> find_program(const std::string &name, const std::vector<fs::path> &folders) {
-  for (const fs::path &folder : folders)
-    if (::access((folder / name).c_str(), X_OK) == 0)
-      return folder / name;
-  return std::nullopt;
+  if (folders.empty()) // LLVM would search all of PATH, relative folders too
+    return std::nullopt;
+  const llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName(name, views({folders.begin(), folders.end()}));
+  return found ? std::optional<fs::path>(*found) : std::nullopt;
 }
 
 } // namespace moegen

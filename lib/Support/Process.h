@@ -8,7 +8,7 @@
 namespace moegen {
 
 struct ProcessResult {
-  int status = 0; // the exit status, or 128 plus the signal that ended it
+  int status = 0; // the exit status; negative if it crashed, and then `errors` ends with why
   std::string output;
   std::string errors;
 };

@@ -3,42 +3,30 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <numeric>
+
+#include <llvm/ADT/StringExtras.h>
 
 namespace moegen {
 namespace {
 
 constexpr std::size_t kLongestQuote = 80;
 
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> costs(to.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = costs[0]++;
-    for (std::size_t i = 1; i < costs.size(); ++i) {
-      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = costs[i];
-      costs[i] = std::min({replaced, costs[i] + 1, costs[i - 1] + 1});
-    }
-  }
-  return costs.back();
+llvm::SmallVector<llvm::StringRef> parts_of(llvm::StringRef text, llvm::StringRef separator) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  text.split(parts, separator);
+  return parts;
 }
 
 } // namespace
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(separator, start), text.size());
-    parts.emplace_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return parts;
+  const auto parts = parts_of(text, {&separator, 1});
+  return {parts.begin(), parts.end()};
 }
 
 std::string_view take_line(std::string_view &text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  const auto [line, rest] = llvm::StringRef(text).split('\n');
+  text = rest;
   return line;
 }
 
@@ -47,24 +35,12 @@ std::string shortest(float value) {
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char &letter : lower)
-    if (letter >= 'A' && letter <= 'Z')
-      letter = static_cast<char>(letter - 'A' + 'a');
-  return lower;
-}
+std::string lower_case(std::string_view text) { return llvm::StringRef(text).lower(); }
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(kSpace);
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(kSpace) - first + 1);
-}
+std::string_view trim(std::string_view text) { return llvm::StringRef(text).trim(" \t\r\n"); }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-  return text;
+  return llvm::join(parts_of(text, from), to);
 }
 
 std::string quote(std::string_view text) {
@@ -79,7 +55,7 @@ std::string nearest(std::string_view word, const std::vector<std::string> &candi
     // "num_experts" means "experts", though "top_k" and others are fewer edits away.
     const bool related = wanted.size() > 3 &&
                          (wanted.find(candidate) != std::string::npos || candidate.find(wanted) != std::string::npos);
-    return edit_distance(wanted, candidate) * (related ? 1 : 3);
+    return llvm::StringRef(wanted).edit_distance(candidate) * (related ? 1 : 3);
   };
   return candidates.empty() ? "" : std::ranges::min(candidates, {}, distance);
 }

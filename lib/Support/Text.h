@@ -12,6 +12,7 @@ namespace moegen {
 template <class... Parts> std::string cat(const Parts &...parts) {
   std::ostringstream text;
   text.imbue(std::locale::classic());
+  text.exceptions(std::ios::badbit); // or it would swallow bad_alloc, and give cut text
   (text << ... << parts);
   return text.str();
 }

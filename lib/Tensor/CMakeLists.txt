@@ -1,1 +1,2 @@
-moegen_library(tensor moegen_spec)
+moegen_library(tensor moegen_support)
+target_link_libraries(moegen_tensor PRIVATE moegen_llvm)

@@ -7,9 +7,9 @@
 #include <fstream>
 #include <optional>
 
-#include "Spec/Names.h"
 #include "Support/Errors.h"
 #include "Support/Json.h"
+#include "Tensor/DType.h"
 
 namespace moegen {
 namespace {

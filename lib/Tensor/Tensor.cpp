@@ -3,45 +3,38 @@
 #include <algorithm>
 #include <bit>
 #include <cfloat>
-#include <cmath>
 #include <cstring>
-#include <limits>
 
-#include "Spec/Names.h"
+#include <llvm/ADT/APFloat.h>
+
+#include "Tensor/DType.h"
 
 namespace moegen {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-// bf16 or f16.
-struct HalfFormat {
-  int fraction_bits;
-  int lowest_exponent; // of a normal number
+const llvm::fltSemantics &format_of(DType dtype) {
+  return dtype == DType::BF16 ? llvm::APFloat::BFloat() : llvm::APFloat::IEEEhalf();
+}
 
-  static constexpr unsigned kSign = 0x8000;
-  [[nodiscard]] unsigned infinity() const { return 0x7fffU >> fraction_bits << fraction_bits; }
+std::uint16_t encode_half(double value, DType dtype) {
+  llvm::APFloat number(value);
+  bool inexact = false;
+  number.convert(format_of(dtype), llvm::APFloat::rmNearestTiesToEven, &inexact);
+  return number.bitcastToAPInt().getZExtValue();
+}
 
-  [[nodiscard]] double decode(unsigned bits) const {
-    const unsigned magnitude = bits & ~kSign;
-    const int field = std::max(static_cast<int>(magnitude >> fraction_bits), 1) - 1;
-    double value = std::ldexp(magnitude - (field << fraction_bits), field + lowest_exponent - fraction_bits);
-    if (magnitude >= infinity())
-      value = magnitude == infinity() ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
-    return (bits & kSign) != 0 ? -value : value;
-  }
-
-  [[nodiscard]] std::uint16_t encode(double value) const {
-    const unsigned sign = std::signbit(value) ? kSign : 0;
-    if (!std::isfinite(value))
-      return sign | (std::isnan(value) ? 0x7fffU : infinity());
-    const int exponent = value == 0 ? lowest_exponent : std::max(std::ilogb(value), lowest_exponent);
-    const auto steps = static_cast<unsigned>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
-    return sign | std::min(((exponent - lowest_exponent) << fraction_bits) + steps, infinity());
-  }
-};
-
-HalfFormat half_format(DType dtype) { return dtype == DType::BF16 ? HalfFormat{7, -126} : HalfFormat{10, -14}; }
+// Through a table, since APFloat is slow and a reference reads each weight many times.
+template <DType Type> float decode_half(std::uint16_t bits) {
+  static const std::vector<float> values = [] {
+    std::vector<float> all(1 << 16);
+    for (std::size_t i = 0; i < all.size(); ++i)
+      all[i] = llvm::APFloat(format_of(Type), llvm::APInt(16, i)).convertToFloat();
+    return all;
+  }();
+  return values[bits];
+}
 
 template <class T> T load(const std::string &bytes, std::int64_t index) {
   T value;
@@ -74,7 +67,10 @@ std::int64_t Tensor::size() const { return std::ssize(bytes) / size_of(dtype); }
 double Tensor::number(std::int64_t index) const {
   if (!is_float(dtype))
     return static_cast<double>(integer(index));
-  return dtype == DType::F32 ? load<float>(bytes, index) : half_format(dtype).decode(load<std::uint16_t>(bytes, index));
+  if (dtype == DType::F32)
+    return load<float>(bytes, index);
+  const auto bits = load<std::uint16_t>(bytes, index);
+  return dtype == DType::BF16 ? decode_half<DType::BF16>(bits) : decode_half<DType::F16>(bits);
 }
 
 std::int64_t Tensor::integer(std::int64_t index) const {
@@ -87,7 +83,7 @@ void Tensor::set(std::int64_t index, double value) {
   if (dtype == DType::F32)
     save(bytes, index, static_cast<float>(value));
   else if (is_float(dtype))
-    save(bytes, index, half_format(dtype).encode(value));
+    save(bytes, index, encode_half(value, dtype));
   else if (dtype == DType::I64)
     save(bytes, index, static_cast<std::int64_t>(value));
   else if (dtype == DType::Bool)
@@ -97,11 +93,14 @@ void Tensor::set(std::int64_t index, double value) {
 }
 
 double largest_value(DType dtype) {
-  return dtype == DType::F32 ? FLT_MAX : half_format(dtype).decode(half_format(dtype).infinity() - 1);
+  return dtype == DType::F32 ? FLT_MAX : llvm::APFloat::getLargest(format_of(dtype)).convertToDouble();
 }
 
 double saturated(double value, DType dtype) {
-  return is_float(dtype) ? std::clamp(value, -largest_value(dtype), largest_value(dtype)) : value;
+  if (!is_float(dtype))
+    return value;
+  const double largest = largest_value(dtype);
+  return std::clamp(value, -largest, largest);
 }
 
 } // namespace moegen

@@ -1,1 +1,3 @@
-moegen_library(tuning moegen_runtime moegen_reference)
+moegen_library(tuning moegen_runtime moegen_models moegen_distributions)
+target_link_libraries(moegen_tuning PRIVATE moegen_llvm)
+moegen_embed(moegen_tuning embedded_report report.html)

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "Spec/Schedule.h"
+#include "Kernel/Schedule.h"
 
 namespace moegen {
 

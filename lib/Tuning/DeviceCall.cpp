@@ -1,16 +1,16 @@
 #include "Tuning/DeviceCall.h"
 
-#include "Tensor/ArgumentTensors.h"
+#include "Check/ArgumentTensors.h"
 
 namespace moegen {
 
-DeviceCall::DeviceCall(const AnySpec &spec, const Device &device, const Tensors &inputs)
-    : device_(device), arguments_(arguments_for(spec, inputs)),
-      blank_outputs_(std::make_shared<Tensors>(blank_outputs(spec, inputs))), bound_(scalars_of(spec, inputs)) {
-  bound_.given.workspace_bytes = workspace_bytes(spec, bound_.given.rows);
-  for (const Argument &argument : arguments_)
+DeviceCall::DeviceCall(const Spec &spec, const Device &device, const Tensors &inputs)
+    : device_(device), signature_(std::make_shared<Signature>(spec->signature())),
+      blank_outputs_(std::make_shared<Tensors>(blank_outputs(*signature_, inputs))),
+      frame_(scalars_of(*signature_, inputs)) {
+  for (const Argument &argument : signature_->listed_at(frame_.rows()))
     if (const auto input = inputs.find(argument.name);
-        input != inputs.end() && argument.role != Role::Scalar && !argument.is_written())
+        input != inputs.end() && !argument.is_scalar() && !argument.is_written())
       upload(argument, input->second);
   upload_outputs();
 }
@@ -31,20 +31,20 @@ Tensors DeviceCall::outputs() const {
 void DeviceCall::upload(const Argument &argument, const Tensor &tensor) {
   const std::shared_ptr<void> &memory = memory_[std::string(argument.name)] = device_.allocate(tensor.bytes.size());
   device_.copy(memory.get(), tensor.bytes.data(), tensor.bytes.size());
-  argument.point(bound_, memory.get(), tensor.dtype);
+  frame_[argument.slot].point(memory.get(), size_of(tensor.dtype));
 }
 
 void DeviceCall::upload_outputs() {
-  for (const Argument &argument : arguments_)
-    if (const auto blank = blank_outputs_->find(argument.name); blank != blank_outputs_->end())
-      upload(argument, blank->second);
-  const auto bytes = static_cast<std::int64_t>(bound_.given.workspace_bytes);
-  upload(workspace_argument(DType::Bool), {DType::Bool, {bytes}, std::string(bytes, '\xff')});
+  for (const auto &[name, blank] : *blank_outputs_)
+    upload(signature_->at(name), blank);
+  const auto bytes = static_cast<std::int64_t>(signature_->workspace_bytes(frame_));
+  upload(signature_->at("workspace"), {DType::Bool, {bytes}, std::string(bytes, '\xff')});
+  frame_[signature_->workspace_bytes_slot()].set(bytes);
 }
 
 Tensors run_plan(const Plan &plan, const Device &device, const Tensors &inputs) {
   const DeviceCall call(plan.spec(), device, inputs);
-  plan.launch(call.bound(), nullptr);
+  plan.launch(call.frame(), nullptr);
   return call.outputs();
 }
 

@@ -12,11 +12,9 @@ namespace moegen {
 class DeviceCall {
 public:
   // The inputs must have passed check_inputs().
-  DeviceCall(const AnySpec &spec, const Device &device, const Tensors &inputs);
+  DeviceCall(const Spec &spec, const Device &device, const Tensors &inputs);
 
-  [[nodiscard]] const BoundArgs &bound() const { return bound_; }
-  // Of a router.
-  [[nodiscard]] const RouteArgs &args() const { return bound_.given; }
+  [[nodiscard]] const Frame &frame() const { return frame_; }
   // Where a tensor is on the device.
   [[nodiscard]] void *address(const std::string &name) const { return memory_.at(name).get(); }
   // The same inputs, with new outputs.
@@ -29,10 +27,10 @@ private:
   void upload_outputs();
 
   const Device &device_;
-  std::vector<Argument> arguments_;
+  std::shared_ptr<const Signature> signature_;
   std::shared_ptr<const Tensors> blank_outputs_;
   std::map<std::string, std::shared_ptr<void>> memory_;
-  BoundArgs bound_;
+  Frame frame_;
 };
 
 Tensors run_plan(const Plan &plan, const Device &device, const Tensors &inputs);

@@ -1,19 +1,17 @@
 #include "Tuning/Examiner.h"
 
-#include "Reference/Check.h"
-
 namespace moegen {
 
-Examiner::Examiner(AnySpec spec, const Device &device, Tensors inputs, std::int64_t checked_rows)
+Examiner::Examiner(Spec spec, const Device &device, Tensors inputs, std::int64_t checked_rows)
     : spec_(std::move(spec)), inputs_(std::move(inputs)), call_(spec_, device, inputs_), checked_rows_(checked_rows) {}
 
 Verdict Examiner::examine(const Plan &plan) {
   const DeviceCall call = call_.with_private_outputs();
-  plan.launch(call.bound(), nullptr);
+  plan.launch(call.frame(), nullptr);
   Tensors outputs = call.outputs();
   if (outputs == right_outputs_)
     return right_verdict_;
-  Verdict verdict = check_outputs(spec_, inputs_, outputs, checked_rows_);
+  Verdict verdict = spec_->check(inputs_, outputs, checked_rows_);
   if (verdict.fault)
     return verdict;
   if (right_outputs_) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "Reference/Verdict.h"
+#include "Kernel/Verdict.h"
 #include "Tuning/DeviceCall.h"
 
 namespace moegen {
@@ -13,7 +13,7 @@ namespace moegen {
 class Examiner {
 public:
   // The reference is asked about at most `checked_rows` rows. Bits are compared in all of them.
-  Examiner(AnySpec spec, const Device &device, Tensors inputs, std::int64_t checked_rows = 1024);
+  Examiner(Spec spec, const Device &device, Tensors inputs, std::int64_t checked_rows = 1024);
 
   [[nodiscard]] const Tensors &inputs() const { return inputs_; }
   [[nodiscard]] const DeviceCall &call() const { return call_; }
@@ -25,7 +25,7 @@ public:
   [[nodiscard]] bool has_met_a_right_plan() const { return right_outputs_.has_value(); }
 
 private:
-  AnySpec spec_;
+  Spec spec_;
   Tensors inputs_;
   DeviceCall call_;
   std::int64_t checked_rows_;

@@ -1,6 +1,6 @@
 #include "Tuning/Floor.h"
 
-#include "Compiler/CudaSource.h"
+#include "Compiler/Emit/DeviceLibrary.h"
 #include "Support/Parallel.h"
 #include "Support/Text.h"
 
@@ -11,7 +11,8 @@ constexpr std::size_t kWord = 16;
 
 Kernel mover_kernel(int threads, int loads, bool pdl) {
   const std::string code =
-      cat("#include \"floor.cuh\"\nextern \"C\" __global__ __launch_bounds__(", threads, ") void moe_floor(",
+      cat("#include \"core/intrinsics/pdl.cuh\"\n#include \"stream/floor.cuh\"\n",
+          "extern \"C\" __global__ __launch_bounds__(", threads, ") void moe_floor(",
           "const moe::Vector<unsigned, 4> *input, moe::u64 input_words, moe::Vector<unsigned, 4> *output, ",
           "moe::u64 output_words, unsigned written) {\n", pdl ? "  moe::pdl_trigger();\n  moe::pdl_wait();\n" : "",
           "  moe::move_bytes<", threads, ", ", loads, ">(input, input_words, output, output_words, written);\n}\n");
@@ -27,7 +28,7 @@ void Mover::launch(const void *input, std::size_t input_bytes, void *output, std
                    void *stream) const {
   std::size_t input_words = (input_bytes + kWord - 1) / kWord;
   std::size_t output_words = (output_bytes + kWord - 1) / kWord;
-  const unsigned blocks = Grid{.items_per_block = words_per_block_}.blocks(static_cast<std::int64_t>(input_words));
+  const auto blocks = static_cast<unsigned>((input_words + words_per_block_ - 1) / words_per_block_);
   unsigned written = (output_words + blocks - 1) / blocks;
   std::array<void *, 5> parameters = {static_cast<void *>(&input), &input_words, static_cast<void *>(&output),
                                       &output_words, &written};

@@ -2,28 +2,19 @@
 
 #include <chrono>
 
-#include "Reference/Samples.h"
+#include "Check/ArgumentTensors.h"
 #include "Support/Errors.h"
 #include "Support/Memory.h"
 #include "Support/Parallel.h"
 
 namespace moegen {
-namespace {
 
-// No block size divides 131, so the last block is always partial. A gate or a sort must stay near the timed rows to
-// run the same kernels.
-std::int64_t hard_rows_for(const AnySpec &spec, std::int64_t timed_rows) {
-  return gate_of(spec) || sort_of(spec) ? std::max<std::int64_t>(timed_rows - 1, 1) : 131;
-}
-
-} // namespace
-
-GpuTrials::GpuTrials(AnySpec spec, const Gpu &gpu) : spec_(std::move(spec)), gpu_(gpu) {}
+GpuTrials::GpuTrials(Spec spec, const Gpu &gpu) : spec_(std::move(spec)), gpu_(gpu) {}
 
 void GpuTrials::set_rows(std::int64_t rows) {
   graphs_.clear();
   entrants_.clear();
-  row_counts_ = {rows, hard_rows_for(spec_, rows)};
+  row_counts_ = {rows, spec_->hard_rows(rows)};
   hard_rows_.emplace(spec_, gpu_, sample_inputs(spec_, row_counts_.back(), Sample::Hard, 0));
   bench_.emplace(spec_, gpu_, rows);
 }
@@ -51,7 +42,7 @@ GpuTrials::Entrant GpuTrials::enter(const Schedule &schedule) {
     return module.kernel;
   };
   try {
-    entrant.plan.emplace(spec_, load, in_every_bucket(schedule), row_counts_);
+    entrant.plan.emplace(spec_, load, gpu_.target(), in_every_bucket(schedule), row_counts_);
   } catch (const OutOfMemory &) {
     throw;
   } catch (const Error &error) {

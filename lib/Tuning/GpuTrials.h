@@ -13,7 +13,7 @@ namespace moegen {
 // cache.
 class GpuTrials final : public Trials {
 public:
-  GpuTrials(AnySpec spec, const Gpu &gpu);
+  GpuTrials(Spec spec, const Gpu &gpu);
 
   // Call this before building, checking or timing.
   void set_rows(std::int64_t rows);
@@ -45,7 +45,7 @@ private:
   [[nodiscard]] const Module &module_of(const Kernel &kernel);
   [[nodiscard]] Entrant enter(const Schedule &schedule);
 
-  AnySpec spec_;
+  Spec spec_;
   const Gpu &gpu_;
   std::vector<std::int64_t> row_counts_; // timed, and hard
   std::optional<Examiner> hard_rows_;

@@ -4,58 +4,21 @@
 #include <cmath>
 #include <iomanip>
 
-#include "Spec/Names.h"
-#include "Spec/SpecJson.h"
+#include <llvm/Support/Mustache.h>
+
+#include "Kernel/SpecJson.h"
+#include "Support/Embedded.h"
 #include "Support/Text.h"
 
 namespace moegen {
+
+EmbeddedFiles embedded_report();
+
 namespace {
-
-constexpr std::string_view kHead = R"(<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>moe-gen report</title>
-<style>
-:root { color-scheme: light dark; --ours: #2f7de1; --usual: #d9822b; --faint: #8885; }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem;
-  background: Canvas; }
-h2 { margin-top: 2.5rem; } p code { overflow-wrap: anywhere; } td code, th { white-space: nowrap; }
-figure { margin: 0; overflow-x: auto; } figure > * { min-width: 42rem; }
-table { border-collapse: collapse; margin: .5rem 0 1rem; width: 100%; font-variant-numeric: tabular-nums; }
-th, td { padding: .2rem .6rem; text-align: left; border-bottom: 1px solid var(--faint); }
-.number { text-align: right; } .won { font-weight: 600; } .wrong { color: #d33; }
-summary { cursor: pointer; padding: .2rem 0; }
-svg { width: 100%; font-size: 12px; } svg text { fill: currentColor; } svg line { stroke: var(--faint); }
-svg polyline { fill: none; stroke: currentColor; stroke-width: 2; } svg circle { fill: currentColor; }
-.ours { color: var(--ours); } .usual { color: var(--usual); } .floor { color: #888; stroke-dasharray: 5 4; }
-</style>
-)";
-
-std::string escaped(std::string text) {
-  for (const auto &[letter, entity] : {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}})
-    text = replace_all(text, letter, entity);
-  return text;
-}
 
 std::string hundredths(double value) { return cat(std::fixed, std::setprecision(2), value); }
 
 std::string counted(std::size_t count, std::string_view noun) { return cat(count, ' ', noun, count == 1 ? "" : "s"); }
-
-// On a narrow screen it scrolls sideways, and is not squeezed.
-std::string figure(const std::string &html) { return "<figure>" + html + "</figure>\n"; }
-
-std::string heading(const AnySpec &spec) {
-  const Json changed = changed_fields(spec);
-  std::vector<std::string> fields;
-  for (const auto &[name, value] : changed.items())
-    fields.push_back(cat(name, '=', value.dump()));
-  const std::optional<RouterSpec> router = router_of(spec);
-  const std::string title =
-      router ? cat(router->top_k, " of ", router->experts, " experts, ", name_of(router->logits_dtype), " logits")
-             : cat("The ", kKinds[spec.index()]);
-  return cat("<h2>", title, "</h2>\n<p><code>", escaped(join(fields, " ")), "</code></p>\n");
-}
 
 // Maps values onto pixels by their logarithm.
 struct Axis {
@@ -125,55 +88,70 @@ std::string plot(const std::vector<Outcome> &outcomes) {
   return svg + "</svg>\n";
 }
 
-std::string number(const std::string &text) { return "<td class='number'>" + text + "</td>"; }
-
-std::string winners(const std::vector<Outcome> &outcomes) {
-  std::string html = "<table><tr><th class='number'>rows<th>winner<th class='number'>µs<th class='number'>floor µs"
-                     "<th class='number'>over floor</tr>\n";
-  for (const Outcome &outcome : outcomes) {
-    const double time = median(outcome.winner().samples);
-    html += cat("<tr>", number(cat(outcome.rows)), "<td><code>", outcome.winner().schedule.name(), "</code></td>",
-                number(hundredths(time)), number(hundredths(outcome.floor_microseconds)),
-                number(hundredths(time / outcome.floor_microseconds)), "</tr>\n");
-  }
-  return html + "</table>\n";
+// What follows are the values of report.html. Numbers go as text, which the template would print in the host's locale.
+llvm::json::Object values_of(const Candidate &candidate) {
+  const std::optional<double> time = candidate.microseconds();
+  return llvm::json::Object{{"fate", std::string(fate_name(candidate.fate))},
+                            {"schedule", candidate.schedule.name()},
+                            {"registers", candidate.build.registers > 0 ? cat(candidate.build.registers) : ""},
+                            {"time", time ? hundredths(*time) : ""},
+                            {"samples", cat(candidate.samples.size())},
+                            {"won", candidate.fate == Fate::Won},
+                            {"why", candidate.why}};
 }
 
-std::string candidates(const Outcome &outcome) {
+llvm::json::Object values_of(const Outcome &outcome) {
   std::vector<Candidate> sorted = outcome.candidates;
   std::ranges::sort(sorted, {}, [](const Candidate &candidate) {
     return std::tuple(candidate.fate != Fate::Won, candidate.microseconds().value_or(HUGE_VAL), candidate.schedule);
   });
-  std::string html = "<table><tr><th>schedule<th class='number'>registers<th class='number'>µs"
-                     "<th class='number'>samples<th>outcome</tr>\n";
-  for (const Candidate &candidate : sorted) {
-    const std::optional<double> time = candidate.microseconds();
-    html += cat("<tr class='", fate_name(candidate.fate), "'><td><code>", candidate.schedule.name(), "</code></td>",
-                number(candidate.build.registers > 0 ? cat(candidate.build.registers) : ""),
-                number(time ? hundredths(*time) : ""), number(cat(candidate.samples.size())), "<td>",
-                candidate.fate == Fate::Won ? "won: " : "", escaped(candidate.why), "</td></tr>\n");
-  }
+  llvm::json::Array candidates;
+  for (const Candidate &candidate : sorted)
+    candidates.push_back(values_of(candidate));
   const auto wrong = std::ranges::count(sorted, Fate::Wrong, &Candidate::fate);
-  return cat("<details><summary>", counted(outcome.rows, "row"), ": ", counted(sorted.size(), "candidate"),
-             wrong > 0 ? cat(", <span class='wrong'>", wrong, " wrong</span>") : "", "</summary>\n",
-             figure(html + "</table>"), "</details>\n");
+  const double time = median(outcome.winner().samples);
+  return llvm::json::Object{{"rows", cat(outcome.rows)},
+                            {"winner", outcome.winner().schedule.name()},
+                            {"time", hundredths(time)},
+                            {"floor", hundredths(outcome.floor_microseconds)},
+                            {"over_floor", hundredths(time / outcome.floor_microseconds)},
+                            {"summary", cat(counted(outcome.rows, "row"), ": ", counted(sorted.size(), "candidate"))},
+                            {"wrong", wrong > 0 ? llvm::json::Value(cat(wrong)) : false},
+                            {"candidates", std::move(candidates)}};
+}
+
+llvm::json::Object values_of(const Measurements::Router &measured) {
+  const Spec &spec = measured.spec;
+  const Json changed = changed_fields(spec);
+  std::vector<std::string> fields;
+  for (const auto &[name, value] : changed.items())
+    fields.push_back(cat(name, '=', value.dump()));
+  llvm::json::Array outcomes;
+  for (const Outcome &outcome : measured.outcomes)
+    outcomes.push_back(values_of(outcome));
+  const std::string_view kind = spec->kind().name;
+  return llvm::json::Object{{"title", cat(kind, spec->shape() == kind ? "" : ' ' + spec->shape())},
+                            {"fields", join(fields, " ")},
+                            {"plot", plot(measured.outcomes)},
+                            {"outcomes", std::move(outcomes)}};
 }
 
 } // namespace
 
 std::string html_report(const Measurements &measured) {
-  std::string html = cat(kHead, "<h1>Routing on ", escaped(measured.device), "</h1>\n<p>moe-gen ", MOEGEN_VERSION,
-                         ". Times are medians for one launch of 100 chained in a CUDA graph. The floor is a kernel "
-                         "that moves the same bytes and computes nothing. In tuning, the first candidate is the "
-                         "heuristic's.</p>\n");
-  if (measured.routers.empty())
-    html += "<p>Nothing was left to time.</p>\n";
-  for (const auto &[spec, outcomes] : measured.routers) {
-    html += heading(spec) + figure(plot(outcomes)) + figure(winners(outcomes));
-    for (const Outcome &outcome : outcomes)
-      html += candidates(outcome);
-  }
-  return html + "</html>\n";
+  llvm::json::Array specs;
+  for (const Measurements::Router &router : measured.routers)
+    specs.push_back(values_of(router));
+  const llvm::json::Value values =
+      llvm::json::Object{{"device", measured.device}, {"version", MOEGEN_VERSION}, {"specs", std::move(specs)}};
+
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver strings(memory);
+  llvm::mustache::MustacheContext context(memory, strings);
+  std::string html;
+  llvm::raw_string_ostream stream(html);
+  llvm::mustache::Template(embedded_report().front().text, context).render(values, stream);
+  return html;
 }
 
 } // namespace moegen

@@ -3,13 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "Kernel/Spec.h"
 #include "Tuning/Contest.h"
 
 namespace moegen {
 
 struct Measurements {
   struct Router {
-    AnySpec spec;
+    Spec spec;
     std::vector<Outcome> outcomes; // each has one winner
   };
 

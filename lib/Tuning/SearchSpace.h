@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "Spec/Schedule.h"
+#include "Kernel/Scheduling.h"
 
 namespace moegen {
 
 // `usual`, and then those of its variations in one part that could be the fastest at this row count, the likelier
 // sooner. `in_use` comes early, so that a short budget cannot replace it without having timed it.
-std::vector<Schedule> search_space(const AnySpec &spec, std::int64_t rows, Part part, const Schedule &usual,
-                                   const Schedule &in_use);
+std::vector<Schedule> search_space(const Spec &spec, std::int64_t rows, const Space &space, const Schedule &usual,
+                                   const Schedule &in_use, const Target &target = {});
 
 } // namespace moegen

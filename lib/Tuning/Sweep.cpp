@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "Spec/SpecJson.h"
+#include "Kinds/Registry.h"
+#include "Models/ModelConfig.h"
 #include "Support/Errors.h"
 #include "Support/Interface.h"
 #include "Tuning/Tuner.h"
@@ -33,10 +34,10 @@ RouterSpec read_config(const Json &model, std::optional<int> layer, Json fields,
 }
 
 // A model's name; a spec; or the fields that override those of a `model` or a `config`, and of its `layer`.
-AnySpec read_model(const Json &model, const Json &sweep, const std::filesystem::path &folder) {
+Spec read_model(const Json &model, const Json &sweep, const std::filesystem::path &folder) {
   if (model.is_string())
     return RouterSpec::from_model(model.get<std::string>());
-  AnySpec spec = blank_spec(model);
+  Spec spec = kind_named_in(model).blank;
   Json fields = model;
   if (model.contains("config") && model.contains("model"))
     refuse("give a model or a config, and not both");
@@ -50,32 +51,30 @@ AnySpec read_model(const Json &model, const Json &sweep, const std::filesystem::
       return read_config(model, layer, fields, sweep, folder);
     spec = RouterSpec::from_model(as_string(model["model"], "model"), layer);
   }
-  apply_fields(spec, fields);
-  return spec;
+  return spec->with(fields);
 }
 
-void add_variants(Sweep &sweep, AnySpec spec, const Json &json) {
-  apply_fields(spec, json.value("fields", Json::object()));
+void add_variants(Sweep &sweep, Spec spec, const Json &json) {
+  spec = spec->with(json.value("fields", Json::object()));
   const Json dtypes = json.value("dtypes", Json::array({nullptr}));
   for (const Json &dtype : dtypes) {
-    if (!dtype.is_null() && !std::holds_alternative<SortSpec>(spec))
-      apply_fields(spec, {{activation_of(spec) ? "dtype" : "logits_dtype", dtype}});
+    if (const std::string field(spec->kind().dtype_field); !dtype.is_null() && !field.empty())
+      spec = spec->with({{field, dtype}});
     check_complete(spec);
     rows_to_tune(spec, sweep.rows);
-    if (std::ranges::count(sweep.specs, kernel_spec(spec)) == 0)
-      sweep.specs.push_back(kernel_spec(spec));
+    if (std::ranges::count(sweep.specs, spec->of_kernels()) == 0)
+      sweep.specs.push_back(spec->of_kernels());
   }
 }
 
 // Here, a mistake that every model would meet is not blamed on the first.
 void check_shared_fields(const Json &json) {
   const Json &models = json["models"];
-  AnySpec first = models.empty() ? RouterSpec() : blaming("model 1", [&] { return blank_spec(models.front()); });
-  blaming("fields", [&] { apply_fields(first, json.value("fields", Json::object())); });
-  RouterSpec unused;
+  const Spec first = blaming("model 1", [&] { return kind_named_in(models.empty() ? Json() : models.front()).blank; });
+  blaming("fields", [&] { return first->with(json.value("fields", Json::object())); });
   const Json dtypes = json.value("dtypes", Json::array());
   for (const Json &dtype : as_list(dtypes, "dtypes"))
-    blaming("dtypes", [&] { apply_fields(unused, {{"logits_dtype", dtype}}); });
+    blaming("dtypes", [&] { return router_kind().blank->with({{"logits_dtype", dtype}}); });
 }
 
 Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {

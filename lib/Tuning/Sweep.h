@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <vector>
 
-#include "Spec/AnySpec.h"
+#include "Kernel/Spec.h"
 
 namespace moegen {
 
 struct Sweep {
-  std::vector<AnySpec> specs;
+  std::vector<Spec> specs;
   std::vector<std::int64_t> rows; // none means every bucket
 };
 

@@ -4,7 +4,6 @@
 #include <iomanip>
 
 #include "Runtime/Choice.h"
-#include "Spec/SpecJson.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Tuning/GpuTrials.h"
@@ -29,14 +28,16 @@ void warn_of_wrong_candidates(const Outcome &outcome) {
 }
 
 // One part at a time, each starting from the winner so far.
-std::vector<Candidate> search(Trials &trials, const AnySpec &spec, std::int64_t rows, const Schedule &in_use,
-                              double deadline) {
-  Schedule best = heuristic_schedules(spec)[bucket_of(rows)];
+std::vector<Candidate> search(Trials &trials, const Spec &spec, std::int64_t rows, const Schedule &in_use,
+                              double deadline, const Target &target) {
+  Schedule best = heuristic_schedules(spec, target)[bucket_of(rows)];
   std::vector<Candidate> all;
-  for (const Part part : parts_of(spec_at(spec, rows))) {
+  for (const Space *space : spec->spaces()) {
+    if (spec->most_timed(*space, rows) == 0)
+      continue;
     if (!all.empty() && trials.seconds() >= deadline)
       break;
-    const std::vector<Schedule> schedules = search_space(spec, rows, part, best, all.empty() ? in_use : best);
+    const std::vector<Schedule> schedules = search_space(spec, rows, *space, best, all.empty() ? in_use : best, target);
     for (const Candidate &candidate : hold_contest(trials, schedules, deadline)) {
       if (const auto earlier = std::ranges::find(all, candidate.schedule, &Candidate::schedule); earlier != all.end())
         *earlier = candidate;
@@ -49,20 +50,20 @@ std::vector<Candidate> search(Trials &trials, const AnySpec &spec, std::int64_t 
   return all;
 }
 
-Record record_of(const AnySpec &spec, const cuda::GpuModel &gpu, const Outcome &outcome) {
-  return {gpu, kernel_spec(spec), outcome.rows, outcome.winner().schedule.name(),
+Record record_of(const Spec &spec, const cuda::GpuModel &gpu, const Outcome &outcome) {
+  return {gpu, spec->of_kernels(), outcome.rows, outcome.winner().schedule.name(),
           outcome.winner().microseconds().value()};
 }
 
 } // namespace
 
-std::vector<std::int64_t> rows_to_tune(const AnySpec &spec, std::vector<std::int64_t> given) {
+std::vector<std::int64_t> rows_to_tune(const Spec &spec, std::vector<std::int64_t> given) {
   if (given.empty())
     return typical_rows(spec);
   std::ranges::sort(given);
   if (given.front() < 1)
     refuse("rows must be at least 1, not ", given.front());
-  check_rows(spec, given.back());
+  spec->signature().check_rows(given.back());
   given.erase(std::ranges::unique(given).begin(), given.end());
   if (const auto twin = std::ranges::adjacent_find(given, {}, bucket_of); twin != given.end())
     refuse("rows ", twin[0], " and ", twin[1], " share one schedule, which serves ", fewest_rows(bucket_of(*twin)),
@@ -70,13 +71,13 @@ std::vector<std::int64_t> rows_to_tune(const AnySpec &spec, std::vector<std::int
   return given;
 }
 
-void check_tune_options(const AnySpec &spec, const TuneOptions &options) {
+void check_tune_options(const Spec &spec, const TuneOptions &options) {
   rows_to_tune(spec, options.rows);
   if (const double budget = options.budget_seconds.value_or(1); std::isnan(budget) || budget <= 0)
     refuse("the budget must be above 0 seconds, not ", budget);
 }
 
-std::vector<Outcome> tune_spec(const AnySpec &spec, const Gpu &gpu, const TuneOptions &options) {
+std::vector<Outcome> tune_spec(const Spec &spec, const Gpu &gpu, const TuneOptions &options) {
   const std::vector<std::int64_t> row_counts = rows_to_tune(spec, options.rows);
   const RecordStore records;
   records.require_writable();
@@ -94,7 +95,8 @@ std::vector<Outcome> tune_spec(const AnySpec &spec, const Gpu &gpu, const TuneOp
     }
     trials.set_rows(rows);
     const double deadline = now + (end - now) / static_cast<double>(row_counts.size() - outcomes.size());
-    outcomes.push_back({rows, trials.time_floor(), search(trials, spec, rows, in_use[bucket_of(rows)], deadline)});
+    outcomes.push_back(
+        {rows, trials.time_floor(), search(trials, spec, rows, in_use[bucket_of(rows)], deadline, gpu.target())});
     const Outcome &outcome = outcomes.back();
     records.save(record_of(spec, gpu.model(), outcome));
     for (const Cubin *cubin : trials.cubins_of(outcome.winner().schedule))

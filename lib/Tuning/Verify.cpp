@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "Reference/Samples.h"
-#include "Spec/Launches.h"
+#include "Check/ArgumentTensors.h"
+#include "Kernel/Launch.h"
 #include "Support/Parallel.h"
+#include "Support/Text.h"
 #include "Tuning/Examiner.h"
 
 namespace moegen {
@@ -19,19 +20,18 @@ void include(Verdict &total, const Verdict &part, const std::string &what) {
   total.weight_error = std::max(total.weight_error, part.weight_error);
 }
 
-std::vector<std::int64_t> row_counts_for(const AnySpec &spec, const std::vector<Schedule> &schedules,
-                                         std::int64_t rows) {
-  std::set<std::int64_t> counts = {std::min(rows, most_rows(spec))};
+std::vector<std::int64_t> row_counts_for(const Spec &spec, const std::vector<Schedule> &schedules, std::int64_t rows) {
+  std::set<std::int64_t> counts = {std::min(rows, spec->signature().most_rows())};
   for (const Schedule &schedule : schedules)
-    for (const std::int64_t edge : switching_rows(spec, schedule))
-      if (edge > 0 && edge < rows)
+    for (const std::int64_t edge : spec->switching_rows(schedule))
+      if (edge < rows)
         counts.insert(edge);
   return {counts.begin(), counts.end()};
 }
 
 } // namespace
 
-std::vector<Verdict> verify_schedules(const AnySpec &spec, const Device &device, const std::vector<Schedule> &schedules,
+std::vector<Verdict> verify_schedules(const Spec &spec, const Device &device, const std::vector<Schedule> &schedules,
                                       std::int64_t rows, std::uint64_t seed) {
   const std::vector<std::int64_t> row_counts = row_counts_for(spec, schedules, rows);
   std::vector<std::optional<Plan>> plans(schedules.size());

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "Reference/Samples.h"
-#include "Tensor/ArgumentTensors.h"
+#include "Check/ArgumentTensors.h"
 #include "Tuning/Contest.h"
 
 namespace moegen {
@@ -15,25 +14,25 @@ constexpr std::size_t kAlignment = 512;
 
 std::size_t aligned(std::size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
-Argument main_input(const AnySpec &spec) {
-  const std::vector<Argument> arguments = arguments_of(spec);
-  return gate_of(spec) ? *std::ranges::find(arguments, "gate_weights", &Argument::name)
-                       : *std::ranges::find(arguments, Role::Input, &Argument::role);
+Argument main_input(const Spec &spec, std::int64_t rows) {
+  const std::vector<Argument> arguments = spec->signature().listed_at(rows);
+  const auto cold = std::ranges::find_if(arguments, &Argument::is_cold);
+  return cold != arguments.end() ? *cold : *std::ranges::find_if(arguments, &Argument::leads);
 }
 
 } // namespace
 
-Workbench::Workbench(const AnySpec &spec, const Gpu &gpu, std::int64_t rows)
+Workbench::Workbench(const Spec &spec, const Gpu &gpu, std::int64_t rows)
     : spec_(spec), gpu_(gpu), stream_(gpu.context()),
-      examiner_(spec, gpu, sample_inputs(spec, rows, Sample::Ordinary, 0)), rotated_(main_input(spec_at(spec, rows))),
+      examiner_(spec, gpu, sample_inputs(spec, rows, Sample::Ordinary, 0)), rotated_(main_input(spec, rows)),
       rotated_bytes_(examiner_.inputs().find(rotated_.name)->second.bytes.size()), pitch_(aligned(rotated_bytes_)) {
-  const bool cold = rows >= kColdFromRows || rotated_.name == "gate_weights";
+  const bool cold = rows >= kColdFromRows || rotated_.is_cold;
   const std::size_t cold_bytes = kTimesL2 * gpu.context().l2_bytes();
   if (cold)
     copies_ = std::clamp<std::size_t>((cold_bytes + pitch_ - 1) / pitch_, 2, kLaunches);
   rotation_ = gpu.allocate(copies_ * pitch_);
   for (std::size_t copy = 0; copy < copies_; ++copy)
-    gpu.copy(static_cast<char *>(rotation_.get()) + copy * pitch_, rotated_.pointer(examiner_.call().bound()).data,
+    gpu.copy(static_cast<char *>(rotation_.get()) + copy * pitch_, examiner_.call().frame()[rotated_.slot].pointer(),
              rotated_bytes_);
 
   if (cold && copies_ * pitch_ < cold_bytes)
@@ -49,10 +48,10 @@ cuda::Owned Workbench::capture_each(const std::function<void(const void *)> &lau
 }
 
 cuda::Owned Workbench::capture(const Plan &plan) const {
-  BoundArgs args = examiner_.call().bound();
+  Frame frame = examiner_.call().frame();
   return capture_each([&](const void *copy) {
-    rotated_.point(args, copy, rotated_.dtype);
-    plan.launch(args, stream_.handle());
+    frame[rotated_.slot].set(copy);
+    plan.launch(frame, stream_.handle());
   });
 }
 
@@ -81,7 +80,7 @@ std::vector<std::vector<double>> Workbench::sample(std::span<const cuda::Owned> 
 
 double Workbench::time_floor() const {
   std::size_t written = 0;
-  for (const auto &output : blank_outputs(spec_, examiner_.inputs()))
+  for (const auto &output : blank_outputs(spec_->signature(), examiner_.inputs()))
     written += output.second.bytes.size();
   const std::shared_ptr<void> output = gpu_.allocate(aligned(written));
 

@@ -12,13 +12,13 @@
 namespace moegen {
 
 // One spec and row count, with ordinary inputs. Launches rotate among copies of the largest input that are together
-// well past the size of L2: of a gate's weights always, and of other inputs from 4096 rows on.
+// well past the size of L2: of a model's weights always, and of other inputs from 4096 rows on.
 class Workbench {
 public:
   static constexpr int kLaunches = 100;
   static constexpr int kReplays = 7;
 
-  Workbench(const AnySpec &spec, const Gpu &gpu, std::int64_t rows);
+  Workbench(const Spec &spec, const Gpu &gpu, std::int64_t rows);
 
   [[nodiscard]] std::optional<std::string> find_fault(const Plan &plan) { return examiner_.find_fault(plan); }
 
@@ -32,7 +32,7 @@ public:
 private:
   [[nodiscard]] cuda::Owned capture_each(const std::function<void(const void *copy)> &launch) const;
 
-  AnySpec spec_;
+  Spec spec_;
   const Gpu &gpu_;
   cuda::Stream stream_;
   Examiner examiner_;

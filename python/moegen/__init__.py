@@ -1,12 +1,14 @@
 """Fast, exact Mixture-of-Experts routing kernels for NVIDIA GPUs, on torch tensors."""
 
-from moegen._around import Activation, Gate, Sorter
+from moegen._activation import Activation
 from moegen._distributions import Distributions
 from moegen._errors import Error, InputError
+from moegen._gate import Gate
 from moegen._kernel import Outputs
 from moegen._native import version as __version__
 from moegen._patch import Patch, patch
 from moegen._router import Router, routers_of
+from moegen._sorter import Sorter
 
 __all__ = [
     "Activation",

@@ -2,14 +2,46 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
 from moegen import _native
 from moegen._errors import InputError
 
-_LEADS = ("logits", "hidden", "ids", "input")
+if TYPE_CHECKING:
+    from moegen._native import Extent, Role
+
+ARGUMENT_NAMES = frozenset(_native.argument_names())
+
+
+class Keyword(NamedTuple):
+    name: str
+    role: "Role"
+    shape: "tuple[Extent, ...]"
+    # Whether its first axis gives the rows.
+    leads: bool
+    is_optional: bool
+    # Of an int, which has this value if it is optional and left out.
+    least: "Extent"
+
+
+def _value_of(extent: "Extent", sizes: Mapping[str, Any]) -> Any:
+    if isinstance(extent, int):
+        return extent
+    if isinstance(extent, str):
+        return sizes[extent]
+    operation, a, b = extent[0], _value_of(extent[1], sizes), _value_of(extent[2], sizes)
+    if operation == "add":
+        return a + b
+    if operation == "multiply":
+        return a * b
+    if operation == "ceil_div":
+        return (a + b - 1) // b
+    # Dynamo refuses sym_min of two constants, and its own min is symbolic already.
+    if torch.compiler.is_dynamo_compiling():
+        return min(a, b) if operation == "min" else max(a, b)
+    return torch.sym_min(a, b) if operation == "min" else torch.sym_max(a, b)
 
 
 class Entry:
@@ -19,34 +51,38 @@ class Entry:
         self.key = key
         self.native = _native.Kernel(json.dumps(fields), schedule)
         # Copied out of the native object, which torch.compile cannot look into.
-        self.roles = self.native.keywords()
-        self.keywords_of_kind = frozenset(self.native.keywords_of_kind())
+        self.keywords = tuple(Keyword(*keyword) for keyword in self.native.keywords())
+        self.roles = {keyword.name: keyword.role for keyword in self.keywords}
         self.outputs = self.native.outputs()
         self.output_names = tuple(name for name, _, _ in self.outputs)
-        self.gate_rows = self.native.gate_rows()
-        self.sorted_experts = self.native.sorted_experts()
-        self.sorted_columns = self.native.sorted_columns()
+        self.gate_rows = self.native.most_rows_with("hidden")
 
     def empty_outputs(self, named: Mapping[str, Any]) -> list[torch.Tensor]:
         """For tracing, where sizes may be symbolic. The native module does the same for a plain call."""
-        leads = [named[name] for name in _LEADS if name in named]
+        leads = [named[keyword.name] for keyword in self.keywords if keyword.leads and keyword.name in named]
         if not leads:
-            raise InputError(f"{next(iter(self.roles))} is missing")
-        sizes = {"": 1, "rows": leads[0].shape[0] if leads[0].dim() > 0 else 0}
-        if "block_size" in self.roles:
-            block = named.get("block_size", 0)
-            if block < 1:
-                raise InputError("block_size must be given, and be at least 1")
-            slots = sizes["rows"] * self.sorted_columns
-            # Dynamo refuses sym_min of two constants, and its own min is symbolic already.
-            least: Any = min if torch.compiler.is_dynamo_compiling() else torch.sym_min
-            length = named.get("sorted_length") or slots + least(slots, self.sorted_experts) * (block - 1)
-            sizes["sorted_length"] = length
-            sizes["ceil(sorted_length / block_size)"] = (length + block - 1) // block
+            raise InputError(f"{self.keywords[0].name} is missing")
+        sizes = {"rows": leads[0].shape[0] if leads[0].dim() > 0 else 0}
+        for keyword in self.keywords:
+            if keyword.role == "int":
+                sizes[keyword.name] = _number(keyword, named, sizes)
+            elif keyword.shape and keyword.name in named:
+                for extent, size in zip(keyword.shape, named[keyword.name].shape, strict=False):
+                    if isinstance(extent, str) and extent not in sizes:
+                        sizes[extent] = size
         return [
-            leads[0].new_empty([factor * sizes[size] for factor, size in shape], dtype=dtype)
+            leads[0].new_empty([_value_of(extent, sizes) for extent in shape], dtype=dtype)
             for _, dtype, shape in self.outputs
         ]
+
+
+def _number(keyword: Keyword, named: Mapping[str, Any], sizes: Mapping[str, Any]) -> Any:
+    if keyword.is_optional:
+        return named.get(keyword.name) or _value_of(keyword.least, sizes)
+    # Only a size is compared, since a comparison ties a trace to its outcome.
+    if keyword.least == 1 and named.get(keyword.name, 0) < 1:
+        raise InputError(f"{keyword.name} must be given, and be at least 1")
+    return named.get(keyword.name, 0)
 
 
 # Never emptied, since a compiled graph names its kernels by key and may outlive the object that made them.

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from moegen._entry import Entry, entry_of
+from moegen._entry import ARGUMENT_NAMES, Entry, entry_of
 from moegen._errors import Error, InputError
 
 NO_GRADIENT = "moe-gen has no backward pass. Call it under torch.no_grad(), or detach its inputs"
@@ -90,7 +90,7 @@ torch.library.register_autograd("moegen::run", _backward, setup_context=_note_in
 def _by_role(entry: Entry, named: Mapping[str, Any]) -> list[dict[str, Any]]:
     groups: dict[str, dict[str, Any]] = {"read": {}, "written": {}, "int": {}, "float": {}}
     for name, value in named.items():
-        if value is None and name in entry.keywords_of_kind:
+        if value is None and name in ARGUMENT_NAMES:
             continue
         if name not in entry.roles:
             raise InputError(f"this spec takes no '{name}'; it takes {', '.join(entry.roles)}")

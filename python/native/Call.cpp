@@ -2,31 +2,16 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "Cuda/Workspaces.h"
-#include "Spec/Binding.h"
-#include "Spec/Launches.h"
-#include "Spec/Names.h"
 #include "Support/Errors.h"
 
 namespace moegen::python {
 namespace {
 
-constexpr std::size_t kRowsOffset = offsetof(BoundArgs, given.rows);
-
-// Only the tensors that hold a row for each token, and come first, have one of these names.
-bool can_lead(std::string_view name) {
-  return name == "logits" || name == "hidden" || name == "ids" || name == "input";
-}
-
-std::string handover_note(const AnySpec &spec) {
-  if (!router_of(spec) || !gate_of(spec))
-    return "";
-  return cat(" (up to ", kMostGateRows, " rows it reads hidden and gate_weights, and with more it reads logits)");
-}
-
-[[noreturn]] void refuse_missing(const AnySpec &spec, const Argument &argument) {
-  refuse(argument.name, " is missing; this spec needs it as ", describe(argument), handover_note(spec));
+[[noreturn]] void refuse_missing(const Keywords &keywords, const Argument &argument) {
+  refuse(argument.name, " is missing; ", keywords.signature.need_for(argument));
 }
 
 std::string names_of(std::span<const Argument> arguments) {
@@ -38,58 +23,55 @@ std::string names_of(std::span<const Argument> arguments) {
 
 } // namespace
 
-Call::Call(const Signature &signature, const nb::dict &named, bool cpu_allowed)
-    : signature_(signature), bound_(signature.usual) {
+Call::Call(const Keywords &keywords, const nb::dict &named, bool cpu_allowed)
+    : keywords_(keywords), frame_(keywords.signature.usual()) {
   for (const auto [key, value] : named) {
     const std::string_view name = nb::borrow<nb::str>(key).c_str();
     if (value.is_none())
-      signature.check_left_out(name);
+      keywords.check_left_out(name);
     else
-      given_.at(signature.keyword_index(name)) = value;
+      given_.at(keywords.index_of(name)) = value;
   }
   find_rows(cpu_allowed);
-  const std::span<const Argument> used = signature.arguments.at(bound_.given.rows);
-  for (std::size_t i = 0; i < signature.keywords.size(); ++i) {
-    const Argument &keyword = signature.keywords[i];
-    if (std::ranges::find(used, keyword.offset, &Argument::offset) != used.end())
+  for (std::size_t i = 0; i < keywords.named.size(); ++i) {
+    const Argument &keyword = keywords.named[i];
+    if (keyword.rows.holds(frame_.rows()))
       bind_input(keyword, given_.at(i));
     else if (given_.at(i).is_valid() && keyword.is_written())
-      refuse(keyword.name, " would not be written for ", bound_.given.rows, " rows", handover_note(signature.spec));
+      refuse(keyword.name, " would not be written for ", frame_.rows(), " rows, but only up to ", keyword.rows.most);
   }
 }
 
 void Call::find_rows(bool cpu_allowed) {
-  for (std::size_t i = 0; i < signature_.keywords.size(); ++i) {
-    const Argument &keyword = signature_.keywords[i];
-    if (!given_.at(i).is_valid() || !can_lead(keyword.name))
+  for (std::size_t i = 0; i < keywords_.named.size(); ++i) {
+    const Argument &keyword = keywords_.named[i];
+    if (!given_.at(i).is_valid() || !keyword.leads)
       continue;
     const View view = torch_.view(given_.at(i), keyword.name);
     if (view.device.type != dlpack::kCuda && (!cpu_allowed || view.device.type != dlpack::kCpu))
       refuse(keyword.name, " is on ", name_of(view.device), ", and must be on a CUDA device");
-    if (view.rank != 2)
-      refuse(keyword.name, " has the shape [", join(view.sizes(), ", "), "], and must be ", describe(keyword));
-    if (lead_.is_valid() && view.shape[0] != bound_.given.rows)
-      refuse(keyword.name, " has ", view.shape[0], " rows, and ", lead_name_, " has ", bound_.given.rows);
+    if (std::cmp_not_equal(view.rank, keyword.shape.size()))
+      refuse(keyword.name, " has the shape [", join(view.sizes(), ", "), "], and must be ", keyword.describe());
+    if (lead_.is_valid() && view.shape[0] != frame_.rows())
+      refuse(keyword.name, " has ", view.shape[0], " rows, and ", lead_name_, " has ", frame_.rows());
     lead_ = given_.at(i);
     lead_name_ = keyword.name;
     device_ = view.device;
-    bound_.given.rows = view.shape[0];
+    frame_[kRowsSlot].set(view.shape[0]);
   }
   if (!lead_.is_valid())
-    refuse_missing(signature_.spec, signature_.keywords.front());
+    refuse_missing(keywords_, keywords_.named.front());
 }
 
 void Call::bind_input(const Argument &argument, nb::handle value) {
   if (!value.is_valid()) {
-    if (argument.role == Role::Scalar ? is_given_as_tensor(argument) : !argument.is_optional())
-      refuse_missing(signature_.spec, argument);
-  } else if (argument.role == Role::Scalar) {
+    if (argument.role != Role::Factor && !argument.is_optional)
+      refuse_missing(keywords_, argument);
+  } else if (argument.is_scalar()) {
     bind_scalar(argument, value);
   } else {
     const View view = torch_.view(value, argument.name);
-    take_size(argument.outer, view, 0);
-    if (argument.inner)
-      take_size(*argument.inner, view, 1);
+    take_sizes(argument, view);
     bind_tensor(argument, value, view);
   }
 }
@@ -97,27 +79,37 @@ void Call::bind_input(const Argument &argument, nb::handle value) {
 void Call::bind_scalar(const Argument &argument, nb::handle value) {
   // A tensor would convert too, by waiting for the device.
   const bool is_number = PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()) || !nb::hasattr(value, "__dlpack__");
-  if (argument.dtype == DType::F32) {
+  if (argument.role == Role::Factor) {
     double factor = 0;
     if (!is_number || !nb::try_cast(value, factor))
       refuse(argument.name, " must be a float, not ", nb::inst_name(value).c_str());
-    bound_.at<float>(argument.offset) = static_cast<float>(factor);
-  } else if (!is_number || !nb::try_cast(value, bound_.at<std::int64_t>(argument.offset))) {
-    refuse(argument.name, " must be an int of 64 bits, not ", nb::inst_name(value).c_str());
+    frame_[argument.slot].set(static_cast<float>(factor));
+  } else {
+    std::int64_t number = 0;
+    if (!is_number || !nb::try_cast(value, number))
+      refuse(argument.name, " must be an int of 64 bits, not ", nb::inst_name(value).c_str());
+    frame_[argument.slot].set(number);
   }
 }
 
-// For sizes such as table_rows, which only a tensor's shape gives.
-void Call::take_size(const Extent &extent, const View &view, int axis) {
-  if (!extent.name.empty() && extent.offset != kRowsOffset && axis < view.rank)
-    bound_.at<std::int64_t>(extent.offset) = view.shape[axis];
+// For the sizes that the caller has not given, such as table_rows. Says whether the tensor has one.
+bool Call::take_sizes(const Argument &argument, const View &view) {
+  bool has_one = false;
+  for (std::size_t axis = 0; axis < argument.shape.size(); ++axis) {
+    const Extent &extent = argument.shape[axis];
+    if (!extent.is_size() || extent.slot() == kRowsSlot)
+      continue;
+    has_one = true;
+    if (std::cmp_less(axis, view.rank) && extent.in(frame_) == 0)
+      frame_[extent.slot()].set(view.shape[axis]);
+  }
+  return has_one;
 }
 
 bool Call::has_shape(const Argument &argument, const View &view) const {
-  const std::int64_t outer = argument.outer.in(bound_);
-  if (argument.inner)
-    return view.rank == 2 && view.shape[0] == outer && view.shape[1] == argument.inner->in(bound_);
-  return view.rank == 1 ? view.shape[0] == outer : view.rank == 0 && argument.outer.name.empty() && outer == 1;
+  return std::ranges::equal(view.sizes(), argument.shape, {}, {},
+                            [&](const Extent &extent) { return extent.in(frame_); }) ||
+         (view.rank == 0 && argument.is_one_element());
 }
 
 void Call::bind_tensor(const Argument &argument, nb::handle tensor, const View &view) {
@@ -129,34 +121,36 @@ void Call::bind_tensor(const Argument &argument, nb::handle tensor, const View &
            argument.role == Role::Indices ? "i32 or i64" : moegen::name_of(argument.dtype), " for this spec");
   if (!has_shape(argument, view))
     refuse(argument.name, " has the shape [", join(view.sizes(), ", "), "], and must be [",
-           join(argument.shape(bound_), ", "), ']');
+           join(argument.shape_in(frame_), ", "), ']');
   if (torch_.is_negated(tensor))
     refuse(argument.name, " is a lazily negated view, whose memory holds the opposite values; pass its resolve_neg()");
   bind_strides(argument, view);
-  argument.point(bound_, view.start(), held);
+  frame_[argument.slot].point(view.start(), size_of(held));
 }
 
 // The stride of an axis of length 1 means nothing, and torch leaves any value there.
 void Call::bind_strides(const Argument &argument, const View &view) {
   if (view.rank == 0 || std::ranges::count(view.sizes(), 0) > 0)
     return;
-  const std::int64_t width = view.sizes().back();
-  const std::int64_t pitch = view.rank == 2 && view.shape[0] > 1 ? view.strides[0] : width;
-  if ((width > 1 && view.strides[view.rank - 1] != 1) || (argument.stride ? pitch < width : pitch != width))
-    refuse(argument.name, " has the strides [", join(std::span(view.strides, view.rank), ", "), "], and must ",
-           argument.stride ? "have contiguous rows that do not overlap" : "be contiguous");
-  if (argument.stride)
-    bound_.at<std::int64_t>(argument.stride->offset) = pitch;
+  std::int64_t packed = 1; // the stride that an axis has if there are no gaps
+  for (int axis = view.rank - 1; axis >= 0; packed *= view.shape[axis--]) {
+    const std::int64_t stride = view.shape[axis] > 1 ? view.strides[axis] : packed;
+    if (argument.stride && axis == 0 && stride >= packed)
+      frame_[argument.stride->slot()].set(stride);
+    else if (stride != packed)
+      refuse(argument.name, " has the strides [", join(std::span(view.strides, view.rank), ", "), "], and must ",
+             argument.stride ? "have contiguous rows that do not overlap" : "be contiguous");
+  }
 }
 
 nb::tuple Call::bind_outputs(nb::handle out) {
-  const std::vector<Argument> &outputs = signature_.outputs;
+  const std::vector<Argument> &outputs = keywords_.outputs;
   if (out.is_none()) {
-    complete_sizes(signature_.spec, signature_.arguments.at(bound_.given.rows), bound_);
+    keywords_.signature.complete(frame_);
     nb::list made;
     for (const Argument &output : outputs) {
-      const nb::object tensor = torch_.empty(lead_, output.dtype, output.shape(bound_));
-      output.point(bound_, torch_.view(tensor, output.name).start(), output.dtype);
+      const nb::object tensor = torch_.empty(lead_, output.dtype, output.shape_in(frame_));
+      frame_[output.slot].set(torch_.view(tensor, output.name).start());
       made.append(tensor);
     }
     return nb::tuple(made);
@@ -167,13 +161,9 @@ nb::tuple Call::bind_outputs(nb::handle out) {
   const nb::tuple tensors = nb::isinstance<nb::tuple>(out) ? nb::borrow<nb::tuple>(out) : nb::tuple(out);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const View view = torch_.view(tensors[i], outputs[i].name);
-    // A longer buffer than the least is allowed, and sets the length of the next output too.
-    if (outputs[i].name == "sorted_ids") {
-      if (bound_.given.sort.sorted_length == 0)
-        take_size(outputs[i].outer, view, 0);
-      blaming("sorted_ids",
-              [&] { complete_sizes(signature_.spec, signature_.arguments.at(bound_.given.rows), bound_); });
-    }
+    // A buffer may be longer than the least, and then sets the length of later outputs too.
+    if (take_sizes(outputs[i], view))
+      keywords_.signature.complete(frame_);
     bind_tensor(outputs[i], tensors[i], view);
   }
   torch_.note_written(tensors);
@@ -181,15 +171,16 @@ nb::tuple Call::bind_outputs(nb::handle out) {
 }
 
 std::shared_ptr<void> Call::bind_workspace(void *stream) {
-  check_rows(signature_.spec, bound_.given.rows);
-  const std::size_t bytes = workspace_bytes(signature_.spec, bound_.given.rows);
+  const Signature &signature = keywords_.signature;
+  signature.check_rows(frame_.rows());
+  const std::size_t bytes = signature.workspace_bytes(frame_);
   if (bytes == 0)
     return nullptr;
   std::shared_ptr<void> workspace = device_.type == dlpack::kCuda
                                         ? cuda::Workspaces::of(device_.index).borrow(stream, bytes)
                                         : std::shared_ptr<void>(std::malloc(bytes), std::free);
-  bound_.given.workspace = workspace.get();
-  bound_.given.workspace_bytes = bytes;
+  frame_[signature.workspace_slot()].set(workspace.get());
+  frame_[signature.workspace_bytes_slot()].set(bytes);
   return workspace;
 }
 

@@ -1,15 +1,15 @@
 #include "Kernel.h"
 
 #include "Call.h"
+#include "Kernel/Scheduling.h"
 #include "Runtime/Prepare.h"
-#include "Spec/Schedule.h"
 #include "StandIn.h"
 #include "Support/Errors.h"
 #include "Tuning/Tuner.h"
 
 namespace moegen::python {
 
-Kernel::Kernel(const AnySpec &spec, PrepareOptions options) : signature_(spec), options_(std::move(options)) {
+Kernel::Kernel(const Spec &spec, PrepareOptions options) : keywords_(spec), options_(std::move(options)) {
   if (options_.schedule)
     parse_legal_schedule(spec, *options_.schedule);
 }
@@ -18,31 +18,31 @@ std::shared_ptr<const Plan> Kernel::plan(int device) {
   if (const auto found = plans_.find(device); found != plans_.end())
     return found->second;
   if (Torch::instance().is_capturing(device))
-    refuse("this ", kKinds.at(signature_.spec.index()), " is not prepared on cuda:", device,
+    refuse("this ", keywords_.spec->kind().name, " is not prepared on cuda:", device,
            ", and cannot be during a CUDA graph capture. Call its prepare(), or run it once, before the capture");
   std::shared_ptr<const Plan> made;
   {
     const nb::gil_scoped_release others_may_run;
-    made = prepare(signature_.spec, device, options_);
+    made = prepare(keywords_.spec, device, options_);
   }
   return plans_.try_emplace(device, made).first->second;
 }
 
 void Kernel::tune(int device, const TuneOptions &options) {
-  check_tune_options(signature_.spec, options);
+  check_tune_options(keywords_.spec, options);
   if (Torch::instance().is_capturing(device))
     refuse("tune() cannot run during a CUDA graph capture");
   std::shared_ptr<const Plan> tuned;
   {
     const nb::gil_scoped_release others_may_run;
-    tune_spec(signature_.spec, Gpu(device), options);
-    tuned = prepare(signature_.spec, device, options_);
+    tune_spec(keywords_.spec, Gpu(device), options);
+    tuned = prepare(keywords_.spec, device, options_);
   }
   plans_[device] = tuned;
 }
 
 nb::tuple Kernel::launch(const nb::dict &named, nb::handle out) {
-  Call call(signature_, named, cpu_allowed_);
+  Call call(keywords_, named, cpu_allowed_);
   const bool on_gpu = call.device().type == dlpack::kCuda;
   const std::shared_ptr<const Plan> prepared = on_gpu ? plan(call.device().index) : nullptr;
   nb::tuple outputs = call.bind_outputs(out);
@@ -51,9 +51,9 @@ nb::tuple Kernel::launch(const nb::dict &named, nb::handle out) {
   if (on_gpu) {
     // The driver blocks when the stream's queue is full.
     const nb::gil_scoped_release others_may_run;
-    prepared->launch(call.bound(), stream);
+    prepared->launch(call.frame(), stream);
   } else {
-    stand_in_for_launch(signature_, call.bound());
+    stand_in_for_launch(keywords_, call.frame());
   }
   return outputs;
 }
@@ -72,12 +72,12 @@ nb::object Kernel::launch_if_plain(const nb::dict &named, nb::handle out) {
 }
 
 nb::tuple Kernel::reference(const nb::dict &named) const {
-  Call call(signature_, named, /*cpu_allowed=*/true);
+  Call call(keywords_, named, /*cpu_allowed=*/true);
   if (call.device().type != dlpack::kCpu)
     refuse("the reference takes tensors on the CPU");
   nb::tuple outputs = call.bind_outputs(nb::none());
   const std::shared_ptr<void> workspace = call.bind_workspace(nullptr);
-  stand_in_for_launch(signature_, call.bound());
+  stand_in_for_launch(keywords_, call.frame());
   return outputs;
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <memory>
 
+#include "Keywords.h"
 #include "Runtime/Plan.h"
-#include "Signature.h"
 #include "Torch.h"
 #include "moegen/tune.h"
 
@@ -13,13 +13,13 @@ namespace moegen::python {
 
 class Kernel {
 public:
-  Kernel(const AnySpec &spec, PrepareOptions options);
+  Kernel(const Spec &spec, PrepareOptions options);
 
   // For tests without a GPU: CPU tensors are then checked as usual, and go to the float64 reference.
   static void allow_cpu(bool allowed) { cpu_allowed_ = allowed; }
   static bool cpu_allowed() { return cpu_allowed_; }
 
-  [[nodiscard]] const Signature &signature() const { return signature_; }
+  [[nodiscard]] const Keywords &keywords() const { return keywords_; }
   [[nodiscard]] const PrepareOptions &options() const { return options_; }
 
   std::shared_ptr<const Plan> plan(int device);
@@ -35,7 +35,7 @@ public:
 private:
   static inline bool cpu_allowed_ = false;
 
-  Signature signature_;
+  Keywords keywords_;
   PrepareOptions options_;
   std::map<int, std::shared_ptr<const Plan>> plans_;
 };

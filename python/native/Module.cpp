@@ -6,11 +6,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "Distributions/SamplingState.h"
 #include "Kernel.h"
+#include "Kinds/Registry.h"
+#include "Kinds/Router/Spec.h"
+#include "Models/ModelConfig.h"
 #include "Runtime/Emit.h"
-#include "Runtime/SamplingState.h"
-#include "Spec/ModelConfig.h"
-#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 #include "Support/Interface.h"
 
@@ -27,26 +28,39 @@ void translate(const std::exception_ptr &thrown, void * /*payload*/) {
   }
 }
 
-nb::tuple to_python(const Extent &extent) { return nb::make_tuple(extent.factor, extent.name); }
+// An int, a size's name, or an operation's name with its two operands.
+nb::object to_python(const Extent &extent) {
+  constexpr std::array kOperations = {"", "", "add", "multiply", "min", "max", "ceil_div"};
+  if (extent.operands().empty())
+    return extent.is_size() ? nb::cast(extent.name()) : nb::cast(extent.at(0));
+  return nb::make_tuple(kOperations.at(static_cast<std::size_t>(extent.operation())), to_python(extent.operands()[0]),
+                        to_python(extent.operands()[1]));
+}
+
+nb::tuple shape_of(const Argument &argument) {
+  nb::list shape;
+  for (const Extent &extent : argument.shape)
+    shape.append(to_python(extent));
+  return nb::tuple(shape);
+}
 
 nb::list outputs_of(const Kernel &kernel) {
   nb::list outputs;
-  for (const Argument &output : kernel.signature().outputs)
-    outputs.append(nb::make_tuple(output.name, Torch::instance().dtype(output.dtype),
-                                  output.inner ? nb::make_tuple(to_python(output.outer), to_python(*output.inner))
-                                               : nb::make_tuple(to_python(output.outer))));
+  for (const Argument &output : kernel.keywords().outputs)
+    outputs.append(nb::make_tuple(output.name, Torch::instance().dtype(output.dtype), shape_of(output)));
   return outputs;
 }
 
-nb::dict keywords_of(const Kernel &kernel) {
-  nb::dict roles;
-  for (const Argument &keyword : kernel.signature().keywords) {
+nb::list keywords_of(const Kernel &kernel) {
+  nb::list keywords;
+  for (const Argument &keyword : kernel.keywords().named) {
     const char *role = keyword.is_written() ? "written" : "read";
-    if (keyword.role == Role::Scalar)
-      role = keyword.dtype == DType::F32 ? "float" : "int";
-    roles[nb::cast(keyword.name)] = role;
+    if (keyword.is_scalar())
+      role = keyword.role == Role::Factor ? "float" : "int";
+    keywords.append(nb::make_tuple(keyword.name, role, shape_of(keyword), keyword.leads, keyword.is_optional,
+                                   to_python(keyword.least)));
   }
-  return roles;
+  return keywords;
 }
 
 void bind_kernel(nb::module_ &module) {
@@ -57,16 +71,12 @@ void bind_kernel(nb::module_ &module) {
             new (self) Kernel(spec_from_json(parse_json(fields)), {std::move(schedule)});
           },
           nb::arg(), nb::arg().none())
-      .def("spec", [](const Kernel &self) { return spec_to_json(self.signature().spec).dump(); })
-      .def("resolved", [](const Kernel &self) { return resolved_json(self.signature().spec).dump(); })
+      .def("spec", [](const Kernel &self) { return spec_to_json(self.keywords().spec).dump(); })
+      .def("resolved", [](const Kernel &self) { return resolved_json(self.keywords().spec).dump(); })
       .def("outputs", outputs_of)
       .def("keywords", keywords_of)
-      .def("keywords_of_kind", [](const Kernel &self) { return self.signature().keywords_of_kind; })
-      .def("gate_rows", [](const Kernel &self) { return gate_of(self.signature().spec) ? kMostGateRows : 0; })
-      .def("sorted_experts",
-           [](const Kernel &self) { return sort_of(self.signature().spec).value_or(SortSpec()).experts; })
-      .def("sorted_columns",
-           [](const Kernel &self) { return sort_of(self.signature().spec).value_or(SortSpec()).top_k; })
+      .def("most_rows_with",
+           [](const Kernel &self, std::string_view name) { return self.keywords().signature.most_rows_with(name); })
       .def("prepare", [](Kernel &self, int device) { self.plan(device); })
       .def("launch", &Kernel::launch, nb::arg(), nb::arg().none())
       .def("reference", &Kernel::reference)
@@ -83,18 +93,20 @@ void bind_kernel(nb::module_ &module) {
           [](const Kernel &self, std::string stage, std::int64_t rows, std::optional<std::string> arch,
              std::optional<std::string> name, bool launcher) {
             const std::string text =
-                emit(self.signature().spec, {std::move(stage), std::move(arch), as_rows(rows, "rows"),
-                                             self.options().schedule, std::move(name), launcher});
+                emit(self.keywords().spec, {std::move(stage), std::move(arch), as_rows(rows, "rows"),
+                                            self.options().schedule, std::move(name), launcher});
             return nb::bytes(text.data(), text.size());
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
 }
 
-std::string chosen_text(const AnySpec &spec) { return chosen_fields(spec).dump(); }
+std::string chosen_text(const Spec &spec) { return changed_fields(spec).dump(); }
 
 void bind_specs(nb::module_ &module) {
   module.def("shortest_spec", [](std::string_view fields) { return chosen_text(spec_from_json(parse_json(fields))); });
-  module.def("blank_spec", [](std::string_view kind) { return spec_to_json(blank_spec({{"kernel", kind}})).dump(); });
+  module.def("blank_spec",
+             [](std::string_view kind) { return spec_to_json(kind_named_in({{"kernel", kind}}).blank).dump(); });
+  module.def("argument_names", [] { return std::vector(argument_names().begin(), argument_names().end()); });
   nb::class_<ModelRouters>(module, "Model")
       .def_static("named", routers_of_model)
       .def_static("of_file",

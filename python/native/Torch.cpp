@@ -85,7 +85,9 @@ bool Torch::needs_dispatcher(nb::handle value, bool grad_enabled) const {
 bool Torch::grad_enabled() const { return is_grad_enabled_().is(Py_True); }
 
 nb::object Torch::empty(nb::handle on_device_of, DType dtype, std::span<const std::int64_t> shape) const {
-  const nb::tuple sizes = shape.size() == 1 ? nb::make_tuple(shape[0]) : nb::make_tuple(shape[0], shape[1]);
+  const auto sizes = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
+  for (Py_ssize_t axis = 0; axis < std::ssize(shape); ++axis)
+    PyTuple_SetItem(sizes.ptr(), axis, PyLong_FromLongLong(shape[axis]));
   return new_empty_(on_device_of, sizes, nb::arg("dtype") = this->dtype(dtype));
 }
 

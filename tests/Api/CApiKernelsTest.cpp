@@ -6,9 +6,9 @@
 namespace moegen::test {
 namespace {
 
-using Spec = std::unique_ptr<moegen_spec, decltype(&moegen_spec_destroy)>;
+using OwnedSpec = std::unique_ptr<moegen_spec, decltype(&moegen_spec_destroy)>;
 
-Spec spec_of(const char *json) {
+OwnedSpec spec_of(const char *json) {
   moegen_spec *spec = nullptr;
   EXPECT_EQ(moegen_spec_from_json(json, &spec), MOEGEN_OK) << moegen_last_error();
   return {spec, moegen_spec_destroy};
@@ -19,8 +19,8 @@ std::string refusal(moegen_status status) {
 }
 
 TEST(CApiKernels, EachIsPreparedFromASpecOfItsOwnKind) {
-  const Spec sort = spec_of(R"({"kernel": "sort", "experts": 8, "top_k": 2})");
-  const Spec whole = spec_of(R"({"experts": 8, "top_k": 2, "hidden_size": 8, "sort": "blocks"})");
+  const OwnedSpec sort = spec_of(R"({"kernel": "sort", "experts": 8, "top_k": 2})");
+  const OwnedSpec whole = spec_of(R"({"experts": 8, "top_k": 2, "hidden_size": 8, "sort": "blocks"})");
   moegen_router *router = nullptr;
   moegen_gate *gate = nullptr;
   moegen_sorter *sorter = nullptr;
@@ -31,11 +31,11 @@ TEST(CApiKernels, EachIsPreparedFromASpecOfItsOwnKind) {
   EXPECT_TRUE(contains(refusal(moegen_activation_prepare(sort.get(), 0, nullptr, &activation)), "needs activation"));
 
   const moegen_prepare_options options = {.struct_size = sizeof(options), .schedule = "warp-rows4-vec1"};
-  EXPECT_TRUE(contains(refusal(moegen_sorter_prepare(sort.get(), 0, &options, &sorter)), "not legal"));
+  EXPECT_TRUE(contains(refusal(moegen_sorter_prepare(sort.get(), 0, &options, &sorter)), "is not of the form sort-"));
 }
 
 TEST(CApiKernels, AnUpdateKeepsTheKind) {
-  const Spec spec = spec_of(R"({"kernel": "activation", "width": 8})");
+  const OwnedSpec spec = spec_of(R"({"kernel": "activation", "width": 8})");
   EXPECT_TRUE(contains(refusal(moegen_spec_update(spec.get(), R"({"kernel": "gate"})")), "must be activation"));
   ASSERT_EQ(moegen_spec_update(spec.get(), R"({"formula": "relu2"})"), MOEGEN_OK);
   EXPECT_STREQ(moegen_spec_json(spec.get()),

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "Reference/Check.h"
+#include "Check/ArgumentTensors.h"
 
 namespace moegen::test {
 
@@ -31,7 +31,7 @@ AssertionResult refuses(std::string_view part, const std::function<void()> &work
   return fails(ErrorKind::InvalidInput, part, work);
 }
 
-AssertionResult routes_right(const AnySpec &spec, const Tensors &inputs, const Tensors &outputs) {
+AssertionResult routes_right(const Spec &spec, const Tensors &inputs, const Tensors &outputs) {
   const Verdict verdict = check_outputs(spec, inputs, outputs);
   if (verdict.fault)
     return AssertionFailure() << *verdict.fault;

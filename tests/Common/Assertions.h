@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "Spec/AnySpec.h"
+#include "Kernel/Spec.h"
 #include "Tensor/Tensor.h"
 
 namespace moegen::test {
@@ -18,7 +18,7 @@ testing::AssertionResult fails(ErrorKind kind, std::string_view part, const std:
 testing::AssertionResult refuses(std::string_view part, const std::function<void()> &work);
 
 // Whether the float64 reference accepts every row.
-testing::AssertionResult routes_right(const AnySpec &spec, const Tensors &inputs, const Tensors &outputs);
+testing::AssertionResult routes_right(const Spec &spec, const Tensors &inputs, const Tensors &outputs);
 testing::AssertionResult same_bits(const Tensors &actual, const Tensors &expected);
 
 } // namespace moegen::test

@@ -39,11 +39,9 @@ inline constexpr auto kFeatures = std::to_array<Feature>({
 
 inline std::string feature_name(const testing::TestParamInfo<Feature> &info) { return info.param.name; }
 
-// Whether a schedule of each family gives the reference's answer, and the same bits: on ordinary and hard rows, with
-// i32 and i64 indices, with indices far out of range, and in every mode of sampling.
-testing::AssertionResult every_family_routes_right(const RouterSpec &spec, const Device &device, std::int64_t rows);
-
 // Copies `tensor` over a buffer of the same size on the device.
-void overwrite(const Device &device, void *buffer, const Tensor &tensor);
+inline void overwrite(const Device &device, void *buffer, const Tensor &tensor) {
+  device.copy(buffer, tensor.bytes.data(), tensor.bytes.size());
+}
 
 } // namespace moegen::test

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <gtest/gtest.h>
+
 #include "Tuning/DeviceCall.h"
 
 namespace moegen::test {
@@ -16,19 +18,27 @@ struct Copy {
 
 class LateCall {
 public:
-  LateCall(const AnySpec &spec, const Device &device, const Tensors &inputs);
+  // The inputs that `constants` names are right from the start.
+  LateCall(const Spec &spec, const Device &device, const Tensors &inputs,
+           const std::vector<std::string> &constants = {});
 
-  [[nodiscard]] const DeviceCall &call() const { return call_; }
+  [[nodiscard]] const Frame &frame() const { return call_.frame(); }
   // The previous kernel's work: it writes every input, and junk over every output.
   [[nodiscard]] const std::vector<Copy> &copies() const { return copies_; }
   // Fills what it is to write with values that give other results than any sample does.
   void spoil() const;
+  // Waits for the device.
+  [[nodiscard]] testing::AssertionResult is_right() const;
 
 private:
+  Spec spec_;
   const Device &device_;
+  Tensors inputs_;
   DeviceCall staged_;
   DeviceCall call_;
   std::vector<Copy> copies_;
+  std::vector<std::pair<void *, std::string>> junk_;
+  mutable std::optional<Tensors> right_outputs_; // so that replays need no more of the slow reference
 };
 
 } // namespace moegen::test

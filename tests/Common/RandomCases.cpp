@@ -9,7 +9,7 @@
 
 #include <gtest/gtest.h>
 
-#include "Spec/SpecJson.h"
+#include "Kernel/SpecJson.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Parallel.h"
@@ -23,19 +23,20 @@ constexpr int kMostFaults = 40;
 
 struct Case {
   std::uint64_t seed;
-  const char *kind;
-  AnySpec spec;
+  std::string_view kind;
+  Spec spec;
   std::vector<Schedule> schedules;
   std::int64_t rows;
 };
 
-Case random_case(std::uint64_t seed, const Sizes &most, int schedules_each) {
+Case random_case(std::uint64_t seed, const Sizes &most, int schedules_each, const Target &target) {
   Dice dice(seed);
-  const char *kind = kRandomKinds[seed % kRandomKinds.size()];
-  const AnySpec spec = random_spec(dice, kind, most);
+  const std::vector<std::string_view> kinds = random_kinds();
+  const std::string_view kind = kinds[seed % kinds.size()];
+  const Spec spec = random_spec(dice, kind, most);
   std::set<Schedule> schedules;
   for (int i = 0; i < schedules_each; ++i)
-    schedules.insert(random_schedule(dice, spec));
+    schedules.insert(random_schedule(dice, spec, target));
   // Half have enough rows for every kind of hard one.
   const int rows = dice.chance(0.5) ? random_size(dice, most.rows) : static_cast<int>(dice.between(35, most.rows));
   return {seed, kind, spec, {schedules.begin(), schedules.end()}, rows};
@@ -104,7 +105,7 @@ private:
   };
 
   std::mutex mutex_;
-  std::map<std::string, Counts> kinds_;
+  std::map<std::string_view, Counts> kinds_;
   std::atomic<int> faults_ = 0;
 };
 
@@ -112,7 +113,8 @@ std::int64_t setting(const char *name) { return as_integer(environment(name).val
 
 } // namespace
 
-void check_random_cases(const Device &device, const Sizes &most, int schedules_each, int cases) {
+void check_random_cases(const Device &device, const Sizes &most, int schedules_each, int cases_each) {
+  const std::int64_t cases = cases_each * std::ssize(random_kinds());
   using Clock = std::chrono::steady_clock;
   const std::int64_t first_seed = setting("MOEGEN_RANDOM_SEED");
   const std::chrono::seconds length(setting("MOEGEN_RANDOM_SECONDS"));
@@ -123,7 +125,7 @@ void check_random_cases(const Device &device, const Sizes &most, int schedules_e
   std::atomic<int> next = 0;
   parallel_for(std::max(std::thread::hardware_concurrency(), 1U), [&](std::size_t /*worker*/) {
     for (int index = next++; is_wanted(index) && tally.faults() < kMostFaults; index = next++) {
-      const Case one = random_case(first_seed + index, most, schedules_each);
+      const Case one = random_case(first_seed + index, most, schedules_each, device.target());
       // A sanitizer's report ends the program, so this must come first.
       if (environment("MOEGEN_RANDOM_VERBOSE"))
         std::cerr << command_for(one) + '\n';

@@ -1,9 +1,11 @@
 #include "Common/Routers.h"
 
+#include <algorithm>
 #include <map>
 #include <random>
 
-#include "Spec/SpecJson.h"
+#include "Check/ArgumentTensors.h"
+#include "Kernel/SpecJson.h"
 #include "Support/Errors.h"
 
 namespace moegen::test {
@@ -12,7 +14,7 @@ namespace {
 std::vector<Schedule> pick_by_family(const std::vector<Schedule> &candidates, std::uint64_t seed) {
   std::map<std::pair<Family, bool>, std::vector<Schedule>> families;
   for (const Schedule &schedule : candidates)
-    families[{schedule.route.value().family, schedule.route.value().buckets > 0}].push_back(schedule);
+    families[{route_of(schedule).family, route_of(schedule).buckets > 0}].push_back(schedule);
   if (families.empty())
     fail(ErrorKind::Internal, "there is no schedule to test");
   std::mt19937_64 random(seed);
@@ -26,10 +28,26 @@ std::vector<Schedule> pick_by_family(const std::vector<Schedule> &candidates, st
 } // namespace
 
 RouterSpec model_with(std::string_view model, std::string_view fields) {
-  RouterSpec spec = RouterSpec::from_model(model);
-  apply_fields(spec, parse_json(fields));
-  spec.validate();
+  const Spec spec = Spec(RouterSpec::from_model(model))->with(parse_json(fields));
+  spec->validate();
+  return *spec.as<RouterSpec>();
+}
+
+RouterSpec spec_with_every_input(Guard guard) {
+  RouterSpec spec = model_with("deepseek-v4-flash", R"({"vl_bias": "token_range"})");
+  spec.guard = guard;
   return spec;
+}
+
+Tensors guarded_inputs(const RouterSpec &spec, bool all_padding) {
+  Tensors inputs = sample_inputs(spec, 67, Sample::Hard, 4);
+  if (all_padding && spec.guard == Guard::Count)
+    inputs.at("valid_rows").set(0, 0);
+  if (all_padding && spec.guard == Guard::Mask)
+    std::ranges::fill(inputs.at("is_padding").bytes, 1);
+  if (spec.select == Select::Sample)
+    inputs.at("sample_mode").set(0, 1); // only a draw reads both the seed and the distribution
+  return inputs;
 }
 
 Kernel generate_router(const RouterSpec &spec, const Schedule &schedule) {
@@ -37,7 +55,7 @@ Kernel generate_router(const RouterSpec &spec, const Schedule &schedule) {
 }
 
 Plan plan_with(const RouterSpec &spec, const Schedule &schedule, const std::shared_ptr<const LoadedKernel> &kernel) {
-  return {spec, [&](const Kernel & /*generated*/) { return kernel; }, in_every_bucket(schedule)};
+  return {spec, [&](const Kernel & /*generated*/) { return kernel; }, Target(), in_every_bucket(schedule)};
 }
 
 std::vector<Schedule> one_of_each_family(const RouterSpec &spec, std::uint64_t seed) {
@@ -46,7 +64,7 @@ std::vector<Schedule> one_of_each_family(const RouterSpec &spec, std::uint64_t s
 
 std::vector<Schedule> one_of_each_family_with_vectors(const RouterSpec &spec) {
   std::vector<Schedule> candidates = legal_schedules(spec);
-  std::erase_if(candidates, [](const Schedule &schedule) { return schedule.route.value().vector == 1; });
+  std::erase_if(candidates, [](const Schedule &schedule) { return route_of(schedule).vector == 1; });
   return pick_by_family(candidates, 0);
 }
 

@@ -6,12 +6,21 @@
 #include <vector>
 
 #include "Compiler/Compiler.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Router/Schedule.h"
 #include "Runtime/Plan.h"
 
 namespace moegen::test {
 
 // A model that `moe-gen models` lists, with the fields of a JSON object overridden.
 RouterSpec model_with(std::string_view model, std::string_view fields);
+
+// A router with every kind of input.
+RouterSpec spec_with_every_input(Guard guard);
+// 67 hard rows, of which some are padding, or all.
+Tensors guarded_inputs(const RouterSpec &spec, bool all_padding);
+
+inline RouteSchedule route_of(const Schedule &schedule) { return schedule.get<RouteSchedule>().value(); }
 
 // The one kernel of a router alone.
 Kernel generate_router(const RouterSpec &spec, const Schedule &schedule);

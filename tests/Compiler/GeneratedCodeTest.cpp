@@ -2,14 +2,14 @@
 #include <set>
 
 #include "Common/Assertions.h"
-#include "Common/LateInputs.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
 #include "Cuda/Nvrtc.h"
 #include "Cuda/Toolkit.h"
-#include "Spec/Names.h"
-#include "Spec/Schedule.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Router/Spec.h"
 #include "Support/Text.h"
+#include "Tensor/DType.h"
 
 namespace moegen::test {
 namespace {

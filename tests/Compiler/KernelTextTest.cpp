@@ -2,6 +2,8 @@
 #include "Common/Assertions.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Router/Spec.h"
 
 namespace moegen::test {
 namespace {

@@ -5,8 +5,9 @@
 #include "Common/Features.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
-#include "Spec/Meaning.h"
-#include "Spec/SpecJson.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Registry.h"
+#include "Kinds/Router/Spec.h"
 #include "Support/Text.h"
 
 namespace moegen::test {
@@ -138,7 +139,8 @@ TEST_F(EditedMlir, ASchedulesNameIsRefused) {
 }
 
 TEST_F(EditedMlir, AScheduleIsRefused) {
-  edit("experts 256", "experts 256 schedule \"warp-rows4-vec4\"");
+  edit("experts 256", "experts 256 schedule <method = warp, lanes = 32, rows_per_block = 4, vector = 4, buckets = 0, "
+                      "late_trigger = false>");
   EXPECT_TRUE(is_refused_at("moe.router", "a router here takes no schedule"));
 }
 

@@ -2,20 +2,21 @@
 
 moe.kernel "k" threads 32 {
   %rows = moe.argument "rows" : i64
-  %matrix = moe.argument "gate_weights" : !moe.buffer<bf16>
-  %allowed = moe.load_gate_weights %matrix {constant} : (!moe.buffer<bf16>) -> !moe.gate_weights
-  // expected-error @+1 {{touches global memory before the wait}}
-  %weights = moe.load_gate_weights %matrix : (!moe.buffer<bf16>) -> !moe.gate_weights
+  %layout = moe.layout "a.cuh" "A" {comment = ""} : !moe.opaque<"A">
+  moe.call early "a.cuh" "allowed" over %layout () {comment = ""} : (!moe.opaque<"A">) -> ()
+  // expected-error @+1 {{may touch global memory before the wait}}
+  moe.call "a.cuh" "unmarked" over %layout () {comment = ""} : (!moe.opaque<"A">) -> ()
   moe.pdl_wait
 }
 
 // -----
 moe.kernel "k" threads 32 {
   %rows = moe.argument "rows" : i64
-  %valid = moe.argument "valid_rows" : !moe.buffer<i32>
-  // expected-error @+1 {{touches global memory before the wait}}
-  moe.each_turn %rows valid %valid {
-  ^bb0(%turn: !moe.turn):
+  %layout = moe.layout "a.cuh" "A" {comment = ""} : !moe.opaque<"A">
+  // expected-error @+1 {{may touch global memory before the wait}}
+  moe.for_each %layout : !moe.opaque<"A"> {
+  ^bb0(%turn: !moe.opaque<"turn">):
+    moe.call "a.cuh" "f" over %layout () {comment = ""} : (!moe.opaque<"A">) -> ()
   }
   moe.pdl_wait
 }
@@ -24,23 +25,41 @@ moe.kernel "k" threads 32 {
 moe.kernel "k" threads 32 {
   %rows = moe.argument "rows" : i64
   %bias = moe.argument "bias" : !moe.buffer<f32>
-  // expected-error @+1 {{must be in a router}}
+  // expected-error @+1 {{expects parent op 'moe.router'}}
   %table = moe.load_table %bias : !moe.per_expert<8>
 }
 
 // -----
 moe.kernel "k" threads 32 {
   %rows = moe.argument "rows" : i64
-  // expected-error @+1 {{failed to satisfy constraint}}
-  moe.sort_layout [8, 2]
+  // expected-error @+1 {{needs an integer, a bool or a string for each name}}
+  %layout = moe.layout "a.cuh" "A"<Width = 0.5> {comment = ""} : !moe.opaque<"A">
 }
 
 // -----
 moe.kernel "k" threads 32 {
   %rows = moe.argument "rows" : i64
-  %valid = moe.argument "valid_rows" : !moe.buffer<i32>
-  // expected-error @+1 {{needs a body that takes one turn}}
-  moe.each_turn %rows valid %valid {
+  %layout = moe.layout "a.cuh" "A" {comment = ""} : !moe.opaque<"A">
+  %tile = moe.call "a.cuh" "f" over %layout () {comment = ""} : (!moe.opaque<"A">) -> !moe.opaque<"tile">
+  // expected-error @+1 {{must be over a layout or a formula}}
+  moe.call "a.cuh" "g" over %tile () {comment = ""} : (!moe.opaque<"tile">) -> ()
+}
+
+// -----
+moe.kernel "k" threads 32 {
+  %rows = moe.argument "rows" : i64
+  %layout = moe.layout "a.cuh" "A" {comment = ""} : !moe.opaque<"A">
+  // expected-error @+1 {{needs an access for each input}}
+  "moe.call"(%layout, %rows) <{header = "a.cuh", function = "f", names = [], constants = [], access = array<i8>,
+                               comment = ""}> : (!moe.opaque<"A">, i64) -> ()
+}
+
+// -----
+moe.kernel "k" threads 32 {
+  %rows = moe.argument "rows" : i64
+  %layout = moe.layout "a.cuh" "A" {comment = ""} : !moe.opaque<"A">
+  // expected-error @+1 {{needs a body that takes one opaque element}}
+  moe.for_each %layout : !moe.opaque<"A"> {
   ^bb0(%row: i64):
   }
 }
@@ -48,16 +67,9 @@ moe.kernel "k" threads 32 {
 // -----
 moe.kernel "k" threads 32 {
   %rows = moe.argument "rows" : i64
-  %valid = moe.argument "valid_rows" : !moe.buffer<i32>
-  %input = moe.argument "input" : !moe.buffer<f32>
-  %limit = moe.argument "limit" : f32
-  moe.each_turn %rows valid %valid {
-  ^bb0(%turn: !moe.turn):
-    %operands = moe.load_operands %turn, %input, %rows : (!moe.turn, !moe.buffer<f32>, i64) -> !moe.operands
-    // expected-error @+1 {{needs a function of g, u and each constant}}
-    %results = moe.apply %operands with(%limit) {
-    ^bb0(%g: f32, %u: f32):
-      moe.yield %g
-    }
+  // expected-error @+1 {{needs a function of one f32 for each input}}
+  %formula = moe.formula ["g", "u", "limit"] : !moe.opaque<"formula"> {
+  ^bb0(%g: f32, %u: f32):
+    moe.yield %g
   }
 }

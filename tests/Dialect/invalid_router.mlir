@@ -55,7 +55,7 @@ moe.router "r" experts 8 {
   %rows = moe.argument "rows" : i64
   %bias = moe.argument "bias" : !moe.buffer<f32>
   %allowed = moe.load_table constant %bias : !moe.per_expert<8>
-  // expected-error @+1 {{touches global memory before the wait}}
+  // expected-error @+1 {{may touch global memory before the wait}}
   %table = moe.load_table %bias : !moe.per_expert<8>
   moe.pdl_wait
 }

@@ -10,15 +10,16 @@
 // CHECK: moe::fast_sqrt
 // CHECK: emitc.func @route(
 // CHECK-SAME: __launch_bounds__(128)
-// CHECK: moe::Layout<8, 32, 1, 4>
+// CHECK: moe::Layout</*Experts=*/8, /*Lanes=*/32, /*Width=*/1, /*RowsPerBlock=*/4>
 // CHECK: moe::pdl_wait
 // CHECK: moe::load_logits
-// CHECK: moe::top_k_warp{{.*}}"2"{{.*}}"false"
+// CHECK: moe::top_k_warp{{.*}}"/*K=*/2"{{.*}}"/*Narrow=*/false"
 // CHECK: moe::score{{.*}}"route_score"
 // CHECK: moe::renormalize{{.*}}0.5F
 // CHECK: moe::store
 // CHECK-NOT: moe.router
-moe.router "route" experts 8 schedule "warp-rows4-vec1" {
+moe.router "route" experts 8
+    schedule <method = warp, lanes = 32, rows_per_block = 4, vector = 1, buckets = 0, late_trigger = false> {
   %rows = moe.argument "rows" : i64
   %logits = moe.argument "logits" : !moe.buffer<bf16>
   %stride = moe.argument "row_stride" : i64
@@ -38,10 +39,11 @@ moe.router "route" experts 8 schedule "warp-rows4-vec1" {
 
 // -----
 // The schedule picks the selection.
-// CHECK: moe::Layout<64, 4, 2, 8>
-// CHECK: moe::top_k_scan{{.*}}"3"{{.*}}"true"
-// CHECK: moe::top_k_filter{{.*}}"3"{{.*}}"false"{{.*}}"8"
-moe.router "route" experts 64 schedule "lanes4-rows8-vec2-filter8" {
+// CHECK: moe::Layout</*Experts=*/64, /*Lanes=*/4, /*Width=*/2, /*RowsPerBlock=*/8>
+// CHECK: moe::top_k_scan{{.*}}"/*K=*/3"{{.*}}"/*Narrow=*/true"
+// CHECK: moe::top_k_filter{{.*}}"/*K=*/3"{{.*}}"/*Narrow=*/false"{{.*}}"/*Buckets=*/8"
+moe.router "route" experts 64
+    schedule <method = filter, lanes = 4, rows_per_block = 8, vector = 2, buckets = 8, late_trigger = false> {
   %rows = moe.argument "rows" : i64
   %buffer = moe.argument "buffer" : !moe.buffer<f32>
   %z = moe.load_table %buffer : !moe.per_expert<64>

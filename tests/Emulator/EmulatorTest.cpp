@@ -1,6 +1,6 @@
 // The emulator itself, on kernels of a few lines.
 #include "Common/Assertions.h"
-#include "Compiler/CudaSource.h"
+#include "Compiler/Emit/DeviceLibrary.h"
 #include "Emulator/Sanitized.h"
 #include "Support/Text.h"
 
@@ -9,8 +9,10 @@ namespace {
 
 // Runs two blocks of two warps, with an element of `out` for each thread.
 std::vector<unsigned> run(std::string_view body) {
-  const std::string code = cat("#include \"intrinsics.cuh\"\nextern \"C\" __global__ void probe(unsigned *out) {\n",
-                               "const unsigned index = 64 * moe::block_index() + moe::thread_index();\n", body, "}\n");
+  const std::string code =
+      cat("#include \"core/intrinsics/dynamic_shared.cuh\"\n#include \"core/intrinsics/warp.cuh\"\n",
+          "extern \"C\" __global__ void probe(unsigned *out) {\n",
+          "const unsigned index = 64 * moe::block_index() + moe::thread_index();\n", body, "}\n");
   std::vector<unsigned> out(128);
   unsigned *pointer = out.data();
   void *parameter = static_cast<void *>(&pointer);
@@ -24,6 +26,13 @@ TEST(Emulator, LanesExchangeValuesWithinTheirWarp) {
   const std::vector<unsigned> out = run("out[index] = 1000 * moe::warp_max(index) + moe::shuffle_xor(index, 5);");
   for (unsigned index = 0; index < out.size(); ++index)
     EXPECT_EQ(out[index], 1000 * (index | 31) + (index ^ 5));
+}
+
+TEST(Emulator, ABlockSharesItsDynamicMemoryUnderAnyType) {
+  const std::vector<unsigned> out = run("moe::dynamic_shared<int>()[index % 64] = index; moe::sync_block();"
+                                        "out[index] = moe::dynamic_shared<unsigned>()[63 - index % 64];");
+  for (unsigned index = 0; index < out.size(); ++index)
+    EXPECT_EQ(out[index], index ^ 63);
 }
 
 TEST(Emulator, StopsOnAShuffleThatNotEveryLaneReaches) {

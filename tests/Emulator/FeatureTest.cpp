@@ -1,24 +1,15 @@
 #include <cmath>
 #include <numbers>
 
+#include "Check/ArgumentTensors.h"
 #include "Common/Assertions.h"
-#include "Common/Features.h"
+#include "Common/Routers.h"
 #include "Emulator/Sanitized.h"
-#include "Reference/Outputs.h"
-#include "Reference/Samples.h"
 #include "Support/Text.h"
 #include "Tuning/DeviceCall.h"
 
 namespace moegen::test {
 namespace {
-
-class EmulatedFeature : public testing::TestWithParam<Feature> {};
-
-TEST_P(EmulatedFeature, EveryFamilyMatchesTheReference) {
-  EXPECT_TRUE(every_family_routes_right(RouterSpec::from_json(GetParam().spec), sanitized_emulator(), 45));
-}
-
-INSTANTIATE_TEST_SUITE_P(Features, EmulatedFeature, testing::ValuesIn(kFeatures), feature_name);
 
 // A block of many rows sums the lower ids in shared memory, and adds the others straight to `load`.
 TEST(EmulatedLoad, CountsLowAndHighIdsInBlocksOfEverySize) {
@@ -28,7 +19,7 @@ TEST(EmulatedLoad, CountsLowAndHighIdsInBlocksOfEverySize) {
   inputs["load"] = Tensor::zeros(DType::I32, {40});
   const Emulator emulator = sanitized_emulator();
   const auto [smallest, largest] = std::ranges::minmax(
-      legal_schedules(spec), {}, [](const Schedule &schedule) { return schedule.route.value().rows_per_block; });
+      legal_schedules(spec), {}, [](const Schedule &schedule) { return route_of(schedule).rows_per_block; });
   for (const Schedule &schedule : {smallest, largest})
     EXPECT_TRUE(routes_right(spec, inputs, run_plan(Plan(spec, emulator, schedule), emulator, inputs)))
         << schedule.name();
@@ -40,7 +31,7 @@ void expect_outputs(std::string_view fields, const Tensors &inputs,
   const RouterSpec spec = RouterSpec::from_json(fields);
   const Emulator emulator = sanitized_emulator();
   const Plan plan(spec, emulator, legal_schedules(spec).front());
-  for (const Tensors &outputs : {run_plan(plan, emulator, inputs), run_in_float64(spec, inputs)}) {
+  for (const Tensors &outputs : {run_plan(plan, emulator, inputs), Spec(spec)->reference(inputs)}) {
     for (const auto &[name, values] : expected) {
       ASSERT_EQ(outputs.at(name).size(), std::ssize(values)) << name;
       for (int i = 0; i < std::ssize(values); ++i)

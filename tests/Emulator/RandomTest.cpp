@@ -8,7 +8,7 @@ namespace {
 
 TEST(EmulatedRandomCases, MatchTheReference) {
   check_random_cases(sanitized_emulator(), {.experts = 300, .hidden_size = 256, .width = 700, .rows = 90},
-                     /*schedules_each=*/1, /*cases=*/3 * kRandomKinds.size());
+                     /*schedules_each=*/1, /*cases_each=*/3);
 }
 
 } // namespace

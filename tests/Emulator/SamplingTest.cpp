@@ -3,13 +3,14 @@
 #include <cmath>
 #include <set>
 
+#include "Check/ArgumentTensors.h"
+#include "Common/Args.h"
 #include "Common/Assertions.h"
 #include "Common/Routers.h"
-#include "Compiler/CudaSource.h"
+#include "Compiler/Emit/DeviceLibrary.h"
+#include "Distributions/SamplingState.h"
 #include "Emulator/Sanitized.h"
-#include "Reference/Philox.h"
-#include "Reference/Samples.h"
-#include "Runtime/SamplingState.h"
+#include "Kinds/Router/Philox.h"
 #include "Tuning/DeviceCall.h"
 
 namespace moegen::test {
@@ -30,7 +31,7 @@ TEST(Philox, KernelAndReferenceGiveTheKnownAnswersOfRandom123) {
        {0xa4093822, 0x299f31d0},
        {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}},
   });
-  const std::string code = R"(#include "sample.cuh"
+  const std::string code = R"(#include "route/sample.cuh"
 extern "C" __global__ void probe(const unsigned *counter, const unsigned *key, unsigned *out) {
   const auto join = [](const unsigned *halves) { return moe::u64{halves[1]} << 32 | halves[0]; };
   const moe::Sampler sampler = {join(key), static_cast<moe::i64>(join(counter + 2)), moe::Sampler::kDraw};
@@ -106,9 +107,9 @@ protected:
 
   [[nodiscard]] Draws draw(int layer, int rows = kRows) const {
     const DeviceCall call(spec_, *emulator_, sample_inputs(spec_, rows, Sample::Ordinary, 0));
-    RouteArgs args = call.args();
+    auto args = args_of<RouteArgs>(spec_, call);
     state.bind(layer, args);
-    plan_.launch(args, nullptr);
+    launch_with(plan_, args);
     const Tensor ids = call.outputs().at("ids");
     Draws draws(rows);
     for (int i = 0; i < rows * kTopK; ++i)
@@ -121,7 +122,7 @@ private:
   std::shared_ptr<const Emulator> emulator_ = std::make_shared<Emulator>(sanitized_emulator());
   // A lane for each row is by far the quickest to emulate.
   Plan plan_ = {spec_, *emulator_, std::ranges::min(legal_schedules(spec_), {}, [](const Schedule &schedule) {
-                  return schedule.route.value().lanes;
+                  return route_of(schedule).lanes;
                 })};
 
 protected:

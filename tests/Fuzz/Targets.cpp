@@ -5,19 +5,21 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "Runtime/Export.h"
-#include "Runtime/Manifest.h"
-#include "Spec/ConfigLayers.h"
-#include "Spec/Distribution.h"
-#include "Spec/Expression.h"
-#include "Spec/Launches.h"
-#include "Spec/ModelConfig.h"
-#include "Spec/Names.h"
-#include "Spec/SpecJson.h"
+#include "Cache/Export.h"
+#include "Cache/Manifest.h"
+#include "Check/ArgumentTensors.h"
+#include "Distributions/Distribution.h"
+#include "Kernel/Expression.h"
+#include "Kernel/Launch.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Activation/Spec.h"
+#include "Kinds/Registry.h"
+#include "Kinds/Router/Chain.h"
+#include "Models/ConfigLayers.h"
+#include "Models/ModelConfig.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 #include "Support/Hash.h"
-#include "Tensor/ArgumentTensors.h"
 #include "Tensor/Safetensors.h"
 
 namespace moegen::test {
@@ -49,16 +51,16 @@ std::string saved(std::string_view name, std::string_view bytes) {
   return folder / name;
 }
 
-void check_spec(const AnySpec &spec) {
+void check_spec(const Spec &spec) {
   const Json fields = spec_to_json(spec);
   require(spec_to_json(spec_from_json(parse_json(to_text(fields)))) == fields, "a saved spec reads back");
-  const AnySpec shared = kernel_spec(spec);
-  require(kernel_spec(spec_from_json(changed_fields(shared))) == shared, "a record's spec reads back");
+  const Spec shared = spec->of_kernels();
+  require(stored_spec_from_json(changed_fields(shared)) == shared, "a record's spec reads back");
 }
 
 bool spec(std::string_view bytes) {
   return accepted([&] { return spec_from_json(parse_json(bytes)); },
-                  [](const AnySpec &spec) {
+                  [](const Spec &spec) {
                     check_spec(spec);
                     for (const Schedule &schedule : heuristic_schedules(spec))
                       require(parse_legal_schedule(spec, schedule.name()) == schedule, "the heuristic is legal");
@@ -84,8 +86,8 @@ bool expression(std::string_view bytes) {
 }
 
 // One of each kind, and routers that read most of the optional tensors.
-const std::vector<AnySpec> &small_specs() {
-  static const std::vector<AnySpec> specs = {
+const std::vector<Spec> &small_specs() {
+  static const std::vector<Spec> specs = {
       RouterSpec{.experts = 2, .top_k = 1},
       RouterSpec{.experts = 2, .top_k = 1, .select = Select::Table, .remap = Remap::Replicas, .count_load = true},
       RouterSpec{.experts = 64, .top_k = 4, .groups = 8, .groups_kept = 2, .hidden_size = 256, .sort = Sort::Ragged},
@@ -95,30 +97,27 @@ const std::vector<AnySpec> &small_specs() {
   return specs;
 }
 
-bool has_parts_of(const Schedule &schedule, const AnySpec &spec) {
-  return schedule.gate.has_value() == gate_of(spec).has_value() &&
-         schedule.route.has_value() == router_of(spec).has_value() &&
-         schedule.sort.has_value() == sort_of(spec).has_value() &&
-         schedule.activation.has_value() == activation_of(spec).has_value();
-}
-
 // It avoids the refusals that quote the heuristic, which would take nearly all the time.
 bool schedule(std::string_view bytes) {
-  const std::optional<Schedule> schedule = Schedule::parse(bytes);
-  if (!schedule)
-    return false;
-  require(schedule->name() == bytes, "a schedule has one name");
-  for (const AnySpec &spec : small_specs())
-    if (has_parts_of(*schedule, spec) && !objection(spec, *schedule))
+  bool is_a_name = false;
+  for (const Spec &spec : small_specs()) {
+    const std::optional<Schedule> schedule = parse_schedule(spec, bytes);
+    if (!schedule)
+      continue;
+    is_a_name = true;
+    require(schedule->name() == bytes, "a schedule has one name");
+    if (!objection(spec, *schedule))
       require(!launches_of(spec, *schedule, 1).empty(), "a legal schedule launches something");
-  return true;
+  }
+  return is_a_name;
 }
 
 void check_tensors(const Tensors &tensors) {
   require(parse_safetensors(to_safetensors(tensors), [](const std::string &) { return true; }) == tensors,
           "saved tensors read back");
-  for (const AnySpec &spec : small_specs())
-    accepted([&] { return check_inputs(spec, tensors), true; }, [&](bool) { blank_outputs(spec, tensors); });
+  for (const Spec &spec : small_specs())
+    accepted([&] { return check_inputs(spec, tensors), true; },
+             [&](bool) { blank_outputs(spec->signature(), tensors); });
 }
 
 // A first line of JSON is given its length, which few mutations would keep right.

@@ -1,9 +1,9 @@
+#include "Cache/Manifest.h"
 #include "Common/Routers.h"
 #include "Common/ScopedVariable.h"
 #include "Compiler/Compiler.h"
 #include "Gpu/GpuTest.h"
 #include "Runtime/Choice.h"
-#include "Runtime/Manifest.h"
 #include "Support/Files.h"
 #include "Support/Process.h"
 
@@ -66,7 +66,7 @@ TEST_F(GpuAheadOfTime, EqualPreparesShareALineOfTheManifest) {
   const Router second(spec, 0);
   const std::vector<ManifestEntry> entries = read_manifest(folder / "routers.jsonl");
   ASSERT_EQ(entries.size(), 1U);
-  EXPECT_EQ(std::get<RouterSpec>(entries[0].spec).to_json(), spec.to_json());
+  EXPECT_EQ(entries[0].spec.as<RouterSpec>()->to_json(), spec.to_json());
 }
 
 } // namespace

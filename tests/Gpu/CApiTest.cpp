@@ -1,5 +1,5 @@
 #include "Common/Features.h"
-#include "Common/LateInputs.h"
+#include "Common/Routers.h"
 #include "Gpu/GpuTest.h"
 #include "moegen/c_api.h"
 
@@ -71,7 +71,7 @@ TEST_F(GpuCApi, EveryArgumentReachesTheKernel) {
     const Tensors inputs = guarded_inputs(spec, false);
     const DeviceCall call(spec, gpu(), inputs);
     const float scale = 7;
-    moegen_route_args args = to_c(call.args());
+    moegen_route_args args = to_c(args_of<RouteArgs>(spec, call));
     args.scale = &scale;
     ASSERT_EQ(moegen_router_launch(router.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
     spec.scale = scale;
@@ -92,7 +92,7 @@ TEST_F(GpuCApi, EveryFeaturesArgumentsReachTheKernel) {
         if (inputs.contains(name))
           inputs.at(name).set(0, position);
       const DeviceCall call(spec, gpu(), inputs);
-      moegen_route_args args = to_c(call.args());
+      moegen_route_args args = to_c(args_of<RouteArgs>(spec, call));
       args.shared_weight = &shared_weight;
       ASSERT_EQ(moegen_router_launch(router.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
       EXPECT_TRUE(routes_right(spec, inputs, call.outputs())) << feature.name << ", switches at " << position;
@@ -105,7 +105,7 @@ TEST_F(GpuCApi, DistributionsReachTheKernel) {
   const Handle router = prepare(spec);
   const DeviceCall call(spec, gpu(), sample_inputs(spec, 100, Sample::Ordinary, 0));
   const auto first_ids = [&](const moegen_distributions *distributions, int layer) {
-    moegen_route_args args = to_c(call.args());
+    moegen_route_args args = to_c(args_of<RouteArgs>(spec, call));
     EXPECT_EQ(moegen_distributions_bind(distributions, layer, &args), MOEGEN_OK) << moegen_last_error();
     EXPECT_EQ(moegen_router_launch(router.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
     const Tensor ids = call.outputs().at("ids");
@@ -139,7 +139,7 @@ TEST_F(GpuCApi, DistributionsForAnotherNumberOfExpertsAreRefused) {
   const RouterSpec spec = {.experts = 16, .top_k = 1, .select = Select::Sample};
   const DeviceCall call(spec, gpu(), sample_inputs(spec, 1, Sample::Ordinary, 0));
   const DistributionsHandle distributions = create_distributions(1);
-  moegen_route_args args = to_c(call.args());
+  moegen_route_args args = to_c(args_of<RouteArgs>(spec, call));
   ASSERT_EQ(moegen_distributions_bind(distributions.get(), 0, &args), MOEGEN_OK) << moegen_last_error();
   EXPECT_EQ(moegen_router_launch(prepare(spec).get(), &args, stream().handle()), MOEGEN_INVALID_INPUT);
   EXPECT_TRUE(contains(moegen_last_error(), "distribution is for 8 experts, and the router has 16"));
@@ -151,7 +151,7 @@ TEST_F(GpuCApi, FieldsPastAnOlderStructAreNotRead) {
   const Tensors inputs = sample_inputs(spec, 20, Sample::Ordinary, 0);
   const DeviceCall call(spec, gpu(), inputs);
   const float unread = 7;
-  moegen_route_args args = to_c(call.args());
+  moegen_route_args args = to_c(args_of<RouteArgs>(spec, call));
   args.scale = &unread;
   args.struct_size = offsetof(moegen_route_args, scale);
   ASSERT_EQ(moegen_router_launch(router.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();

@@ -20,7 +20,7 @@ TEST_F(GpuConcurrency, LaunchesFromAThreadWithNoContext) {
     const DeviceCall call(router.spec(), gpu(), inputs);
     std::async(std::launch::async, [&] {
       EXPECT_EQ(current_context(), nullptr);
-      router.launch(call.args(), target);
+      router.launch(args_of<RouteArgs>(router.spec(), call), target);
       EXPECT_EQ(current_context(), nullptr);
     }).get();
     EXPECT_TRUE(routes_right(router.spec(), inputs, call.outputs()));
@@ -36,7 +36,9 @@ TEST_F(GpuConcurrency, LaunchesDuringAnotherThreadsGlobalCapture) {
   const cuda::Stream capturing(gpu().context());
   const cuda::ContextScope scope(gpu().context());
   cuda::check(cuda::driver().begin_capture(capturing.handle(), kCaptureGlobal), "start a capture");
-  EXPECT_NO_THROW(std::async(std::launch::async, [&] { router.launch(call.args(), stream().handle()); }).get());
+  EXPECT_NO_THROW(std::async(std::launch::async, [&] {
+                    router.launch(args_of<RouteArgs>(router.spec(), call), stream().handle());
+                  }).get());
   cuda::Handle graph = nullptr;
   ASSERT_EQ(cuda::driver().end_capture(capturing.handle(), &graph), 0);
   cuda::driver().destroy_graph(graph);
@@ -55,7 +57,7 @@ TEST_F(GpuConcurrency, OneRouterRunsOnTwoStreamsAtOnce) {
     for (const int i : {0, 1})
       graphs[i] = streams[i].capture([&] {
         for (int launch = 0; launch < 20; ++launch)
-          router.launch(calls[i].args(), streams[i].handle());
+          router.launch(args_of<RouteArgs>(router.spec(), calls[i]), streams[i].handle());
       });
     for (const int i : {0, 1, 0, 1})
       streams[i].replay(graphs[i]);

@@ -22,7 +22,7 @@ public:
       calls_.emplace_back(spec_, gpu, inputs_);
     graph_ = stream.capture([&] {
       for (int layer = 0; layer < kLayers; ++layer)
-        router.launch(args_of(layer), stream.handle());
+        router.launch(bound_args(layer), stream.handle());
       distributions.advance(stream.handle());
     });
   }
@@ -46,15 +46,15 @@ public:
   [[nodiscard]] Tensor top_k_ids() const {
     const Router plain({.experts = kExperts, .top_k = kTopK}, 0);
     const DeviceCall call(plain.spec(), gpu_, inputs_);
-    plain.launch(call.args(), stream_.handle());
+    plain.launch(args_of<RouteArgs>(plain.spec(), call), stream_.handle());
     return call.outputs().at("ids");
   }
 
   Distributions distributions;
 
 private:
-  [[nodiscard]] RouteArgs args_of(int layer) const {
-    RouteArgs args = calls_[layer].args();
+  [[nodiscard]] RouteArgs bound_args(int layer) const {
+    auto args = args_of<RouteArgs>(spec_, calls_[layer]);
     distributions.bind(layer, args);
     return args;
   }
@@ -64,7 +64,7 @@ private:
     const auto download = [&](const char *name, const void *source) {
       gpu_.copy(inputs.at(name).bytes.data(), source, inputs.at(name).bytes.size());
     };
-    const RouteArgs args = args_of(layer);
+    const RouteArgs args = bound_args(layer);
     download("distribution", args.distribution);
     download("seed", args.seed);
     download("sample_mode", args.sample_mode);

@@ -27,7 +27,7 @@ TEST_F(GpuEndurance, AMillionLaunchesAndAThousandPreparesLeaveMemoryFlat) {
   const Tensors inputs = sample_inputs(spec, 3, Sample::Hard, 0);
   const DeviceCall call(spec, gpu(), inputs);
   const auto serve = [&](int cycles) {
-    prepare_and_launch(spec, call.args(), stream().handle(), cycles);
+    prepare_and_launch(spec, args_of<RouteArgs>(spec, call), stream().handle(), cycles);
     stream().synchronize();
   };
   serve(50); // the driver's queues reach their size

@@ -11,8 +11,6 @@ protected:
   const RouterSpec spec = RouterSpec::from_json(GetParam().spec);
 };
 
-TEST_P(GpuFeature, EveryFamilyMatchesTheReference) { EXPECT_TRUE(every_family_routes_right(spec, gpu(), 203)); }
-
 TEST_P(GpuFeature, ThePreparedRouterMatchesTheReference) {
   const Router router(spec, 0);
   for (const std::int64_t rows : {1, 129, 4099})
@@ -30,7 +28,7 @@ protected:
     if (IsSkipped())
       return;
     call_ = std::make_unique<DeviceCall>(spec, gpu(), inputs);
-    graph_ = capture(Router(spec, 0), call_->args());
+    graph_ = capture(Router(spec, 0), args_of<RouteArgs>(spec, *call_));
   }
 
   // The load of one replay is an input of the next.

@@ -2,9 +2,12 @@
 
 #include <optional>
 
+#include "Check/ArgumentTensors.h"
+#include "Common/Args.h"
 #include "Common/Assertions.h"
 #include "Cuda/Stream.h"
-#include "Reference/Samples.h"
+#include "Kinds/Activation/Spec.h"
+#include "Kinds/Router/Chain.h"
 #include "Runtime/Gpu.h"
 #include "Tuning/DeviceCall.h"
 #include "moegen/moegen.h"
@@ -36,7 +39,7 @@ protected:
                                                               Sample kind = Sample::Hard) const {
     const Tensors inputs = sample_inputs(router.spec(), rows, kind, rows);
     const DeviceCall call(router.spec(), gpu(), inputs);
-    router.launch(call.args(), stream().handle());
+    router.launch(args_of<RouteArgs>(router.spec(), call), stream().handle());
     return routes_right(router.spec(), inputs, call.outputs());
   }
 

@@ -1,6 +1,5 @@
 #include "Common/RandomCases.h"
 #include "Gpu/GpuTest.h"
-#include "Spec/Meaning.h"
 
 namespace moegen::test {
 namespace {
@@ -9,7 +8,7 @@ using GpuRandomCases = GpuTest;
 
 TEST_F(GpuRandomCases, MatchTheReferenceAndEachOther) {
   check_random_cases(gpu(), {.experts = kMostExperts, .hidden_size = 8192, .width = 8192, .rows = 700},
-                     /*schedules_each=*/3, /*cases=*/3 * kRandomKinds.size());
+                     /*schedules_each=*/3, /*cases_each=*/3);
 }
 
 } // namespace

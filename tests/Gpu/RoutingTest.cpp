@@ -1,7 +1,6 @@
+#include "Check/ArgumentTensors.h"
 #include "Common/Routers.h"
 #include "Gpu/GpuTest.h"
-#include "Reference/Check.h"
-#include "Tensor/ArgumentTensors.h"
 #include "Tuning/Verify.h"
 
 namespace moegen::test {
@@ -38,18 +37,18 @@ TEST_P(GpuRouting, RowsAreEqualOnBothSidesOfEachBucketEdge) {
   const std::int64_t most_rows = fewest_rows(kBuckets.size() - 1);
   const Tensors inputs = sample_inputs(spec, most_rows, Sample::Hard, 0);
   const DeviceCall whole(spec, gpu(), inputs);
-  router.launch(whole.args(), stream().handle());
+  router.launch(args_of<RouteArgs>(spec, whole), stream().handle());
   const Tensors all_rows = whole.outputs();
-  ASSERT_EQ(check_outputs(spec, inputs, all_rows, 1000).fault.value_or(""), "");
+  ASSERT_EQ(Spec(spec)->check(inputs, all_rows, 1000).fault.value_or(""), "");
 
   for (std::size_t bucket = 1; bucket < kBuckets.size(); ++bucket) {
     for (const std::int64_t rows : {fewest_rows(bucket) - 1, fewest_rows(bucket)}) {
       const DeviceCall call = whole.with_private_outputs();
-      RouteArgs args = call.args();
+      auto args = args_of<RouteArgs>(spec, call);
       args.rows = rows;
       router.launch(args, stream().handle());
 
-      Tensors expected = blank_outputs(spec, inputs);
+      Tensors expected = blank_outputs(Spec(spec)->signature(), inputs);
       for (auto &[name, tensor] : expected)
         all_rows.at(name).bytes.copy(tensor.bytes.data(), tensor.bytes.size() / most_rows * rows);
       EXPECT_TRUE(same_bits(call.outputs(), expected)) << rows << " rows";

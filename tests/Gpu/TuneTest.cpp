@@ -2,8 +2,8 @@
 #include "Common/ScopedVariable.h"
 #include "Compiler/Compiler.h"
 #include "Gpu/GpuTest.h"
+#include "Kernel/Scheduling.h"
 #include "Runtime/Choice.h"
-#include "Spec/Schedule.h"
 #include "Support/Files.h"
 #include "Tuning/Workbench.h"
 #include "moegen/c_api.h"
@@ -54,7 +54,7 @@ TEST_F(GpuTune, SavesRecordsThatTheNextPrepareUses) {
   }
 
   // The winner may be the heuristic's choice, so only another schedule shows that preparing reads the record.
-  const Schedule unlikely = variations(spec, {}, Part::Route, 1).back();
+  const Schedule unlikely = variations(spec, {}, RouteSchedule::space(), 1).back();
   ASSERT_FALSE(is_cached(spec, unlikely));
   Record record = RecordStore().all().at(0);
   record.schedule = unlikely.name();

@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "Check/ArgumentTensors.h"
 #include "Common/Assertions.h"
-#include "Reference/Check.h"
-#include "Reference/Outputs.h"
+#include "Kinds/Activation/Spec.h"
 
 namespace moegen::test {
 namespace {
@@ -16,7 +16,7 @@ Tensors one_row(const ActivationSpec &spec, const std::vector<double> &values) {
 }
 
 double first_result(const ActivationSpec &spec, const std::vector<double> &row) {
-  return run_in_float64(spec, one_row(spec, row)).at("output").number(0);
+  return Spec(spec)->reference(one_row(spec, row)).at("output").number(0);
 }
 
 bool accepts(const ActivationSpec &spec, const std::vector<double> &row, double result) {
@@ -94,11 +94,11 @@ TEST(ActivationCheck, WantsRowsPastValidRowsLeftAlone) {
   const ActivationSpec spec = scalar(Formula::Relu2);
   const Tensors inputs = {{"input", Tensor::of(DType::F32, {4, 1}, {2, NAN, NAN, NAN})},
                           {"valid_rows", Tensor::of(DType::I32, {1}, {1})}};
-  Tensors outputs = run_in_float64(spec, inputs);
+  Tensors outputs = Spec(spec)->reference(inputs);
   EXPECT_EQ(outputs.at("output").number(0), 4);
   EXPECT_TRUE(routes_right(spec, inputs, outputs));
   outputs.at("output").set(2, 0);
-  EXPECT_EQ(check_outputs(spec, inputs, outputs, 1).fault, "row 2, which is past valid_rows, was written");
+  EXPECT_EQ(Spec(spec)->check(inputs, outputs, 1).fault, "row 2, which is past valid_rows, was written");
 }
 
 } // namespace

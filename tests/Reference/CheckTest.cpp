@@ -1,8 +1,9 @@
-#include "Reference/Check.h"
+#include "Check/ArgumentTensors.h"
 
 #include <cmath>
 
 #include "Common/Assertions.h"
+#include "Kinds/Router/Spec.h"
 
 namespace moegen::test {
 namespace {
@@ -94,7 +95,7 @@ TEST(CheckOfSomeRows, IncludesTheLast) {
                      {"weights", Tensor::of(DType::F32, {100, 1}, std::vector(100, 1.0))}};
   outputs["weights"].set(99, 2);
   EXPECT_TRUE(
-      contains(check_outputs(RouterSpec{.experts = 1, .top_k = 1}, inputs, outputs, 3).fault.value_or(""), "row 99"));
+      contains(Spec(RouterSpec{.experts = 1, .top_k = 1})->check(inputs, outputs, 3).fault.value_or(""), "row 99"));
 }
 
 } // namespace

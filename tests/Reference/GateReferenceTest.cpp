@@ -1,9 +1,8 @@
 #include <cmath>
 
+#include "Check/ArgumentTensors.h"
 #include "Common/Assertions.h"
-#include "Reference/Check.h"
-#include "Reference/Outputs.h"
-#include "Reference/Samples.h"
+#include "Kinds/Router/Chain.h"
 
 namespace moegen::test {
 namespace {
@@ -23,7 +22,7 @@ protected:
 };
 
 TEST_F(GateReference, GivesAKnownAnswer) {
-  EXPECT_EQ(run_in_float64(spec, inputs).at("gate_logits"), Tensor::of(DType::F32, {1, 2}, {6 + 0x1p-10, 0}));
+  EXPECT_EQ(Spec(spec)->reference(inputs).at("gate_logits"), Tensor::of(DType::F32, {1, 2}, {6 + 0x1p-10, 0}));
 }
 
 TEST_F(GateReference, HoldsLogitsToTheMagnitudesOfTheirProducts) {
@@ -49,7 +48,7 @@ TEST_F(GateReference, WantsTheSameInfinitiesAndNans) {
 
 TEST(GateSamples, GiveLogitsOfTheUsualSpread) {
   const GateSpec spec = {.experts = 64, .hidden_size = 512};
-  const Tensor logits = run_in_float64(spec, sample_inputs(spec, 32, Sample::Ordinary, 0)).at("gate_logits");
+  const Tensor logits = Spec(spec)->reference(sample_inputs(spec, 32, Sample::Ordinary, 0)).at("gate_logits");
   double squares = 0;
   for (std::int64_t i = 0; i < logits.size(); ++i)
     squares += logits.number(i) * logits.number(i);
@@ -60,7 +59,7 @@ TEST(ReferenceOfAWholeRouter, FindsAFaultInEachPart) {
   const RouterSpec spec = {.experts = 8, .top_k = 2, .hidden_size = 16, .sort = Sort::Ragged};
   for (const std::int64_t rows : {kMostGateRows + 0, kMostGateRows + 1}) {
     const Tensors inputs = sample_inputs(spec, rows, Sample::Ordinary, 0);
-    const Tensors right = run_in_float64(spec, inputs);
+    const Tensors right = Spec(spec)->reference(inputs);
     EXPECT_EQ(inputs.contains("logits"), rows > kMostGateRows);
     EXPECT_EQ(right.contains("gate_logits"), rows <= kMostGateRows);
     EXPECT_TRUE(routes_right(spec, inputs, right));

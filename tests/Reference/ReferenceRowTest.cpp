@@ -1,5 +1,5 @@
 // Every expected value here was worked out from the spec, without the reference.
-#include "Reference/Outputs.h"
+#include "Kinds/Router/Spec.h"
 
 #include <cmath>
 #include <numbers>
@@ -15,7 +15,7 @@ void expect_routes(const RouterSpec &spec, const std::vector<double> &logits, Te
                    const std::vector<double> &ids, const std::vector<double> &weights) {
   const std::int64_t rows = std::ssize(logits) / spec.experts;
   inputs["logits"] = Tensor::of(DType::F32, {rows, spec.experts}, logits);
-  const Tensors outputs = run_in_float64(spec, inputs);
+  const Tensors outputs = Spec(spec)->reference(inputs);
   ASSERT_EQ(outputs.at("ids").size(), std::ssize(ids));
   for (int i = 0; i < std::ssize(ids); ++i) {
     EXPECT_EQ(outputs.at("ids").number(i), ids[i]) << "element " << i;

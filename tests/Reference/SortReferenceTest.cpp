@@ -1,6 +1,6 @@
+#include "Check/ArgumentTensors.h"
 #include "Common/Assertions.h"
-#include "Reference/Check.h"
-#include "Reference/Outputs.h"
+#include "Kinds/Sort/Spec.h"
 
 namespace moegen::test {
 namespace {
@@ -10,7 +10,7 @@ using Numbers = std::vector<double>;
 class SortReference : public testing::Test {
 protected:
   [[nodiscard]] Numbers output(const std::string &name) const {
-    const Tensor tensor = run_in_float64(spec, inputs).at(name);
+    const Tensor tensor = Spec(spec)->reference(inputs).at(name);
     Numbers values(tensor.size());
     for (std::int64_t i = 0; i < tensor.size(); ++i)
       values[i] = tensor.number(i);
@@ -65,7 +65,7 @@ TEST_F(SortReference, MarkSortsByGlobalIds) {
 }
 
 TEST_F(SortReference, RejectsAnUnstableOrder) {
-  Tensors outputs = run_in_float64(spec, inputs);
+  Tensors outputs = Spec(spec)->reference(inputs);
   outputs["sorted_ids"] = Tensor::of(DType::I32, {7}, {3, 0, 2, 4, 4, 4, 4});
   EXPECT_EQ(check_outputs(spec, inputs, outputs).fault, "sorted_ids[0] is 3, expected 0");
 }
@@ -73,13 +73,13 @@ TEST_F(SortReference, RejectsAnUnstableOrder) {
 TEST_F(SortReference, RejectsAnyChangedElement) {
   for (const Sort layout : {Sort::Blocks, Sort::Ragged}) {
     spec.sort = layout;
-    const Tensors right = run_in_float64(spec, inputs);
+    const Tensors right = Spec(spec)->reference(inputs);
     EXPECT_TRUE(routes_right(spec, inputs, right));
     for (const auto &[name, tensor] : right) {
       for (std::int64_t i = 0; i < tensor.size(); ++i) {
         Tensors wrong = right;
         wrong.at(name).set(i, 77);
-        EXPECT_TRUE(contains(check_outputs(spec, inputs, wrong, 1).fault.value_or(""), name)) << i;
+        EXPECT_TRUE(contains(Spec(spec)->check(inputs, wrong, 1).fault.value_or(""), name)) << i;
       }
     }
   }

@@ -3,23 +3,30 @@
 #include <cmath>
 
 #include "Common/Assertions.h"
-#include "Spec/Binding.h"
-#include "Spec/Buckets.h"
+#include "Kinds/Router/Spec.h"
+#include "Runtime/Frames.h"
+#include "moegen/router.h"
 
 namespace moegen::test {
 namespace {
 
-BoundArgs checked(const RouterSpec &spec, const RouteArgs &args) {
-  BoundArgs bound = bound_arguments(spec, args);
-  complete_sizes(spec, arguments_of(spec), bound);
-  check_arguments(spec, arguments_of(spec), bound);
-  return bound;
+using Values = std::map<std::string_view, ArgumentValue>;
+
+Values checked(const RouterSpec &spec, const RouteArgs &args) {
+  const Plan plan = plan_with_no_kernels(spec);
+  Frame frame = frame_of(plan, args);
+  plan.signature().complete(frame);
+  check_arguments(plan.signature(), frame);
+  Values values;
+  for (const Argument &argument : plan.signature().arguments())
+    values[argument.name] = frame[argument.slot];
+  return values;
 }
 
 // Four rows of eight experts, with every tensor in a place of its own.
 class Bind : public testing::Test {
 protected:
-  BoundArgs bind() const { return checked(spec, args); } // NOLINT(modernize-use-nodiscard)
+  Values bind() const { return checked(spec, args); } // NOLINT(modernize-use-nodiscard)
   [[nodiscard]] testing::AssertionResult is_refused(std::string_view part) const {
     return refuses(part, [&] { bind(); });
   }
@@ -37,10 +44,10 @@ protected:
 };
 
 TEST_F(Bind, FillsInTheDefaults) {
-  EXPECT_EQ(bind().given.row_stride, 8);
-  EXPECT_EQ(bind().scale, 2.5F);
+  EXPECT_EQ(bind().at("row_stride").integer(), 8);
+  EXPECT_EQ(bind().at("scale").as<float>(), 2.5F);
   args.scale = 0;
-  EXPECT_EQ(bind().scale, 0);
+  EXPECT_EQ(bind().at("scale").as<float>(), 0);
 }
 
 TEST_F(Bind, RefusesANullPointerUnlessThereAreNoRows) {
@@ -99,7 +106,7 @@ TEST_F(Bind, AnOutputMayLieBesideOrBetweenRowsButNotOnThem) {
 // The same, with every size that is a launch argument.
 class BindSizes : public testing::Test {
 protected:
-  BoundArgs bind() const { return checked(spec, args); } // NOLINT(modernize-use-nodiscard)
+  Values bind() const { return checked(spec, args); } // NOLINT(modernize-use-nodiscard)
   [[nodiscard]] testing::AssertionResult is_refused(std::string_view part) const {
     return refuses(part, [&] { bind(); });
   }
@@ -143,7 +150,7 @@ TEST_F(BindSizes, EachMustBeGiven) {
 TEST_F(BindSizes, WithoutARemapLoadHasACounterForEachExpert) {
   spec.remap = Remap::None;
   args.load_size = 0;
-  EXPECT_EQ(bind().given.load_size, 8);
+  EXPECT_EQ(bind().at("load_size").integer(), 8);
   args.load_size = 7;
   EXPECT_TRUE(is_refused("load_size must be from 8"));
 }
@@ -165,9 +172,9 @@ TEST_F(BindSizes, TheyDecideWhatOverlaps) {
 }
 
 TEST_F(BindSizes, TheSharedWeightIsALaunchArgument) {
-  EXPECT_EQ(bind().shared_weight, 0.5F);
+  EXPECT_EQ(bind().at("shared_weight").as<float>(), 0.5F);
   args.shared_weight = 0;
-  EXPECT_EQ(bind().shared_weight, 0);
+  EXPECT_EQ(bind().at("shared_weight").as<float>(), 0);
   args.shared_weight = INFINITY;
   EXPECT_TRUE(is_refused("shared_weight must be finite"));
 }

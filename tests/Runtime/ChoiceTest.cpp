@@ -4,8 +4,9 @@
 
 #include "Common/Assertions.h"
 #include "Common/ScopedVariable.h"
-#include "Spec/Schedule.h"
-#include "Spec/SpecJson.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Registry.h"
+#include "Kinds/Router/Spec.h"
 #include "Support/Files.h"
 
 namespace moegen::test {
@@ -16,7 +17,7 @@ using Records = std::vector<Record>;
 class ChoiceTest : public testing::Test {
 protected:
   static Record record(const cuda::GpuModel &on, const RouterSpec &of, const std::string &schedule) {
-    return {on, kernel_spec(of), 1, schedule};
+    return {on, Spec(of)->of_kernels(), 1, schedule};
   }
 
   // At one row.
@@ -67,7 +68,7 @@ TEST_F(ChoiceTest, ARecordServesTheBucketOfItsRowsAndNoOther) {
   for (std::size_t bucket = 0; bucket < kBuckets.size(); ++bucket) {
     for (const std::int64_t rows : {fewest_rows(bucket), kBuckets[bucket].most_rows}) {
       const PerBucket<Choice> all =
-          Chooser(spec, Records{{gpu, kernel_spec(spec), rows, "warp-rows2-vec1"}}, {}).choices(gpu);
+          Chooser(spec, Records{{gpu, Spec(spec)->of_kernels(), rows, "warp-rows2-vec1"}}, {}).choices(gpu);
       EXPECT_EQ(all[bucket].origin, Origin::User) << rows;
       EXPECT_EQ(std::ranges::count(all, Origin::User, &Choice::origin), 1) << rows;
     }
@@ -116,7 +117,8 @@ TEST_F(ChoiceTest, PossibleCoversEveryGpuThatRunsTheArchitecture) {
     const auto any = [&](const auto &choices) { return choices[random() % choices.size()]; };
     Records records;
     while (records.size() < 80)
-      records.push_back({any(gpus), kernel_spec(any(specs)), any(typical_rows(RouterSpec())), any(legal).name()});
+      records.push_back(
+          {any(gpus), Spec(any(specs))->of_kernels(), any(typical_rows(RouterSpec())), any(legal).name()});
     const Chooser chooser(spec, std::span(records).first(40), std::span(records).last(40));
     for (const cuda::GpuModel &model : gpus) {
       const PerBucket<std::set<Schedule>> possible = chooser.possible({model.arch.major, 0});

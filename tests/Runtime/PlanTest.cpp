@@ -5,7 +5,11 @@
 #include "Common/Assertions.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
-#include "Spec/Schedule.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Router/Chain.h"
+#include "Kinds/Router/Schedule.h"
+#include "Runtime/Frames.h"
+#include "moegen/router.h"
 
 namespace moegen::test {
 namespace {
@@ -62,10 +66,12 @@ TEST(Plan, LoadsEachKernelOnceAndLaunchesTheOneOfTheBucket) {
     const Kernel kernel = generate_router(spec, schedules[bucket]);
     for (const std::int64_t rows : {fewest_rows(bucket), std::min(kBuckets[bucket].most_rows, most)}) {
       device.launches.clear();
-      plan.launch({.rows = rows, .logits = memory.data(), .weights = &memory[2 * most], .ids = &memory[3 * most]}, {});
+      const RouteArgs args = {
+          .rows = rows, .logits = memory.data(), .weights = &memory[2 * most], .ids = &memory[3 * most]};
+      plan.launch(frame_of(plan, args), {});
       ASSERT_EQ(device.launches.size(), 1U);
       EXPECT_TRUE(device.launches[0].first == kernel.source) << rows << " rows";
-      EXPECT_EQ(device.launches[0].second, (rows - 1) / schedules[bucket].route.value().rows_per_block + 1);
+      EXPECT_EQ(device.launches[0].second, (rows - 1) / route_of(schedules[bucket]).rows_per_block + 1);
     }
   }
   EXPECT_EQ(device.loads, 2U);
@@ -74,14 +80,16 @@ TEST(Plan, LoadsEachKernelOnceAndLaunchesTheOneOfTheBucket) {
 TEST(Plan, NoRowsLaunchNothing) {
   const RouterSpec spec = RouterSpec::from_model("mixtral");
   const RecordingDevice device;
-  Plan(spec, device, heuristic_schedules(spec)).launch({}, nullptr);
+  const Plan plan(spec, device, heuristic_schedules(spec));
+  plan.launch(frame_of(plan, RouteArgs()), nullptr);
   EXPECT_TRUE(device.launches.empty());
 }
 
 TEST(Plan, WorkspaceIsEnoughForEverySmallerLaunch) {
-  const AnySpec spec = RouterSpec{.experts = 64, .top_k = 2, .hidden_size = 4096, .sort = Sort::Blocks};
+  const RouterSpec spec = {.experts = 64, .top_k = 2, .hidden_size = 4096, .sort = Sort::Blocks};
+  const auto workspace_bytes = [](const Spec &of, std::int64_t rows) { return of->signature().workspace_bytes(rows); };
   for (const std::int64_t rows : {0, 1, 64, 65, 4096, 1 << 20}) {
-    EXPECT_LE(workspace_bytes(spec_at(spec, rows), rows), workspace_bytes(spec, rows)) << rows;
+    EXPECT_LE(workspace_bytes(without_gate(spec), rows), workspace_bytes(spec, rows)) << rows;
     EXPECT_LE(workspace_bytes(spec, rows), workspace_bytes(spec, rows + 1)) << rows;
   }
   EXPECT_GT(workspace_bytes(spec, 1), 0U);

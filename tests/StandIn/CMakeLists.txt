@@ -24,10 +24,12 @@ foreach(call open write fsync close rename)
 endforeach()
 
 # The sources that hold what threads share are built again with ThreadSanitizer, and take the libraries' place.
-set(shared Cuda/Context Cuda/Driver Cuda/Nvrtc Cuda/NvrtcLibrary Runtime/CheckArguments Runtime/CubinCache Runtime/Gpu
-           Runtime/Plan Runtime/Records Support/Environment Support/Parallel)
+set(shared Cache/CubinCache Cache/Records Cuda/Context Cuda/Driver Cuda/Nvrtc Cuda/NvrtcLibrary
+           Kernel/Signature Kinds/Router/Spec Runtime/CheckArguments Runtime/Gpu Runtime/Plan Support/Environment
+           Support/Parallel)
 list(TRANSFORM shared REPLACE .+ ${PROJECT_SOURCE_DIR}/lib/\\0.cpp)
 moegen_tests(moegen-thread-tests FOLDERS Threads LIBRARIES moegen_api stand_ins)
 target_sources(moegen-thread-tests PRIVATE ${shared})
 target_compile_options(moegen-thread-tests PRIVATE -fsanitize=thread)
 target_link_options(moegen-thread-tests PRIVATE -fsanitize=thread)
+set_target_properties(moegen-thread-tests PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)

@@ -4,6 +4,8 @@
 #include "Common/Endurance.h"
 #include "Common/Routers.h"
 #include "Cuda/Stream.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Router/Spec.h"
 #include "Runtime/Gpu.h"
 #include "StandIn/StandInTest.h"
 
@@ -83,6 +85,19 @@ TEST_F(Driver, OnlyCodeWithAWaitGetsThePdlAttribute) {
   EXPECT_FALSE(stand_in::launched().pdl);
 }
 
+TEST_F(Driver, AKernelGetsItsDynamicSharedMemoryAndItsCluster) {
+  const Cubin cubin = compile_cubin(kernel(), {9, 0});
+  for (const auto &[shared_bytes, cluster_blocks] : {std::pair(0, 1), {100 << 10, 1}, {16, 4}}) {
+    Kernel wanting = kernel();
+    wanting.shared_bytes = shared_bytes;
+    wanting.cluster_blocks = cluster_blocks;
+    Gpu(0).load_privately(wanting, cubin)->launch(8, nullptr, nullptr);
+    EXPECT_EQ(stand_in::launched().shared_bytes, shared_bytes);
+    EXPECT_EQ(stand_in::launched().cluster_blocks, cluster_blocks);
+    EXPECT_TRUE(stand_in::launched().pdl);
+  }
+}
+
 TEST_F(Driver, NoRowCountCompilesLoadsAllocatesOrSynchronises) {
   const Router router(spec, 0);
   const auto slow_work = [] { return stand_in::compiles().get() + stand_in::driver().slow_calls.get(); };
@@ -130,8 +145,8 @@ TEST_F(Driver, DistributionsForAnotherNumberOfExpertsAreRefused) {
     router.launch(args, nullptr);
   };
   EXPECT_NO_THROW(draw_from(12));
-  EXPECT_TRUE(refuses("distribution is for 8 experts, and the router has 12", [&] { draw_from(8); }));
-  EXPECT_TRUE(refuses("distribution is for 16 experts", [&] { draw_from(16); }));
+  EXPECT_TRUE(refuses("must be 12, not 8: the distribution must be for the router's experts", [&] { draw_from(8); }));
+  EXPECT_TRUE(refuses("distribution_size must be 12, not 16", [&] { draw_from(16); }));
 }
 
 TEST_F(Driver, DistributionsFreeTheirMemory) {

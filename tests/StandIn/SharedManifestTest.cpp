@@ -1,7 +1,8 @@
 // Ranks on several hosts that write one manifest.
 #include <list>
 
-#include "Runtime/Manifest.h"
+#include "Cache/Manifest.h"
+#include "Kinds/Router/Spec.h"
 #include "StandIn/Faults.h"
 #include "StandIn/StandInTest.h"
 
@@ -15,7 +16,7 @@ protected:
   [[nodiscard]] std::multiset<int> listed() const {
     std::multiset<int> experts;
     for (const ManifestEntry &entry : read_manifest(path))
-      experts.insert(std::get<RouterSpec>(entry.spec).experts);
+      experts.insert(entry.spec.as<RouterSpec>()->experts);
     return experts;
   }
 

@@ -3,8 +3,8 @@
 #include <list>
 #include <sys/stat.h>
 
-#include "Runtime/Export.h"
-#include "Spec/SpecJson.h"
+#include "Cache/Export.h"
+#include "Kinds/Router/Spec.h"
 #include "StandIn/Faults.h"
 #include "StandIn/StandInTest.h"
 
@@ -40,7 +40,7 @@ protected:
   [[nodiscard]] std::vector<fs::path> files() const { return list_folder(folder / "cubins"); }
 
   [[nodiscard]] Record record(const std::string &gpu, const std::string &schedule = kSchedule) const {
-    return {{gpu, {9, 0}, 16}, kernel_spec(spec), 1, schedule};
+    return {{gpu, {9, 0}, 16}, Spec(spec)->of_kernels(), 1, schedule};
   }
 };
 

@@ -9,7 +9,7 @@ namespace moegen::test {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_view_literals;
+using namespace std::literals;
 
 class Files : public testing::Test {
 protected:
@@ -60,6 +60,20 @@ TEST_F(Files, TextIsReadInEachEncoding) {
     write_file(file, bytes);
     EXPECT_EQ(read_text_file(file), "{\xc3\xa9");
   }
+}
+
+TEST(AsUtf8, KeepsTheFirstAndTheLastLetter) {
+  EXPECT_EQ(as_utf8(""), "");
+  EXPECT_EQ(as_utf8("7"), "7");
+  EXPECT_EQ(as_utf8("\xef\xbb\xbf"), "");
+  EXPECT_EQ(as_utf8("\xff\xfe"), "");
+  EXPECT_EQ(as_utf8("\xff\xfe{\0\x3d\xd8\x00\xde"s), "{\xf0\x9f\x98\x80");
+  EXPECT_EQ(as_utf8("\xff\xfe\0\0{\0\0\0\xe9\0\0\0"s), "{\xc3\xa9"); // UTF-32
+}
+
+TEST(AsUtf8, LeavesOtherBytesAloneAndMarksBrokenUtf16) {
+  EXPECT_EQ(as_utf8("caf\xe9,12"), "caf\xe9,12");
+  EXPECT_EQ(as_utf8("\xff\xfe{\0\x00\xde}\0"s), "{\0}"s);
 }
 
 TEST(TemporaryFolder, GoesWithItsContents) {

@@ -20,6 +20,32 @@ TEST(Json, RefusesWhatIsMalformed) {
   EXPECT_TRUE(refuses("nested deeper", [] { parse_json(std::string(100000, '[')); }));
 }
 
+TEST(Json, ErrorsGiveThePlaceAndTheCause) {
+  for (const auto &[text, message] : std::initializer_list<std::pair<std::string, const char *>>{
+           {"{\"a\\n\": 1,\n \"b\" 2}", "line 2, column 6, at '2}': Missing a colon"},
+           {"[1, 2", "line 1, column 6, where the text ends: Missing a comma or ']'"},
+           {"[\"open,\n1]", "line 1, column 8: A string is not closed"},
+           {"[1, /* open", "A comment must"},
+           {"[True]", "column 2, at 'True]': Invalid value"},
+           {"[9e308]", "column 2, at '9e308]': Invalid number"},
+           {"[NaN.5]", "Invalid number"},
+           {"[\"caf\xe9\"]", "is not UTF-8"},
+           {R"({"\udc00": 1})", "is not UTF-8"},
+           {std::string("[1,\0 2]", 7), "These bytes are not text"}})
+    EXPECT_TRUE(refuses(message, [&] { parse_json(text); })) << text;
+}
+
+TEST(Json, NumbersAreExact) {
+  EXPECT_EQ(parse_json("[18446744073709551615, -9223372036854775808, 1.0, -0.0]").dump(),
+            "[18446744073709551615,-9223372036854775808,1.0,-0.0]");
+  EXPECT_EQ(parse_json("[18446744073709551616, 0.30000000000000004, 5e-324, 1e-99999]"),
+            Json({0x1p64, 0.30000000000000004, 5e-324, 0.0}));
+}
+
+TEST(Json, SkipsAByteOrderMarkAndKeepsAnEscapedZero) {
+  EXPECT_EQ(parse_json("\xef\xbb\xbf\"a\\u0000b\""), std::string("a\0b", 3));
+}
+
 TEST(Json, IntegersMayBeWrittenInAnyExactWay) {
   for (const char *text : {"8", "8.0", "\" 8\""})
     EXPECT_EQ(as_int(parse_json(text), "field"), 8) << text;

@@ -7,6 +7,7 @@
 #include "Support/DynamicLibrary.h"
 #include "Support/Parallel.h"
 #include "Support/Process.h"
+#include "Support/Text.h"
 
 namespace moegen::test {
 namespace {
@@ -33,6 +34,20 @@ TEST(Process, GivesStatusAndBothStreams) {
   EXPECT_EQ(result.errors, "complaint\n");
 }
 
+TEST(Process, SaysWhyAProgramDied) {
+  const ProcessResult result = run_process({"sh", "-c", "kill -KILL $$"});
+  EXPECT_LT(result.status, 0);
+  EXPECT_TRUE(contains(result.errors, "Killed"));
+}
+
+TEST(Process, GetsNoInputAndAFolderOfItsOwn) {
+  const ProcessResult result = run_process({"sh", "-c", "readlink /proc/self/fd/0; test -d $TMPDIR && printf $TMPDIR"});
+  const std::vector<std::string> lines = split(result.output, '\n');
+  EXPECT_EQ(lines.at(0), "/dev/null");
+  EXPECT_TRUE(lines.at(1).starts_with('/'));
+  EXPECT_FALSE(std::filesystem::exists(lines.at(1)));
+}
+
 TEST(Process, NamesAMissingProgram) {
   EXPECT_TRUE(fails(ErrorKind::Unavailable, "/missing/program", [] { run_process({"/missing/program"}); }));
 }
@@ -41,6 +56,7 @@ TEST(Process, SearchesOnlyAbsoluteFolders) {
   const ScopedVariable path("PATH", ".:/bin::relative");
   EXPECT_EQ(search_path(), std::vector<std::filesystem::path>{"/bin"});
   EXPECT_EQ(find_program("sh"), "/bin/sh");
+  EXPECT_EQ(find_program("sh", {}), std::nullopt);
 }
 
 TEST(DynamicLibrary, BindsFunctionsAndNamesWhatIsMissing) {

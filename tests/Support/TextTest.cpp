@@ -32,9 +32,19 @@ TEST(Text, NearestFindsTyposAndLongerNames) {
 }
 
 // Cache entries outlive releases. This is XXH3-128's published value for no bytes.
-TEST(Hash, IsXxh3) {
-  EXPECT_EQ(hash_hex(""), "99aa06d3014798d86001c324468d497f");
-  EXPECT_NE(hash_hex("a"), hash_hex("b"));
+TEST(Hash, IsXxh3) { EXPECT_EQ(hash_hex(""), "99aa06d3014798d86001c324468d497f"); }
+
+// Each range of lengths has its own algorithm. These are libxxhash's digests; some have halves that start with 0.
+TEST(Hash, IsXxh3AtEveryLength) {
+  for (const auto &[length, digest] :
+       std::initializer_list<std::pair<int, const char *>>{{3, "8467ca65b94d45f975920d64d617a183"},
+                                                           {8, "a2560a4ef6cd547b926874e5432bc207"},
+                                                           {16, "ceb3fbd8af7001ac76ba55acf0be061e"},
+                                                           {18, "0bbd149ef289cb324d7e6e6135dd78b1"},
+                                                           {180, "00756768074c544007164dda9eeebcf7"},
+                                                           {241, "586c2f1b13edf30f14da9e5c301a6a1d"},
+                                                           {5000, "c40b706e6ba9af508d8567cbc9ee3d90"}})
+    EXPECT_EQ(hash_hex(std::string(length, 'x')), digest) << length;
 }
 
 } // namespace

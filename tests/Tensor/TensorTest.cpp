@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "Common/Assertions.h"
-#include "Tensor/ArgumentTensors.h"
 
 namespace moegen::test {
 namespace {
@@ -53,18 +52,6 @@ TEST(Tensor, MinusOneIsAllBitsSetInEveryIdType) {
     EXPECT_EQ(tensor.bytes, std::string(dtype == DType::I64 ? 8 : 4, '\xff'));
     EXPECT_EQ(tensor.integer(0), -1);
   }
-}
-
-TEST(ArgumentTensors, InputsThatWouldBeMisreadAreRefusedByName) {
-  const RouterSpec spec = {.experts = 4, .top_k = 1, .bias = Bias::Score};
-  const Tensor logits = Tensor::zeros(DType::F32, {3, 4});
-  const Tensor bias = Tensor::zeros(DType::F32, {4});
-  const auto check = [&](const Tensors &inputs) { return [&spec, inputs] { check_inputs(spec, inputs); }; };
-  EXPECT_NO_THROW(check({{"logits", logits}, {"bias", bias}})());
-  EXPECT_TRUE(refuses("'bias' is missing", check({{"logits", logits}})));
-  EXPECT_TRUE(refuses("'bias' is bf16", check({{"logits", logits}, {"bias", Tensor::zeros(DType::BF16, {4})}})));
-  EXPECT_TRUE(refuses("'bias' is f32 [5]", check({{"logits", logits}, {"bias", Tensor::zeros(DType::F32, {5})}})));
-  EXPECT_TRUE(refuses("'logits' is f32 [4]", check({{"logits", bias}, {"bias", bias}})));
 }
 
 } // namespace

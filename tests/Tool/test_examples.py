@@ -39,7 +39,7 @@ class AfmoeTest(ToolCase):
 
     def test_it_refuses_a_block_that_it_does_not_compute(self):
         for changes, word in [
-            ({"score_func": "softmax"}, "sigmoid"),
+            ({"score_func": "softmax"}, "score_func"),
             ({"hidden_act": "gelu"}, "SiLU"),
             ({"n_group": 4, "topk_group": 2}, "groups"),
             ({"moe_intermediate_size": 0}, "moe_intermediate_size"),

@@ -148,10 +148,10 @@ class LimitsTest(ToolCase):
         self.assert_refused(f"{RUN} in --kernel sort --experts 1 --top-k 1", "block_size must be from 1 to 65536")
 
     def test_made_up_rows(self):
-        self.assert_refused("run --device cpu --load --model mixtral --rows 2000000000", "2^30 made-up logits")
+        self.assert_refused("run --device cpu --load --model mixtral --rows 2000000000", "made-up elements in logits")
         wide = "--experts 1 --top-k 1 --shared-experts 64"
-        self.assert_refused(f"run --device cpu --load {wide} --rows 1000000000", "2^30 made-up ids")
+        self.assert_refused(f"run --device cpu --load {wide} --rows 1000000000", "made-up elements in weights")
         # With no compiler, these can only be refused before anything is compiled.
         verify, feed = "verify --device emulator", "MOEGEN_HOST_CXX=false"
-        self.assert_refused(f"{verify} --kernel activation --width 16777216", "2^30 made-up inputs", feed=feed)
-        self.assert_refused(f"{verify} --kernel gate --experts 4096 --hidden-size 1048576", "gate weights", feed=feed)
+        self.assert_refused(f"{verify} --kernel activation --width 16777216", "elements in input", feed=feed)
+        self.assert_refused(f"{verify} --kernel gate --experts 4096 --hidden-size 1048576", "gate_weights", feed=feed)

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "Common/Assertions.h"
+#include "Kinds/Router/Schedule.h"
 
 namespace moegen::test {
 namespace {
@@ -26,7 +27,7 @@ public:
   std::vector<Candidate> contest(double deadline = HUGE_VAL) {
     std::vector<Schedule> schedules(entrants_.size());
     for (std::size_t i = 0; i < schedules.size(); ++i)
-      schedules[i].route.emplace().rows_per_block = static_cast<int>(i);
+      schedules[i] = Schedule::of(RouteSchedule{.rows_per_block = static_cast<int>(i)});
     return hold_contest(*this, schedules, deadline);
   }
 
@@ -60,7 +61,9 @@ public:
   double drift = 1; // of every time, from one round to the next
 
 private:
-  Entrant &entrant(const Schedule &schedule) { return entrants_.at(schedule.route.value().rows_per_block); }
+  Entrant &entrant(const Schedule &schedule) {
+    return entrants_.at(schedule.get<RouteSchedule>().value().rows_per_block);
+  }
 
   std::vector<Entrant> entrants_;
   double noise_;

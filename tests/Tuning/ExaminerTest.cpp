@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "Check/ArgumentTensors.h"
 #include "Common/Assertions.h"
 #include "Common/Routers.h"
 #include "Compiler/Compiler.h"
 #include "Emulator/Emulator.h"
-#include "Reference/Samples.h"
-#include "Tensor/ArgumentTensors.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Router/Spec.h"
 
 namespace moegen::test {
 namespace {
@@ -64,7 +65,7 @@ TEST_F(ExaminerTest, ASkippedLastRowCannotHideBehindAnotherKernelsOutput) {
     EXPECT_TRUE(contains(examiner.find_fault(skipping).value_or(""), place));
     EXPECT_EQ(examiner.find_fault(sound), std::nullopt);
     EXPECT_TRUE(contains(examiner.find_fault(skipping).value_or(""), place));
-    EXPECT_TRUE(same_bits(examiner.call().outputs(), blank_outputs(spec, examiner.inputs())));
+    EXPECT_TRUE(same_bits(examiner.call().outputs(), blank_outputs(sound.signature(), examiner.inputs())));
   }
 }
 

@@ -1,12 +1,14 @@
 // Files that users keep, and those that ship. A sample in tests/Formats never changes: a new version gets a new one.
 #include <set>
 
+#include "Cache/Export.h"
+#include "Cache/Manifest.h"
 #include "Common/Assertions.h"
+#include "Distributions/Distribution.h"
+#include "Kinds/Activation/Spec.h"
+#include "Kinds/Registry.h"
+#include "Kinds/Router/Chain.h"
 #include "Runtime/Choice.h"
-#include "Runtime/Export.h"
-#include "Runtime/Manifest.h"
-#include "Spec/Distribution.h"
-#include "Spec/SpecJson.h"
 #include "Support/Files.h"
 #include "Tuning/Sweep.h"
 
@@ -15,13 +17,9 @@ namespace {
 
 std::filesystem::path in_project(std::string_view path) { return std::filesystem::path(MOEGEN_SOURCE_DIR) / path; }
 
-RouterSpec sample_spec() {
-  return std::get<RouterSpec>(
-      kernel_spec(RouterSpec{.experts = 24, .top_k = 3, .score = "sigmoid", .logits_dtype = DType::BF16}));
-}
+RouterSpec sample_spec() { return {.experts = 24, .top_k = 3, .score = "sigmoid", .logits_dtype = DType::BF16}; }
 
-// In the order of kKinds.
-std::array<AnySpec, 4> sample_of_each_kind() {
+std::array<Spec, 4> sample_of_each_kind() {
   return {sample_spec(), GateSpec{.experts = 24, .hidden_size = 512, .logits_dtype = DType::BF16},
           SortSpec{.experts = 24, .top_k = 3, .sort = Sort::Ragged},
           ActivationSpec{.formula = Formula::Swigluoai, .width = 256, .limit = 6}};
@@ -45,19 +43,27 @@ TEST(StoredFormats, RecordsOfEachKindOfVersion1) {
   const std::vector<Record> records =
       records_from_json(read_json_file(in_project("tests/Formats/records-kinds-v1.json")));
   const auto [router, gate, sort, activation] = sample_of_each_kind();
-  const std::array<AnySpec, 4> specs = {
-      gate, sort, activation, RouterSpec{.experts = 24, .top_k = 3, .hidden_size = 512, .sort = Sort::Blocks}};
+  const std::array<Spec, 4> specs = {gate, sort, activation,
+                                     RouterSpec{.experts = 24, .top_k = 3, .hidden_size = 512, .sort = Sort::Blocks}};
   ASSERT_EQ(records.size(), specs.size());
-  for (const AnySpec &spec : specs)
+  for (const Spec &spec : specs)
     EXPECT_EQ(Chooser(spec, records, {}).choices(records[0].gpu)[0].origin, Origin::User) << changed_fields(spec);
 }
 
 TEST(StoredFormats, SpecsOfVersion1) {
-  for (const AnySpec &expected : sample_of_each_kind()) {
+  for (const Spec &expected : sample_of_each_kind()) {
     const Json fields =
-        read_json_file(in_project("tests/Formats/spec-" + std::string(kKinds[expected.index()]) + "-v1.json"));
+        read_json_file(in_project("tests/Formats/spec-" + std::string(expected->kind().name) + "-v1.json"));
     EXPECT_EQ(resolved_json(spec_from_json(fields)), resolved_json(expected));
   }
+}
+
+// In version 1, the same text would leave these three fields unset.
+TEST(StoredFormats, SpecOfVersion2) {
+  RouterSpec expected = sample_spec();
+  expected.groups_kept = expected.group_top = 1;
+  expected.shared_id = 24;
+  EXPECT_TRUE(spec_from_json(read_json_file(in_project("tests/Formats/spec-router-v2.json"))) == expected);
 }
 
 TEST(StoredFormats, ARecordWhoseSharedIdIsARoutedOnesServesTheDefaultId) {
@@ -98,7 +104,7 @@ TEST(StoredFormats, ManifestOfVersion1) {
   const std::vector<ManifestEntry> entries = read_manifest(in_project("tests/Formats/manifest-v1.jsonl"));
   ASSERT_EQ(entries.size(), 2U);
   EXPECT_FALSE(entries[0].schedule);
-  EXPECT_TRUE(kernel_spec(entries[1].spec) == AnySpec(sample_spec()));
+  EXPECT_TRUE(entries[1].spec->of_kernels() == Spec(sample_spec()));
   EXPECT_EQ(entries[1].schedule.value().name(), "warp-rows2-vec1");
 }
 
@@ -107,7 +113,7 @@ TEST(StoredFormats, SweepOfVersion1) {
   RouterSpec last = sample_spec();
   last.pdl = false;
   ASSERT_EQ(sweep.specs.size(), 4U);
-  EXPECT_TRUE(sweep.specs.back() == AnySpec(last));
+  EXPECT_TRUE(sweep.specs.back() == Spec(last));
   EXPECT_EQ(sweep.rows, (std::vector<std::int64_t>{1, 4096}));
 }
 

@@ -1,7 +1,7 @@
 #include "Tuning/Sweep.h"
 
 #include "Common/Assertions.h"
-#include "Spec/Buckets.h"
+#include "Kinds/Router/Chain.h"
 #include "Support/Files.h"
 
 namespace moegen::test {
@@ -23,8 +23,8 @@ TEST_F(SweepFile, RoutersThatShareTheirKernelsAreTunedOnce) {
   const Sweep sweep = read(R"("version": 1, "models": ["mixtral", {"experts": 8, "top_k": 2, "scale": 3},
                               {"config": "config.json"}, {"config": "config.json", "top_k": 3}])");
   ASSERT_EQ(sweep.specs.size(), 2U);
-  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).experts, 8);
-  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).top_k, 3);
+  EXPECT_EQ(sweep.specs[1].as<RouterSpec>()->experts, 8);
+  EXPECT_EQ(sweep.specs[1].as<RouterSpec>()->top_k, 3);
   EXPECT_TRUE(sweep.rows.empty());
 }
 
@@ -32,16 +32,16 @@ TEST_F(SweepFile, NamesALayerAndLeavesASortWithoutLogits) {
   const Sweep sweep = read(R"("version": 1, "dtypes": ["f32", "bf16"], "models": [
       {"model": "deepseek-v4-flash", "layer": 0, "guard": "count"}, {"kernel": "sort", "experts": 8, "top_k": 2}])");
   ASSERT_EQ(sweep.specs.size(), 3U);
-  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).select, Select::Table);
-  EXPECT_EQ(std::get<RouterSpec>(sweep.specs[1]).guard, Guard::Count);
-  EXPECT_TRUE(std::holds_alternative<SortSpec>(sweep.specs[2]));
+  EXPECT_EQ(sweep.specs[1].as<RouterSpec>()->select, Select::Table);
+  EXPECT_EQ(sweep.specs[1].as<RouterSpec>()->guard, Guard::Count);
+  EXPECT_TRUE(sweep.specs[2].as<SortSpec>() != nullptr);
 }
 
 TEST_F(SweepFile, ReadsAConfigLikeAKnownType) {
   write_file(folder / "config.json",
              R"({"model_type": "novel", "num_hidden_layers": 1, "num_local_experts": 6, "num_experts_per_tok": 2})");
   const Sweep sweep = read(R"("version": 1, "models": [{"config": ".", "like": "mixtral"}])");
-  EXPECT_EQ(std::get<RouterSpec>(sweep.specs.at(0)).experts, 6);
+  EXPECT_EQ(sweep.specs.at(0).as<RouterSpec>()->experts, 6);
   EXPECT_TRUE(refuses("like needs a config", [&] {
     std::ignore = read(R"("version": 1, "models": [{"model": "mixtral", "like": "mixtral"}])");
   }));
@@ -53,7 +53,7 @@ TEST_F(SweepFile, AnEntrysFieldsOrTheSweepsSettleAConfig) {
   EXPECT_TRUE(refuses("\"score\"", [&] { std::ignore = read(R"("version": 1, "models": [{"config": "."}])"); }));
   for (const char *settled : {R"("version": 1, "models": [{"config": ".", "score": "sigmoid"}])",
                               R"("version": 1, "models": [{"config": "."}], "fields": {"score": "sigmoid"})"})
-    EXPECT_EQ(std::get<RouterSpec>(read(settled).specs.at(0)).score, "sigmoid");
+    EXPECT_EQ(read(settled).specs.at(0).as<RouterSpec>()->score, "sigmoid");
 }
 
 TEST_F(SweepFile, BadFieldsAreRefusedByPlace) {

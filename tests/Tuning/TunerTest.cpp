@@ -4,7 +4,8 @@
 #include <set>
 
 #include "Common/Assertions.h"
-#include "Spec/Schedule.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Router/Schedule.h"
 #include "Tuning/SearchSpace.h"
 
 namespace moegen::test {
@@ -16,7 +17,7 @@ TEST(SearchSpace, StartsWithTheHeuristicAndHoldsLegalSchedulesOnce) {
     const PerBucket<Schedule> heuristic = heuristic_schedules(spec);
     for (std::size_t bucket = 0; bucket < kBuckets.size(); ++bucket) {
       const std::vector<Schedule> schedules =
-          search_space(spec, fewest_rows(bucket), Part::Route, heuristic[bucket], heuristic[bucket]);
+          search_space(spec, fewest_rows(bucket), RouteSchedule::space(), heuristic[bucket], heuristic[bucket]);
       EXPECT_EQ(schedules.front().name(), heuristic[bucket].name());
       EXPECT_EQ(std::set(schedules.begin(), schedules.end()).size(), schedules.size());
       for (const Schedule &schedule : schedules)
@@ -27,9 +28,9 @@ TEST(SearchSpace, StartsWithTheHeuristicAndHoldsLegalSchedulesOnce) {
 
 TEST(SearchSpace, TheScheduleInUseComesSecondHoweverUnlikely) {
   const RouterSpec spec = RouterSpec::from_model("qwen3-moe");
-  const std::vector<Schedule> all = variations(spec, {}, Part::Route, 1);
+  const std::vector<Schedule> all = variations(spec, {}, RouteSchedule::space(), 1);
   for (const Schedule &in_use : {all[5], all.back()}) {
-    const std::vector<Schedule> schedules = search_space(spec, 1, Part::Route, all.front(), in_use);
+    const std::vector<Schedule> schedules = search_space(spec, 1, RouteSchedule::space(), all.front(), in_use);
     EXPECT_EQ(schedules.at(1).name(), in_use.name());
     EXPECT_EQ(std::ranges::count(schedules, in_use), 1);
   }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "Emulator/Emulator.h"
+#include "Kinds/Sort/Schedule.h"
 
 namespace moegen::test {
 namespace {

@@ -38,14 +38,14 @@ public:
 
   void run() const {
     const ReservedOutputs reserved = reserve_outputs({{"--report", report_file_}});
-    const AnySpec spec = spec_.spec();
+    const Spec spec = spec_.spec();
     const std::vector<Schedule> named = named_schedules(spec, schedules_);
     const Gpu gpu(0);
     GpuTrials trials(spec, gpu);
 
     std::vector<Outcome> outcomes;
     for (const std::int64_t rows : rows_.empty() ? typical_rows(spec) : rows_) {
-      check_rows(spec, rows);
+      spec->signature().check_rows(rows);
       trials.set_rows(rows);
       Outcome &outcome = outcomes.emplace_back(Outcome{rows, trials.time_floor(), {}});
       if (!floor_only_)

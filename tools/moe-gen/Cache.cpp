@@ -1,8 +1,9 @@
+#include "Cache/Export.h"
 #include "Command.h"
 #include "Cuda/Nvrtc.h"
+#include "Emulator/BuildCache.h"
+#include "Kinds/Registry.h"
 #include "Options.h"
-#include "Runtime/Export.h"
-#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 #include "Support/Json.h"
@@ -57,7 +58,7 @@ public:
   explicit Clear(CLI::App &app) { app.add_flag("--records", records_, "Remove the tuning records too"); }
 
   void run() const {
-    note(cat("removed ", CubinCache().clear(), " compiled kernels"));
+    note(cat("removed ", CubinCache().clear() + emulator::BuildCache().clear(), " compiled kernels"));
     if (records_)
       note(cat("removed ", RecordStore().clear(), " tuning records"));
   }

@@ -1,10 +1,10 @@
+#include "Cache/Manifest.h"
 #include "Command.h"
 #include "Compiler/Compiler.h"
 #include "Cuda/NvrtcLibrary.h"
+#include "Distributions/SamplingState.h"
 #include "Options.h"
 #include "Runtime/Choice.h"
-#include "Runtime/Manifest.h"
-#include "Runtime/SamplingState.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Parallel.h"
@@ -17,12 +17,12 @@ struct Job {
   cuda::Arch arch;
 };
 
-std::vector<Launch> every_launch(const AnySpec &spec, const PerBucket<std::set<Schedule>> &schedules) {
+std::vector<Launch> every_launch(const Spec &spec, const PerBucket<std::set<Schedule>> &schedules, cuda::Arch arch) {
   std::vector<Launch> launches;
   for (std::size_t bucket = 0; bucket < schedules.size(); ++bucket)
     for (const Schedule &schedule : schedules[bucket])
       for (const RowSpan &span : spans_of(spec, schedule, bucket))
-        std::ranges::move(launches_of(spec, schedule, span.most), std::back_inserter(launches));
+        std::ranges::move(launches_of(spec, schedule, span.most, {arch}), std::back_inserter(launches));
   return launches;
 }
 
@@ -74,10 +74,10 @@ private:
     for (const auto &[spec, named] : entries()) {
       for (const std::string &name : archs_) {
         const auto arch = cuda::Arch::parse(name);
-        if (const auto router = router_of(spec); router && router->select == Select::Sample)
+        if (spec->signature().find("distribution") != nullptr)
           add_once(advance_kernel(), arch);
         for (const Launch &launch :
-             every_launch(spec, named ? in_every_bucket(std::set{named.value()}) : Chooser(spec).possible(arch)))
+             every_launch(spec, named ? in_every_bucket(std::set{named.value()}) : Chooser(spec).possible(arch), arch))
           add_once(generate_kernel(launch), arch);
       }
     }

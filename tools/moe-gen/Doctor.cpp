@@ -2,10 +2,10 @@
 
 #include "Command.h"
 #include "Cuda/Nvrtc.h"
+#include "Distributions/SamplingState.h"
 #include "Options.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
-#include "Runtime/SamplingState.h"
 #include "SpecOptions.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
@@ -65,7 +65,7 @@ Finding examine_cache() {
 // Each check builds on what those before it found.
 class Examination {
 public:
-  explicit Examination(std::optional<AnySpec> spec) : spec_(std::move(spec)) {}
+  explicit Examination(std::optional<Spec> spec) : spec_(std::move(spec)) {}
 
   Finding driver() {
     driver_version_ = cuda::driver_version();
@@ -124,7 +124,7 @@ private:
                             " shipped ones; name a spec to see whether they cover it")};
   }
 
-  static Finding coverage(const AnySpec &spec, const cuda::GpuModel &gpu) {
+  static Finding coverage(const Spec &spec, const cuda::GpuModel &gpu) {
     const PerBucket<Choice> choices = Chooser(spec).choices(gpu);
     std::vector<std::int64_t> untuned = typical_rows(spec);
     std::erase_if(untuned, [&](std::int64_t rows) { return choices[bucket_of(rows)].origin <= Origin::Shipped; });
@@ -135,7 +135,7 @@ private:
                                  join(untuned, ","))};
   }
 
-  std::optional<AnySpec> spec_;
+  std::optional<Spec> spec_;
   std::optional<int> driver_version_;
   std::optional<Gpu> gpu_;
 };

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "Command.h"
-#include "Reference/RouterOutputs.h"
+#include "Kinds/Router/Outputs.h"
 #include "Support/Errors.h"
 
 namespace moegen::tool {

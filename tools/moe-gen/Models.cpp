@@ -1,10 +1,10 @@
 #include "Command.h"
+#include "Kinds/Registry.h"
+#include "Kinds/Router/Meaning.h"
+#include "Models/ModelConfig.h"
 #include "Options.h"
-#include "Spec/Meaning.h"
-#include "Spec/ModelConfig.h"
-#include "Spec/Names.h"
-#include "Spec/SpecJson.h"
 #include "Support/Text.h"
+#include "Tensor/DType.h"
 
 namespace moegen::tool {
 namespace {

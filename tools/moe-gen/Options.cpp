@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "Emulator/Emulator.h"
+#include "Kinds/Registry.h"
 #include "Runtime/Gpu.h"
-#include "Spec/SpecJson.h"
 #include "Support/Errors.h"
 
 namespace fs = std::filesystem;
@@ -96,7 +96,7 @@ std::unique_ptr<Device> open_device(const std::string &name) {
   }
 }
 
-std::vector<Schedule> named_schedules(const AnySpec &spec, const std::vector<std::string> &names) {
+std::vector<Schedule> named_schedules(const Spec &spec, const std::vector<std::string> &names) {
   std::vector<Schedule> schedules;
   schedules.reserve(names.size());
   for (const std::string &name : names)

@@ -8,9 +8,9 @@
 
 #include <CLI/App.hpp>
 
+#include "Kernel/Scheduling.h"
 #include "Runtime/Device.h"
 #include "Runtime/Emit.h"
-#include "Spec/Schedule.h"
 #include "Support/Outputs.h"
 
 namespace moegen::tool {
@@ -36,6 +36,6 @@ bool holds_data(const std::string &path);
 // "gpu" or "emulator".
 std::unique_ptr<Device> open_device(const std::string &name);
 
-std::vector<Schedule> named_schedules(const AnySpec &spec, const std::vector<std::string> &names);
+std::vector<Schedule> named_schedules(const Spec &spec, const std::vector<std::string> &names);
 
 } // namespace moegen::tool

@@ -1,15 +1,13 @@
 #include <cstring>
 
+#include "Check/ArgumentTensors.h"
 #include "Command.h"
+#include "Distributions/SamplingState.h"
 #include "LoadReport.h"
 #include "Options.h"
-#include "Reference/Outputs.h"
-#include "Reference/Samples.h"
-#include "Runtime/SamplingState.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
-#include "Tensor/ArgumentTensors.h"
 #include "Tensor/Safetensors.h"
 #include "Tuning/DeviceCall.h"
 
@@ -44,10 +42,10 @@ public:
   void run() const {
     const ReservedOutputs reserved = reserve_outputs({{"--output", output_}});
     const LayerSpec chosen = spec_.chosen();
-    const AnySpec spec = drawing_if_asked(chosen.spec);
+    const Spec spec = drawing_if_asked(chosen.spec);
     const bool reports = load_ || ranks_ || json_;
-    if (!router_of(spec) && (reports || !input_ || !output_))
-      refuse("kernel: ", kKinds[spec.index()], " needs --input and --output, and has no load to print");
+    if (spec.as<RouterSpec>() == nullptr && (reports || !input_ || !output_))
+      refuse("kernel: ", spec->kind().name, " needs --input and --output, and has no load to print");
     if (!reports && (!input_ || !output_))
       refuse(input_ ? "--output" : "--input", " is required, unless --load prints the result");
     if (seed_ && input_ && !distribution_)
@@ -56,7 +54,7 @@ public:
     const Tensors inputs = gather_inputs(spec, chosen.layers);
     const Tensors outputs = route(spec, inputs);
     if (reports) {
-      const LoadReport report(std::get<RouterSpec>(spec), inputs, outputs, ranks_);
+      const LoadReport report(*spec.as<RouterSpec>(), inputs, outputs, ranks_);
       print(json_ ? to_text(report.json()) : report.text());
     }
     if (output_)
@@ -64,22 +62,21 @@ public:
   }
 
 private:
-  [[nodiscard]] AnySpec drawing_if_asked(AnySpec spec) const {
+  [[nodiscard]] Spec drawing_if_asked(const Spec &spec) const {
     if (!distribution_)
       return spec;
-    auto *router = std::get_if<RouterSpec>(&spec);
+    const auto *router = spec.as<RouterSpec>();
     if (router == nullptr || router->select == Select::Table || router->select == Select::Given)
       refuse("--distribution needs select: top_k or sample; add --select sample to draw in this router's place");
-    router->select = Select::Sample;
-    return spec;
+    return spec->with({{"select", "sample"}});
   }
 
-  [[nodiscard]] Tensors gather_inputs(const AnySpec &spec, const std::vector<int> &routed_layers) const {
-    Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(std::get<RouterSpec>(spec));
+  [[nodiscard]] Tensors gather_inputs(const Spec &spec, const std::vector<int> &routed_layers) const {
+    Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(*spec.as<RouterSpec>());
     if (distribution_)
-      add_distribution(std::get<RouterSpec>(spec), *distribution_, routed_layers, inputs);
+      add_distribution(*spec.as<RouterSpec>(), *distribution_, routed_layers, inputs);
     blaming(input_.value_or("--rows"), [&] { check_inputs(spec, inputs); });
-    if (const auto router = router_of(spec))
+    if (const auto *router = spec.as<RouterSpec>())
       warn_of_bad_distribution(*router, inputs);
     return inputs;
   }
@@ -92,13 +89,13 @@ private:
     return sample_inputs(spec, rows_, Sample::Ordinary, seed_.value_or(0));
   }
 
-  static Tensors read_inputs(const AnySpec &spec, const std::string &path) {
+  static Tensors read_inputs(const Spec &spec, const std::string &path) {
     ReservedOutputs::check_input(path);
-    const std::vector<Argument> arguments = any_arguments_of(spec);
+    const std::vector<Argument> arguments = spec->signature().listed();
     std::vector<std::string> unused;
     Tensors inputs = read_safetensors(path, [&](const std::string &name) {
       const auto argument = std::ranges::find(arguments, name, &Argument::name);
-      const bool wanted = argument != arguments.end() && is_given_as_tensor(*argument);
+      const bool wanted = argument != arguments.end() && argument->is_given_as_tensor();
       if (!wanted && unused.size() < 10)
         unused.push_back(quote(name));
       return wanted;
@@ -144,13 +141,14 @@ private:
     }
   }
 
-  [[nodiscard]] Tensors route(const AnySpec &spec, const Tensors &inputs) const {
+  [[nodiscard]] Tensors route(const Spec &spec, const Tensors &inputs) const {
+    const std::int64_t rows = rows_of(spec->signature(), inputs);
     const Schedule schedule =
-        schedule_for(spec, device_ == "gpu" ? target_gpu() : target_gpu("sm_90"), schedule_, rows_of(inputs));
+        schedule_for(spec, device_ == "gpu" ? target_gpu() : target_gpu("sm_90"), schedule_, rows);
     if (device_ == "cpu")
-      return run_in_float64(spec, inputs);
+      return spec->reference(inputs);
     const std::unique_ptr<Device> device = open_device(device_);
-    return run_plan(Plan(spec, *device, schedule, {rows_of(inputs)}), *device, inputs);
+    return run_plan(Plan(spec, *device, schedule, {rows}), *device, inputs);
   }
 
   SpecOptions spec_;

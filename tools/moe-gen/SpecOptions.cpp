@@ -1,33 +1,11 @@
 #include "SpecOptions.h"
 
 #include "Command.h"
-#include "Compiler/Compiler.h"
-#include "Spec/Meaning.h"
-#include "Spec/SpecJson.h"
+#include "Kinds/Registry.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
 
 namespace moegen::tool {
-namespace {
-
-// A router lends its sizes, dtypes and switches to a gate or a sort of its own. A size of 0 is left for a flag to give.
-AnySpec as_kind(const AnySpec &spec, const AnySpec &kind) {
-  const std::optional<RouterSpec> router = router_of(spec);
-  if (router && std::holds_alternative<GateSpec>(kind))
-    return gate_of(spec).value_or(GateSpec{.experts = router->experts,
-                                           .logits_dtype = router->logits_dtype,
-                                           .pdl = router->pdl,
-                                           .constant_tables = router->constant_tables});
-  if (router && std::holds_alternative<SortSpec>(kind))
-    return sort_of(spec).value_or(SortSpec{.experts = router->remap == Remap::None ? sort_experts(*router) : 0,
-                                           .top_k = output_columns(*router),
-                                           .ids_dtype = router->ids_dtype,
-                                           .weights_dtype = router->weights_dtype,
-                                           .pdl = router->pdl});
-  return spec;
-}
-
-} // namespace
 
 SpecOptions::SpecOptions(CLI::App &app) {
   const std::string sources = "The spec";
@@ -53,13 +31,15 @@ SpecOptions::SpecOptions(CLI::App &app) {
       ->type_name("N")
       ->group(sources);
 
+  std::vector<std::string> names;
+  for (const Kind *kind : kinds())
+    names.push_back(cat(kind->name, kind->is_default ? " (default)" : ""));
   app.add_option_function<std::string>(
-         "--kernel", [this](const std::string &kind) { overrides_["kernel"] = kind; },
-         "router (default), gate, sort or activation")
+         "--kernel", [this](const std::string &kind) { overrides_["kernel"] = kind; }, "One of " + join(names, ", "))
       ->group(sources);
 
   const std::string fields = "Its fields, which override (a switch also takes --no-NAME)";
-  for (const SpecField &field : spec_fields()) {
+  for (const Field &field : every_field()) {
     const std::string name(field.name);
     const std::string flag = replace_all(name, "_", "-");
     const auto set = [this, name, is_switch = field.is_switch](const CLI::results_t &words) {
@@ -109,15 +89,12 @@ std::vector<LayerSpec> SpecOptions::source() const {
     return {{{}, spec_of_mlir(read_text_file(*mlir_file_), *mlir_file_)}};
   if (spec_file_) {
     const Json fields = read_json_file(*spec_file_);
-    return blaming(*spec_file_, [&] {
-      AnySpec spec = blank_spec(fields);
-      apply_fields(spec, fields);
-      return std::vector<LayerSpec>{{{}, spec}};
-    });
+    return blaming(*spec_file_,
+                   [&] { return std::vector<LayerSpec>{{{}, kind_named_in(fields).blank->with(fields)}}; });
   }
   if (overrides_.empty())
     refuse("say which router: --model NAME, --config FILE, --spec FILE, or flags such as --experts and --top-k");
-  return {{{}, blank_spec(overrides_)}};
+  return {{{}, kind_named_in(overrides_).blank}};
 }
 
 std::vector<LayerSpec> SpecOptions::specs() const { return overridden(/*main_only=*/false); }
@@ -128,10 +105,9 @@ LayerSpec SpecOptions::chosen() const { return overridden(/*main_only=*/true).fr
 std::vector<LayerSpec> SpecOptions::overridden(bool main_only) const {
   std::vector<LayerSpec> specs = source();
   if (main_only)
-    specs.resize(1);
+    specs.erase(specs.begin() + 1, specs.end());
   for (LayerSpec &one : specs) {
-    one.spec = as_kind(one.spec, blank_spec(overrides_));
-    apply_fields(one.spec, overrides_);
+    one.spec = one.spec->as_kind(kind_named_in(overrides_)).value_or(one.spec)->with(overrides_);
     if (spec_file_ && overrides_.empty())
       blaming(*spec_file_, [&] { check_complete(one.spec); });
     else if (&one != &specs.front() && !one.layers.empty())

@@ -5,14 +5,14 @@
 
 #include <CLI/App.hpp>
 
-#include "Spec/AnySpec.h"
-#include "Spec/ModelConfig.h"
+#include "Kernel/Spec.h"
+#include "Models/ModelConfig.h"
 
 namespace moegen::tool {
 
 struct LayerSpec {
   std::vector<int> layers;
-  AnySpec spec;
+  Spec spec;
 };
 
 // The flags that say which spec a command is about: a file or a model, and fields that override it.
@@ -29,7 +29,7 @@ public:
   [[nodiscard]] std::vector<LayerSpec> specs() const;
   // The first of them, or that of --layer.
   [[nodiscard]] LayerSpec chosen() const;
-  [[nodiscard]] AnySpec spec() const { return chosen().spec; }
+  [[nodiscard]] Spec spec() const { return chosen().spec; }
   [[nodiscard]] std::optional<int> layer() const;
 
 private:

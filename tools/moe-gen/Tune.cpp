@@ -1,6 +1,6 @@
 #include "Command.h"
+#include "Kinds/Registry.h"
 #include "Options.h"
-#include "Spec/SpecJson.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
 #include "Support/Files.h"
@@ -87,14 +87,14 @@ public:
   }
 
 private:
-  static std::optional<Record> stored(const AnySpec &spec, const Gpu &gpu, std::int64_t rows,
+  static std::optional<Record> stored(const Spec &spec, const Gpu &gpu, std::int64_t rows,
                                       IfUnreadable policy = IfUnreadable::Skip) {
-    return RecordStore().on_subject_of({.gpu = gpu.model(), .spec = kernel_spec(spec), .rows = rows}, policy);
+    return RecordStore().on_subject_of({.gpu = gpu.model(), .spec = spec->of_kernels(), .rows = rows}, policy);
   }
 
   static std::vector<Record> records_of(const Sweep &sweep, const Gpu &gpu) {
     std::vector<Record> records;
-    for (const AnySpec &spec : sweep.specs)
+    for (const Spec &spec : sweep.specs)
       for (const std::int64_t rows : rows_to_tune(spec, sweep.rows))
         if (const std::optional<Record> record = stored(spec, gpu, rows, IfUnreadable::Refuse))
           records.push_back(*record);

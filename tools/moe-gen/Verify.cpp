@@ -1,8 +1,8 @@
 #include "Tuning/Verify.h"
 
+#include "Check/ArgumentTensors.h"
 #include "Command.h"
 #include "Options.h"
-#include "Reference/Samples.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
 #include "SpecOptions.h"
@@ -34,13 +34,14 @@ public:
   }
 
   void run() const {
-    const AnySpec spec = spec_.spec();
-    // Before the time goes on compiling. A router's gate is checked at rows of its own.
-    for (const std::int64_t most : {kMostGateRows, most_rows(spec)})
-      check_sample_size(spec, std::min(rows_, most));
+    const Spec spec = spec_.spec();
+    // Before the time goes on compiling. An argument that only fewer rows use is checked at those.
+    const Signature signature = spec->signature();
+    for (const Argument &argument : signature.listed())
+      check_sample_size(spec, std::min(rows_, signature.most_rows_with(argument.name)));
     const std::vector<Schedule> schedules = chosen(spec);
     const std::string device = device_ ? *device_ : usable_device();
-    if (device == "emulator" && gate_of(spec))
+    if (device == "emulator" && std::ranges::any_of(signature.arguments(), &Argument::is_cold))
       note("emulating a model's gate takes minutes; a smaller --hidden-size or fewer --rows is quicker");
     const std::vector<Verdict> verdicts =
         verify_schedules(spec, *open_device(device), schedules, rows_, seed_.value_or(0));
@@ -64,9 +65,9 @@ public:
   }
 
 private:
-  [[nodiscard]] std::vector<Schedule> chosen(const AnySpec &spec) const {
+  [[nodiscard]] std::vector<Schedule> chosen(const Spec &spec) const {
     if (schedules_ == std::vector<std::string>{"all"})
-      return legal_schedules(spec);
+      return legal_schedules(spec, {target_gpu().arch});
     std::vector<Schedule> schedules = named_schedules(spec, schedules_);
     if (schedules_.empty())
       for (const Schedule &schedule : Chooser(spec).schedules(target_gpu()))

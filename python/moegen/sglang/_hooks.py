@@ -35,7 +35,7 @@ class _Plugin:
         _register(f"{_RUNNER}._prepare_loaded_model", self._after_load, HookType.AFTER)
         _register(f"{_RUNNER}.forward", self._after_forward, HookType.AFTER)
         # Without this one, the line follows the first step.
-        failure_of(_register, f"{_RUNNER}.init_cuda_graphs", self._around_capture, HookType.AROUND)
+        failure_of(_register, f"{_RUNNER}.init_cuda_graphs", self._with_capture, HookType.AROUND)
 
     def _after_load(self, _: object, runner: Any, *args: Any, **kwargs: Any) -> None:
         if (reason := failure_of(self._adopt, runner)) is not None:
@@ -50,7 +50,7 @@ class _Plugin:
         runner.moegen_model, runner.moegen_forced = ServedModel(runner.model, self.refusal), {}
         runner.moegen_must_report = runner.moegen_must_check = not runner.is_draft_worker
 
-    def _around_capture(self, capture: Callable[..., Any], runner: Any, *args: Any, **kwargs: Any) -> Any:
+    def _with_capture(self, capture: Callable[..., Any], runner: Any, *args: Any, **kwargs: Any) -> Any:
         # Should this fail, a traced router finds no probe, stays the engine's, and says so.
         failure_of(self._probe_ahead, runner)
         result = capture(runner, *args, **kwargs)

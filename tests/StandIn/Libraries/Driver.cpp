@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 #include <vector>
 
 #include "StandIn.h"
@@ -14,6 +15,7 @@ namespace {
 
 enum Result : std::uint16_t {
   Success = 0,
+  BadValue = 1,
   OutOfMemory = 2,
   BadImage = 200,
   BadContext = 201,
@@ -33,6 +35,7 @@ int *current() { return contexts.empty() ? nullptr : contexts.back(); }
 struct Object {
   int *context;
   std::string image;
+  int most_shared_bytes = 48 << 10;
 };
 
 int create(Object **object, const char *image) {
@@ -132,13 +135,26 @@ int cuModuleLoadData(Object **module, const char *image) {
 int cuModuleUnload(Object *module) { return destroy(module); }
 int cuModuleGetFunction(Object **function, Object *module, const char * /*name*/) { return give(function, module); }
 
+int cuFuncSetAttribute(Object *function, int which, int value) {
+  return which == cuda::kFunctionMostDynamicSharedBytes ? give(&function->most_shared_bytes, value) : NotSupported;
+}
+
 int cuLaunchKernelEx(const cuda::LaunchConfig *config, const Object *function, void ** /*values*/, void ** /*extra*/) {
   const auto *stream = static_cast<const Object *>(config->stream);
   if (function->context != current() || (stream != nullptr && stream->context != current()))
     return BadHandle;
-  last_launch = {last_launch.count + 1, static_cast<int>(current() - archs.data()),
-                 config->attribute_count == 1 && config->attributes->id == cuda::kLaunchProgrammaticSerialization,
-                 &function->image};
+  if (static_cast<int>(config->shared_bytes) > function->most_shared_bytes)
+    return BadValue;
+  last_launch = {.count = last_launch.count + 1,
+                 .device = static_cast<int>(current() - archs.data()),
+                 .image = &function->image,
+                 .shared_bytes = static_cast<int>(config->shared_bytes)};
+  for (const auto &[id, value] : std::span(config->attributes, config->attribute_count)) {
+    if (id == cuda::kLaunchProgrammaticSerialization)
+      last_launch.pdl = value[0] != 0;
+    if (id == cuda::kLaunchClusterDimension)
+      last_launch.cluster_blocks = value[0] * value[1] * value[2];
+  }
   return Success;
 }
 

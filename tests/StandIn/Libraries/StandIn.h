@@ -36,6 +36,8 @@ struct Launched {
   int device = -1;
   bool pdl = false;
   const std::string *image = nullptr; // of its module
+  int shared_bytes = 0;
+  int cluster_blocks = 1;
 };
 // This thread's launches, and the last of them.
 const Launched &launched();

@@ -1,1 +1,0 @@
-"""The benchmark of the kernels around the router: the gate, the sort and the activations."""

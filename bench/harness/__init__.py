@@ -1,0 +1,1 @@
+"""What all suites share: checking, timing, results and reports. It knows no kind of kernel."""

@@ -1,0 +1,1 @@
+"""The engines' kernels as contenders. Each is imported on first use, so a missing one fails alone."""

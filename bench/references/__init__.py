@@ -1,0 +1,1 @@
+"""What each kind of kernel must give, worked out in torch."""

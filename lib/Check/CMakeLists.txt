@@ -1,0 +1,1 @@
+moegen_library(check moegen_kernel)

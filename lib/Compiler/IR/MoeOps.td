@@ -1,0 +1,11 @@
+// Every op of the dialect.
+#ifndef MOE_OPS_TD
+#define MOE_OPS_TD
+
+include "MoeKernelOps.td"
+include "MoeInputOps.td"
+include "MoeSelectionOps.td"
+include "MoeOutputOps.td"
+include "MoeChainOps.td"
+
+#endif

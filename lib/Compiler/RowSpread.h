@@ -1,0 +1,28 @@
+// How a kernel that is written for one row spreads its rows over lanes. No MLIR type appears here.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace moegen {
+
+// What the templates of a row can take: a key has 12 spare bits for its expert, and 64 clamped scores have a finite
+// sum.
+inline constexpr int kMostRowExperts = 4096;
+inline constexpr int kMostRowWinners = 64;
+
+// How the best keys are found. Each has its templates/route/top_k_*.cuh.
+enum class RowMethod : std::uint8_t { Warp, Scan, Filter };
+inline constexpr auto kRowMethods = std::to_array<std::string_view>({"warp", "scan", "filter"});
+
+struct RowSpread {
+  RowMethod method = RowMethod::Warp;
+  int lanes = 32; // a row
+  int rows_per_block = 1;
+  int vector = 1;            // experts that a lane loads at once
+  int buckets = 0;           // whose maxima set the filter's threshold
+  bool late_trigger = false; // the PDL trigger follows the selection
+};
+
+} // namespace moegen

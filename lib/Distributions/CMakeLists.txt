@@ -1,0 +1,1 @@
+moegen_library(distributions moegen_runtime)

@@ -1,0 +1,1 @@
+moegen_library(kernel moegen_tensor moegen_cuda)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "Cuda/Arch.h"
+
+namespace moegen {
+
+// What kernels are made for. Where no GPU is known, that is Hopper.
+struct Target {
+  cuda::Arch arch = {9, 0};
+
+  // Of a block, static and dynamic together. From the CUDA programming guide's table of compute capabilities.
+  [[nodiscard]] int most_shared_bytes() const {
+    if (arch.major >= 9 && arch.major <= 11)
+      return 227 << 10;
+    return (arch == cuda::Arch{8, 0} || arch == cuda::Arch{8, 7} ? 163 : 99) << 10;
+  }
+  [[nodiscard]] bool has_clusters() const { return arch.major >= 9; }
+
+  bool operator==(const Target &) const = default;
+};
+
+} // namespace moegen

@@ -1,0 +1,58 @@
+#include "Kinds/Activation/Schedule.h"
+
+#include "Kernel/Launch.h"
+#include "Kinds/Activation/Spec.h"
+#include "Support/Text.h"
+
+namespace moegen {
+
+const Space &ActivationSchedule::space() {
+  static const Space space = {"act",
+                              {{"threads", {128, 256, 512}},
+                               {"vec", {1, 2, 4, 8}},
+                               {"unroll", {1, 2, 4}},
+                               {"blocks", {1024, 2048, 4096, 8192, 16384}}}};
+  return space;
+}
+
+std::vector<const Space *> ActivationDefinition::spaces() const { return {&ActivationSchedule::space()}; }
+
+const char *ActivationDefinition::objection(const Schedule &schedule, const Target & /*target*/) const {
+  const auto chosen = schedule.get<ActivationSchedule>();
+  if (!chosen)
+    return nullptr;
+  if (chosen->vector * size_of(spec().dtype) > 16 || spec().width % chosen->vector != 0)
+    return "the vector must divide width and fit 16 bytes";
+  // Each thread has to read valid_rows before it can leave.
+  return chosen->blocks * chosen->threads > 1 << 21 ? "over 2^21 threads would make skipped rows dear" : nullptr;
+}
+
+double ActivationDefinition::penalty(const Part &part, std::int64_t rows, const Target & /*target*/) const {
+  const auto schedule = part.as<ActivationSchedule>();
+  // A few outputs are soonest done by many threads; many need wide loads in flight.
+  const std::int64_t outputs = rows * spec().width;
+  const int widest = 16 / size_of(spec().dtype);
+  ActivationSchedule ideal = {512, widest, 2, 4096};
+  if (outputs <= 1 << 21)
+    ideal = outputs <= 1 << 15 ? ActivationSchedule{128, 1, 1, 4096} : ActivationSchedule{256, widest / 2, 1, 4096};
+  return 2 * doublings(schedule.vector, ideal.vector) + doublings(schedule.threads, ideal.threads) +
+         doublings(schedule.unroll * schedule.vector, ideal.unroll * ideal.vector) +
+         doublings(schedule.blocks, ideal.blocks);
+}
+
+std::vector<Launch> ActivationDefinition::launches(const Schedule &schedule, std::int64_t rows,
+                                                   const Target & /*target*/) const {
+  if (rows == 0)
+    return {};
+  const ActivationSchedule chosen = schedule.get<ActivationSchedule>().value();
+  const Extent vectors = Extent::rows() * (spec().width / chosen.vector);
+  return {{.spec = of_kernels(),
+           .schedule = schedule,
+           .task = "activate",
+           .name = cat("moe_", name_of(spec().formula), "_d", spec().width),
+           .purpose = cat(name_of(spec().formula), " of the valid rows"),
+           .threads = chosen.threads,
+           .blocks = min(ceil_div(vectors, std::int64_t{chosen.threads} * chosen.unroll), chosen.blocks)}};
+}
+
+} // namespace moegen

@@ -1,0 +1,78 @@
+#include "Kinds/Activation/Spec.h"
+
+#include "Kernel/Fields.h"
+
+namespace moegen {
+
+const Kind &activation_kind() {
+  static const Kind kind = {
+      .name = "activation",
+      .fields = {field<&ActivationSpec::formula>(
+                     "formula", "An activation: silu_and_mul (default), gelu_and_mul, relu2 and others"),
+                 required(field<&ActivationSpec::width>("width", "Columns of an activation's output")),
+                 field<&ActivationSpec::dtype>("dtype",
+                                               "Of an activation's input and output: bf16 (default), f16 or f32"),
+                 field<&ActivationSpec::pdl>("pdl"),
+                 field<&ActivationSpec::limit>("limit", "Where a clamped activation clamps"),
+                 field<&ActivationSpec::alpha>("alpha", "What it multiplies the sigmoid's argument by"),
+                 field<&ActivationSpec::beta>("beta", "What it adds to u"),
+                 field<&ActivationSpec::gate_cap>("gate_cap", "situ's soft cap on g"),
+                 field<&ActivationSpec::up_cap>("up_cap", "situ's soft cap on u")},
+      .blank = ActivationSpec(),
+      .dtype_field = "dtype"};
+  return kind;
+}
+
+std::shared_ptr<const Definition> define(const ActivationSpec &spec) {
+  return std::make_shared<ActivationDefinition>(spec);
+}
+
+const Kind &ActivationDefinition::kind() const { return activation_kind(); }
+
+void ActivationDefinition::validate() const {
+  check_known("formula", spec().formula);
+  check_range("width", spec().width, 1, 1 << 24);
+  check_float("dtype", spec().dtype);
+  for (const Constant &constant : kConstants) {
+    const std::optional<double> value = spec().*constant.in_spec;
+    if (value && !takes(spec().formula, constant))
+      refuse("the formula ", name_of(spec().formula), " has no ", constant.name);
+    if (value)
+      constant.check(constant.name, *value);
+  }
+}
+
+Spec ActivationDefinition::of_kernels() const {
+  return ActivationSpec{spec().formula, spec().width, spec().dtype, spec().pdl};
+}
+
+Spec ActivationDefinition::resolved() const { return with_usual_constants(spec()); }
+
+Signature ActivationDefinition::signature() const {
+  const Extent rows = Extent::rows();
+  Signature signature;
+  signature.add({.name = "input",
+                 .role = Role::Input,
+                 .dtype = spec().dtype,
+                 .shape = {rows, input_columns(spec())},
+                 .stride = Extent::size("input_stride"),
+                 .leads = true,
+                 .hint = "see dtype and width"});
+  signature.add({"output", Role::Output, spec().dtype, {rows, spec().width}, Extent::size("output_stride")});
+  signature.add({.name = "valid_rows", .role = Role::Input, .dtype = DType::I32, .shape = {1}, .is_optional = true});
+  const ActivationSpec whole = with_usual_constants(spec());
+  for (const Constant &constant : kConstants)
+    signature.add_if(takes(spec().formula, constant), {.name = constant.name,
+                                                       .role = Role::Factor,
+                                                       .dtype = DType::F32,
+                                                       .usual = (whole.*constant.in_spec).value_or(0),
+                                                       .check = constant.check});
+  signature.finish();
+  return signature;
+}
+
+std::vector<Step> ActivationDefinition::explain() const {
+  return {{"formula", cat(name_of(spec().formula), ", in f32, of the rows before valid_rows")}};
+}
+
+} // namespace moegen

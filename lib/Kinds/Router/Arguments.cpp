@@ -1,0 +1,118 @@
+// What a router reads and writes, in the order of its kernel's parameters.
+#include "Kinds/Router/Spec.h"
+#include "Support/Errors.h"
+
+namespace moegen {
+namespace {
+
+Argument factor(std::string_view name, double usual) {
+  return {.name = name, .role = Role::Factor, .dtype = DType::F32, .usual = usual};
+}
+
+Argument optional_switch(std::string_view name, DType dtype) {
+  return {.name = name, .role = Role::Input, .dtype = dtype, .shape = {1}, .is_optional = true};
+}
+
+Argument size_from_1(const Extent &size) {
+  return {.name = size.name(), .role = Role::Size, .least = 1, .most = kMostRows};
+}
+
+void add_choosing(Signature &signature, const RouterSpec &spec) {
+  const bool has_images = runs_top_k(spec) && spec.vl_bias != VlBias::None;
+  const bool by_token = has_images && spec.vl_bias == VlBias::TokenRange;
+  const bool hashed = spec.select == Select::Table;
+  const bool samples = spec.select == Select::Sample;
+  const Extent rows = Extent::rows();
+  const Extent table_rows = Extent::size("table_rows");
+  signature.add_if(spec.logit_bias, {"logit_bias", Role::Input, DType::F32, {spec.experts}});
+  signature.add_if(runs_top_k(spec) && !hashed && spec.bias != Bias::None,
+                   {"bias", Role::Input, DType::F32, {spec.experts}});
+  signature.add_if(has_images, {"bias_vl", Role::Input, DType::F32, {spec.experts}});
+  signature.add_if(by_token || hashed, {"token_ids", Role::Indices, DType::I32, {rows}});
+  signature.add_if(by_token, {"image_token_lo", Role::Number});
+  signature.add_if(has_images && !by_token, {"image_mask", Role::Input, DType::Bool, {rows}});
+  signature.add_if(spec.guard == Guard::Count, {"valid_rows", Role::Input, DType::I32, {1}});
+  signature.add_if(spec.guard == Guard::Mask, {"is_padding", Role::Input, DType::Bool, {rows}});
+  signature.add_if(hashed, {"table", Role::Indices, DType::I32, {table_rows, spec.top_k}});
+  signature.add_if(hashed, size_from_1(table_rows));
+  signature.add_if(spec.select == Select::Given, {"given_ids", Role::Indices, DType::I32, {rows, spec.top_k}});
+  signature.add_if(samples, {"distribution", Role::Input, DType::F32, {spec.experts}});
+  signature.add_if(samples, {.name = "distribution_size",
+                             .role = Role::Size,
+                             .is_optional = true,
+                             .least = spec.experts,
+                             .most = spec.experts,
+                             .is_listed = false,
+                             .hint = "the distribution must be for the router's experts"});
+  signature.add_if(samples, {"seed", Role::Input, DType::I64, {2}});
+  signature.add_if(samples, optional_switch("sample_mode", DType::I32));
+}
+
+void add_remapping(Signature &signature, const RouterSpec &spec) {
+  const bool remaps = spec.remap != Remap::None;
+  const bool replicas = spec.remap == Remap::Replicas;
+  const Extent width = Extent::size("replica_width");
+  const Extent load_size = Extent::size("load_size");
+  signature.add_if(spec.remap == Remap::Static, {"expert_map", Role::Indices, DType::I32, {spec.experts}});
+  signature.add_if(replicas, {"replica_map", Role::Indices, DType::I32, {spec.experts, width}});
+  signature.add_if(replicas, size_from_1(width));
+  signature.add_if(replicas, {"replica_count", Role::Indices, DType::I32, {spec.experts}});
+  signature.add_if(spec.count_load, {"load", Role::Counter, DType::I32, {remaps ? load_size : spec.experts}});
+  signature.add_if(spec.count_load, {.name = load_size.name(),
+                                     .role = Role::Size,
+                                     .is_optional = !remaps,
+                                     .least = remaps ? 1 : spec.experts,
+                                     .most = kMostRows});
+  signature.add_if(spec.count_load, optional_switch("record_load", DType::Bool));
+}
+
+} // namespace
+
+void add_logits_argument(Signature &signature, const RouterSpec &spec, RowSpan rows) {
+  signature.add({.name = "logits",
+                 .role = Role::Input,
+                 .dtype = spec.logits_dtype,
+                 .shape = {Extent::rows(), spec.experts},
+                 .stride = Extent::size("row_stride"),
+                 .leads = true,
+                 .rows = rows,
+                 .hint = "see logits_dtype and experts"});
+}
+
+void add_routing_arguments(Signature &signature, const RouterSpec &spec) {
+  const Extent rows = Extent::rows();
+  const std::vector<Extent> columns = {rows, output_columns(spec)};
+  signature.add_if(!spec.packed, {"weights", Role::Output, spec.weights_dtype, columns});
+  signature.add_if(!spec.packed, {"ids", Role::Output, spec.ids_dtype, columns});
+  signature.add_if(spec.packed, {"packed", Role::Output, DType::I32, columns});
+  signature.add(factor("scale", spec.scale));
+  signature.add_if(spec.shared_experts > 0, factor("shared_weight", spec.shared_weight));
+  add_choosing(signature, spec);
+  signature.add_if(spec.expert_scale, {"expert_scale", Role::Input, DType::F32, {spec.experts}});
+  add_remapping(signature, spec);
+  signature.add_if(spec.logical_ids, {"logical_ids", Role::Output, spec.ids_dtype, {rows, spec.top_k}});
+  signature.add_if(spec.dense_weights, {"dense_weights", Role::Output, spec.weights_dtype, {rows, spec.experts}});
+  signature.add_if(spec.dense_logits, {"dense_logits", Role::Output, spec.logits_dtype, {rows, spec.experts}});
+}
+
+Signature RouterDefinition::signature() const {
+  Signature signature;
+  add_logits_argument(signature, spec());
+  add_routing_arguments(signature, spec());
+  signature.finish();
+  return signature;
+}
+
+// A kernel would leave an id past `load` uncounted.
+void RouterDefinition::check_values(const Tensors &inputs) const {
+  if (spec().remap == Remap::None || !spec().count_load)
+    return;
+  const char *name = spec().remap == Remap::Static ? "expert_map" : "replica_map";
+  const Tensor &map = inputs.at(name);
+  for (std::int64_t i = 0; i < map.size(); ++i)
+    if (map.integer(i) >= inputs.at("load").size())
+      refuse("tensor '", name, "' holds the id ", map.integer(i), ", but 'load' has only ", inputs.at("load").size(),
+             " counters");
+}
+
+} // namespace moegen

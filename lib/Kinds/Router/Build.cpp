@@ -1,0 +1,246 @@
+#include <cfloat>
+#include <utility>
+
+#include "Compiler/IR/ScalarFunctions.h"
+#include "Kinds/Gate/Schedule.h"
+#include "Kinds/Router/Chain.h"
+#include "Kinds/Router/Schedule.h"
+#include "Kinds/Sort/Build.h"
+
+namespace moegen::moe {
+namespace {
+
+using mlir::Type;
+using mlir::Value;
+
+static_assert(kMostExperts <= kMostRowExperts && kMostTopK <= kMostRowWinners);
+
+RowSpread spread_of(const RouteSchedule &schedule) {
+  const RowMethod by_lanes = schedule.buckets > 0 ? RowMethod::Filter : RowMethod::Scan;
+  return {.method = schedule.family == Family::Warp ? RowMethod::Warp : by_lanes,
+          .lanes = schedule.lanes,
+          .rows_per_block = schedule.rows_per_block,
+          .vector = schedule.vector,
+          .buckets = schedule.buckets,
+          .late_trigger = schedule.trigger == Trigger::AfterSelection};
+}
+
+class RouterBuilder {
+public:
+  RouterBuilder(KernelBuilder &kernel, const Launch &launch)
+      : launch_(launch), spec_(*launch.spec.as<RouterSpec>()), kernel_(kernel), builder_(kernel.builder()),
+        per_expert_(builder_.getType<PerExpertType>(spec_.experts)) {}
+
+  void build() {
+    kernel_.write_for_one_row(spec_.experts);
+    if (const auto schedule = launch_.schedule.get<RouteSchedule>()) // a lifted router has none
+      kernel_.spread_rows(spread_of(*schedule));
+    if (const std::optional<SortSpec> sort = sort_of(spec_))
+      sort_.emplace(kernel_, *sort, launch_);
+    else if (!gate_of(spec_))
+      kernel_.keep_every_argument();
+    kernel_.wait();
+    const Loaded loaded = load();
+    if (sort_)
+      sort_->fill();
+    const Value z =
+        add<TransformOp>(loaded.logit_bias ? add<AddBiasOp>(loaded.logits, loaded.logit_bias) : loaded.logits,
+                         f32(spec_.logit_scale), f32(spec_.softcap));
+    const Value scores = score(z);
+    const Value ids = select(loaded, z, scores);
+    const Value weights = weigh(scores, ids);
+    store_extras(loaded, ids, weights);
+    store_routes(loaded, physical(ids), weights);
+  }
+
+private:
+  // Null where the spec has no such thing.
+  struct Loaded {
+    Value padding, image, recording, sampler, looked_up_ids, distribution, bias, logit_bias, logits;
+  };
+
+  static llvm::APFloat f32(double value) { return llvm::APFloat(static_cast<float>(value)); }
+
+  template <class Op, class... Operands> Op add(Operands &&...operands) {
+    return kernel_.add<Op>(std::forward<Operands>(operands)...);
+  }
+
+  [[nodiscard]] Value argument(llvm::StringRef name) const { return kernel_.argument(name); }
+
+  Type id_columns(int count) { return builder_.getType<ColumnsType>(count, builder_.getI32Type()); }
+
+  // Every load comes before any arithmetic, so that they are all in flight together.
+  Loaded load() {
+    Loaded loaded;
+    if (argument("image_token_lo"))
+      loaded.image = add<TokenInRangeOp>(argument("token_ids"), argument("image_token_lo"), kImageTokens);
+    if (argument("image_mask"))
+      loaded.image = add<RowFlagOp>(argument("image_mask"));
+    loaded.padding = padding(loaded.image);
+    if (spec_.count_load)
+      loaded.recording = add<LoadSwitchOp>(argument("record_load"));
+    if (spec_.select == Select::Given)
+      loaded.looked_up_ids = add<GivenIdsOp>(id_columns(spec_.top_k), argument("given_ids"));
+    if (spec_.select == Select::Table)
+      loaded.looked_up_ids =
+          add<TableIdsOp>(id_columns(spec_.top_k), argument("table"), argument("table_rows"), argument("token_ids"));
+    if (spec_.select == Select::Sample) {
+      loaded.sampler = add<LoadSamplerOp>(argument("seed"), argument("sample_mode"));
+      loaded.distribution = add<LoadTableOp>(per_expert_, argument("distribution"));
+    }
+    loaded.bias = selection_bias(loaded.image);
+    loaded.logit_bias = parameters("logit_bias");
+    loaded.logits = logits();
+    return loaded;
+  }
+
+  Value logits() {
+    const std::optional<GateSpec> gate = gate_of(spec_);
+    if (!gate)
+      return add<LoadLogitsOp>(per_expert_, argument("logits"), argument("row_stride"));
+    Value sums = add<AddPartsOp>(per_expert_, kernel_.workspace(DType::F32),
+                                 launch_.schedule.get<GateSchedule>().value().parts(*gate));
+    if (spec_.logits_dtype != DType::F32)
+      sums = add<RoundLogitsOp>(sums, kernel_.element_type(spec_.logits_dtype));
+    return sums;
+  }
+
+  Value padding(Value image) {
+    Value guarded;
+    if (spec_.guard == Guard::Count)
+      guarded = add<PastCountOp>(argument("valid_rows"));
+    if (spec_.guard == Guard::Mask)
+      guarded = add<RowFlagOp>(argument("is_padding"));
+    if (spec_.select != Select::Table)
+      return guarded;
+    const Value unknown = add<TokenOutsideOp>(argument("token_ids"), argument("table_rows"), image);
+    return guarded ? add<EitherOp>(guarded, unknown) : unknown;
+  }
+
+  // A table of the model's, if the spec has it.
+  Value parameters(llvm::StringRef name) {
+    return argument(name) ? add<LoadTableOp>(per_expert_, argument(name), spec_.constant_tables) : Value();
+  }
+
+  Value selection_bias(Value image) {
+    const Value image_bias = parameters("bias_vl");
+    const Value text_bias = parameters("bias");
+    if (image_bias && text_bias)
+      return add<ChooseOp>(image, image_bias, text_bias);
+    return image_bias ? image_bias : text_bias;
+  }
+
+  Value score(Value z) {
+    if (spec_.score == kSoftmax)
+      return add<SoftmaxOp>(z, z);
+    auto scores = add<ScoreOp>(z);
+    build_function(scores, function_);
+    return scores;
+  }
+
+  Value keys(Value z, Value scores, Value bias) {
+    Value keys = ranks_on_logit(spec_) ? z : scores;
+    if (bias)
+      keys = add<AddBiasOp>(keys, bias);
+    return ranks_on_logit(spec_) ? keys : add<SinkNanOp>(keys, z);
+  }
+
+  Value select(const Loaded &loaded, Value z, Value scores) {
+    if (!runs_top_k(spec_))
+      return loaded.looked_up_ids;
+    Value ranked = keys(z, scores, loaded.bias);
+    Value kept;
+    if (spec_.groups > 1)
+      kept = add<KeepGroupsOp>(like<MaskType>(per_expert_), groups_sum_scores(spec_) ? scores : ranked,
+                               groups_kept(spec_), spec_.groups, group_top(spec_));
+    if (zeroes_groups(spec_))
+      ranked = add<ZeroOutsideOp>(ranked, std::exchange(kept, Value()));
+    if (loaded.sampler) {
+      kept = kept ? add<OpenToDrawsOp>(kept, loaded.sampler) : kept;
+      ranked = add<DrawKeysOp>(ranked, loaded.sampler, loaded.distribution);
+    }
+    const Type type = id_columns(spec_.top_k);
+    const Value best =
+        add<TopKOp>(type, weights_like(type), ranked, kept, loaded.padding, /*shared_keys=*/Value()).getIds();
+    if (loaded.sampler)
+      return add<DealIdsOp>(best, loaded.sampler);
+    return loaded.looked_up_ids ? add<ChooseOp>(loaded.image, best, loaded.looked_up_ids) : best;
+  }
+
+  Value weigh(Value scores, Value ids) {
+    const bool may_miss = spec_.select == Select::Table || spec_.select == Select::Given;
+    const Value safe_ids = may_miss ? add<InRangeOp>(ids) : ids;
+    Value weights = add<GatherOp>(scores, safe_ids);
+    if (spec_.score != kSoftmax)
+      weights = add<MakeFiniteOp>(weights);
+    if (may_miss)
+      weights = add<DropMissingOp>(weights, ids);
+    if (spec_.renormalize)
+      weights = add<RenormalizeOp>(weights, f32(spec_.epsilon));
+    weights = add<ScaleOp>(weights, argument("scale"));
+    return spec_.expert_scale ? add<MultiplyOp>(weights, add<LookUpOp>(argument("expert_scale"), safe_ids)) : weights;
+  }
+
+  Value physical(Value ids) {
+    if (spec_.remap == Remap::Replicas)
+      return add<PickReplicasOp>(ids, argument("replica_map"), argument("replica_width"), argument("replica_count"));
+    return spec_.remap == Remap::Static ? add<RemapOp>(ids, argument("expert_map")) : ids;
+  }
+
+  Value pad(const Loaded &loaded, Value columns, int value) {
+    return loaded.padding ? add<PadOp>(columns, loaded.padding, value) : columns;
+  }
+
+  // The outputs that go by logical id.
+  void store_extras(const Loaded &loaded, Value ids, Value weights) {
+    if (argument("gate_logits"))
+      add<StoreRowOp>(loaded.logits, argument("gate_logits"));
+    if (spec_.logical_ids)
+      add<StoreOp>(pad(loaded, ids, spec_.padding_id), argument("logical_ids"));
+    if (!spec_.dense_weights && !spec_.dense_logits)
+      return;
+    const Value targets = pad(loaded, ids, -1);
+    if (spec_.dense_weights)
+      add<StoreDenseOp>(weights, targets, argument("dense_weights"), f32(0), f32(-FLT_MAX));
+    if (spec_.dense_logits)
+      add<StoreDenseOp>(add<GatherOp>(loaded.logits, ids), targets, argument("dense_logits"), f32(kUnchosenLogit),
+                        f32(kLowestChosenLogit));
+  }
+
+  void store_routes(const Loaded &loaded, Value routed_ids, Value weights) {
+    Value ids = routed_ids;
+    if (spec_.shared_experts > 0) {
+      const Type type = id_columns(output_columns(spec_));
+      weights = add<AppendWeightsOp>(weights_like(type), weights, argument("shared_weight"), spec_.shared_relative);
+      ids = add<AppendIdsOp>(type, ids, shared_id(spec_));
+    }
+    weights = pad(loaded, weights, 0);
+    ids = pad(loaded, ids, spec_.padding_id);
+    if (spec_.packed) {
+      add<StoreOp>(add<PackOp>(ids, weights), argument("packed"));
+    } else {
+      add<StoreOp>(weights, argument("weights"));
+      add<StoreOp>(ids, argument("ids"));
+    }
+    if (spec_.count_load)
+      add<CountLoadOp>(pad(loaded, routed_ids, -1), argument("load"), argument("load_size"), loaded.recording);
+    if (sort_)
+      sort_->sort_columns(ids, weights);
+  }
+
+  const Launch &launch_;
+  const RouterSpec &spec_;
+  const Expression function_ = spec_.score == kSoftmax ? Expression() : score_function(spec_.score);
+  KernelBuilder &kernel_;
+  mlir::ImplicitLocOpBuilder &builder_;
+  Type per_expert_;
+  std::optional<SortBuilder> sort_;
+};
+
+} // namespace
+
+} // namespace moegen::moe
+
+void moegen::RouterDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
+  moe::RouterBuilder(kernel, launch).build();
+}

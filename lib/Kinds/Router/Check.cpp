@@ -1,0 +1,165 @@
+// Judges a router's outputs by the float64 reference.
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+#include "Kinds/Router/Outputs.h"
+#include "Kinds/Router/Spec.h"
+#include "Support/Text.h"
+
+namespace moegen {
+namespace {
+
+using Fault = std::optional<std::string>;
+
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+// For weights: the promise for f32, plus half a step of a narrower type. Everything else is exact.
+Tolerance tolerance_of(const std::string &name, DType dtype) {
+  constexpr Tolerance kF32 = {2e-5, 1e-30};
+  if (!name.ends_with("weights"))
+    return {};
+  if (dtype == DType::F16)
+    return {kF32.relative + 0x1p-11, 0x1p-25};
+  return {kF32.relative + (dtype == DType::BF16 ? 0x1p-8 : 0), kF32.absolute};
+}
+
+// The groups that `ids` came from and all that surely rank above one of them, or above too many to be left out.
+std::vector<bool> groups_in_play(const ReferenceRow &reference, int size, const std::vector<int> &ids) {
+  const Ranking &groups = reference.groups();
+  const auto count = static_cast<int>(groups.values.size());
+  std::vector<bool> kept(count);
+  for (int group = 0; group < count; ++group) {
+    int beaten = 0;
+    for (int other = 0; other < count; ++other)
+      beaten += groups.surely_precedes(group, other) ? 1 : 0;
+    kept[group] = beaten >= count - reference.groups_kept() || std::ranges::any_of(ids, [&](int id) {
+                    return id / size == group || groups.surely_precedes(group, id / size);
+                  });
+  }
+  return kept;
+}
+
+// Whether f32 arithmetic within the promised margins could have chosen `ids`, in this order.
+bool is_near_tie(const RouterSpec &spec, const ReferenceRow &reference, const std::vector<int> &ids) {
+  if (!reference.is_ranked() || std::ranges::any_of(ids, [&](int id) { return id < 0 || id >= spec.experts; }))
+    return false;
+  const int size = spec.experts / static_cast<int>(reference.groups().values.size());
+  const std::vector<bool> kept = groups_in_play(reference, size, ids);
+  if (std::ranges::count(kept, true) > reference.groups_kept())
+    return false;
+  std::vector<bool> taken(spec.experts);
+  for (const int id : ids) {
+    if (taken[id])
+      return false;
+    taken[id] = true;
+    for (int rival = 0; rival < spec.experts; ++rival)
+      if (!taken[rival] && kept[rival / size] && reference.keys().surely_precedes(rival, id))
+        return false;
+  }
+  return true;
+}
+
+// Whether f32 is bound to find the same first `count` of `order`; and in the same order, if that matters.
+bool is_settled(const Ranking &ranking, const std::vector<int> &order, std::size_t count, bool in_order) {
+  for (std::size_t first = 0; first < count; ++first)
+    for (std::size_t later = in_order ? first + 1 : count; later < order.size(); ++later)
+      if (!ranking.surely_precedes(order[first], order[later]))
+        return false;
+  return true;
+}
+
+bool has_near_tie(const RouterSpec &spec, const ReferenceRow &reference) {
+  const Ranking &groups = reference.groups();
+  return reference.is_ranked() &&
+         (!is_settled(groups, groups.sorted(indices(0, static_cast<int>(groups.values.size()))),
+                      reference.groups_kept(), false) ||
+          !is_settled(reference.keys(), reference.candidates(), spec.top_k, true));
+}
+
+class Checker {
+public:
+  Checker(const RouterSpec &spec, const Tensors &inputs, const Tensors &outputs)
+      : spec_(spec), inputs_(inputs), outputs_(unpacked(outputs)) {}
+
+  Verdict run(std::int64_t most_rows) {
+    for (const std::int64_t row : spread_rows(inputs_.at("logits").shape[0], most_rows)) {
+      ++verdict_.rows;
+      if (const Fault fault = check_row(row)) {
+        verdict_.fault = cat("row ", row, is_padding(spec_, inputs_, row) ? ", which is padding: " : ": ", *fault);
+        break;
+      }
+    }
+    if (!verdict_.fault && spec_.count_load && outputs_.at("load") != load_after(spec_, inputs_, outputs_.at("ids")))
+      verdict_.fault = "load does not match the ids";
+    return verdict_;
+  }
+
+private:
+  // Nothing, if a remap hides them.
+  [[nodiscard]] std::optional<std::vector<int>> logical_ids(std::int64_t row) const {
+    if (!spec_.logical_ids && spec_.remap != Remap::None)
+      return std::nullopt;
+    const Tensor &tensor = outputs_.at(spec_.logical_ids ? "logical_ids" : "ids");
+    std::vector<int> ids(spec_.top_k);
+    for (int column = 0; column < spec_.top_k; ++column)
+      ids[column] = static_cast<int>(
+          std::clamp<std::int64_t>(tensor.integer(row * tensor.shape[1] + column), INT32_MIN, INT32_MAX));
+    return ids;
+  }
+
+  Fault check_row(std::int64_t row) {
+    const ReferenceRow reference(spec_, inputs_, row);
+    const std::vector<int> wanted = reference.select();
+    if (is_padding(spec_, inputs_, row))
+      return compare(row, reference, wanted);
+    const std::optional<std::vector<int>> ids = logical_ids(row);
+    if (!ids) {
+      const Fault fault = compare(row, reference, wanted);
+      const bool excused = fault && has_near_tie(spec_, reference);
+      verdict_.near_ties += excused ? 1 : 0;
+      return excused ? std::nullopt : fault;
+    }
+    if (*ids != wanted) {
+      if (!is_near_tie(spec_, reference, *ids))
+        return cat("ids are [", join(*ids, ", "), "], expected [", join(wanted, ", "), ']');
+      ++verdict_.near_ties;
+    }
+    return compare(row, reference, *ids);
+  }
+
+  Fault compare(std::int64_t row, const ReferenceRow &reference, const std::vector<int> &ids) {
+    double worst = 0;
+    for (const auto &[name, values] : outputs_of_row(spec_, inputs_, row, reference, ids)) {
+      const Tensor &tensor = outputs_.at(name);
+      const Tolerance tolerance = tolerance_of(name, tensor.dtype);
+      for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+        const double got = tensor.number(row * std::ssize(values) + i);
+        const double wanted = saturated(values[i].value, tensor.dtype);
+        const double excess = std::abs(got - wanted) - tolerance.absolute - values[i].error;
+        const double error = excess > 0 ? excess / std::abs(wanted) : 0;
+        if (!std::isfinite(got) || error > tolerance.relative)
+          return cat(std::setprecision(9), name.substr(0, name.size() - 1), ' ', i, " is ", got, ", expected ", wanted);
+        worst = std::max(worst, error);
+      }
+    }
+    verdict_.weight_error = std::max(verdict_.weight_error, worst);
+    return std::nullopt;
+  }
+
+  const RouterSpec &spec_;
+  const Tensors &inputs_;
+  Tensors outputs_;
+  Verdict verdict_;
+};
+
+} // namespace
+
+Verdict RouterDefinition::check(const Tensors &inputs, const Tensors &outputs, std::int64_t most_rows) const {
+  return Checker(spec(), inputs, outputs).run(most_rows);
+}
+
+} // namespace moegen

@@ -1,0 +1,59 @@
+// A router's steps, for people.
+#include "Kinds/Router/Spec.h"
+#include "Support/Text.h"
+
+namespace moegen {
+namespace {
+
+std::string logit_step(const RouterSpec &spec) {
+  const std::string z = cat(spec.logit_bias ? "(logit + logit_bias)" : "logit",
+                            spec.logit_scale == 1 ? "" : cat(" * ", spec.logit_scale));
+  return spec.softcap == 0 ? z : cat(spec.softcap, " * tanh(", z, " / ", spec.softcap, ')');
+}
+
+std::string select_step(const RouterSpec &spec) {
+  const std::string best = cat("the best ", spec.top_k, " keys; ties go to the lower id");
+  if (spec.select == Select::Table)
+    return cat("the ", spec.top_k, " ids of table[token_ids]", runs_top_k(spec) ? "; in image rows, " + best : "");
+  if (spec.select == Select::Given)
+    return cat("the ", spec.top_k, " given_ids");
+  return spec.select == Select::TopK ? best : cat(spec.top_k, " drawn from distribution, or as sample_mode says");
+}
+
+std::string weight_step(const RouterSpec &spec) {
+  const std::string divisor = spec.epsilon == 0 ? " / sum" : cat(" / (sum + ", spec.epsilon, ')');
+  return cat("score", spec.renormalize ? divisor : "", spec.scale == 1 ? "" : cat(" * ", spec.scale),
+             spec.expert_scale ? " * expert_scale" : "");
+}
+
+} // namespace
+
+std::vector<Step> RouterDefinition::explain() const {
+  const RouterSpec &spec = this->spec();
+  std::vector<Step> steps;
+  const auto add = [&](bool used, const std::string &name, const std::string &text) {
+    if (used)
+      steps.push_back({name, text});
+  };
+  add(spec.guard != Guard::None, "guard",
+      cat(spec.guard == Guard::Count ? "rows from valid_rows on" : "rows in is_padding", " get id ", spec.padding_id,
+          " and weight 0"));
+  add(transforms_logits(spec), "logit", logit_step(spec));
+  add(true, "score", cat(spec.score, " of ", spec.experts, ' ', name_of(spec.logits_dtype), " logits"));
+  add(runs_top_k(spec), "key",
+      cat(ranks_on_logit(spec) ? "logit" : "score", spec.bias == Bias::None ? "" : " + bias",
+          spec.vl_bias == VlBias::None ? "" : " (bias_vl in image rows)"));
+  add(drops_groups(spec), "groups",
+      cat("the best ", groups_kept(spec), " of ", spec.groups, ", by the sum of their top ", group_top(spec),
+          groups_sum_scores(spec) ? " scores" : " keys", zeroes_groups(spec) ? "; the others' keys are 0" : ""));
+  add(true, "select", select_step(spec));
+  add(true, "weight", weight_step(spec));
+  add(spec.remap != Remap::None, "remap", spec.remap == Remap::Static ? "expert_map[id]" : "one of the id's replicas");
+  add(spec.count_load, "count", "each routed column adds 1 to load[id]");
+  add(spec.shared_experts > 0, "shared",
+      cat(spec.shared_experts, " more, from id ", shared_id(spec), ", with weight ", spec.shared_weight,
+          spec.shared_relative ? " * the sum of the routed weights" : ""));
+  return steps;
+}
+
+} // namespace moegen

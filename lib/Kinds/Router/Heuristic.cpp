@@ -1,0 +1,99 @@
+// Which of a router's schedules, and which other routers' records, are likely to be fast.
+#include <algorithm>
+#include <cmath>
+
+#include "Kinds/Router/Schedule.h"
+#include "Support/Text.h"
+
+namespace moegen {
+namespace {
+
+// Outweighs every finer consideration.
+constexpr double kWrongMethod = 100;
+
+// A lane or two can scan so few keys sooner than a warp can exchange them.
+bool is_tiny(const RouterSpec &spec) { return spec.experts * spec.top_k <= 32; }
+
+// The rounds of a warp have the least latency, but take the most instructions.
+bool suits_warp(const RouterSpec &spec, std::int64_t rows) {
+  return runs_top_k(spec) && !is_tiny(spec) &&
+         (rows < 1024 || (spec.top_k <= 12 && rows <= 4096 && rows * spec.top_k <= 32768));
+}
+
+double lanes_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {
+  if (!runs_top_k(spec)) // a lane for each column, or a warp for a softmax over the row
+    return doublings(schedule.lanes, spec.score == kSoftmax ? kWarpSize : spec.top_k);
+  if (schedule.buckets == 0)
+    return is_tiny(spec) ? doublings(schedule.lanes, 1) : kWrongMethod / 2;
+  // Fewer lanes a row mean fewer instructions, until too few warps are left to fill the GPU. Below 8, a load no
+  // longer covers a whole cache line.
+  const double slots = schedule.slots(spec.experts);
+  return doublings(slots, rows >= 16384 ? 28 : 16) + doublings(std::min(schedule.lanes, 8), 8) +
+         0.2 * doublings(schedule.buckets, 3 * spec.top_k) + (is_tiny(spec) ? kWrongMethod : 0);
+}
+
+int usual_threads(const RouteSchedule &schedule, std::int64_t rows) {
+  if (schedule.family == Family::Lanes)
+    return 128;
+  // Lone warps spread best over an idle GPU, but many small blocks are bound by their launches.
+  return rows < 1024 ? kWarpSize : 256;
+}
+
+double route_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {
+  const bool is_warp = schedule.family == Family::Warp;
+  const double places = schedule.slots(spec.experts) * schedule.lanes;
+  const double block = spec.count_load && rows >= 1024 ? 2 * doublings(schedule.threads(), 256) // fewer to flush
+                                                       : doublings(schedule.threads(), usual_threads(schedule, rows));
+  const Trigger trigger = rows < 1024 || is_tiny(spec) ? Trigger::First : Trigger::AfterSelection;
+  return (is_warp == suits_warp(spec, rows) ? 0 : kWrongMethod) + (is_warp ? 0 : lanes_penalty(spec, schedule, rows)) +
+         4 * (1 - spec.experts / places) + 0.3 * doublings(schedule.vector, 4) + 0.2 * block +
+         (schedule.trigger == trigger ? 0 : 0.5);
+}
+
+// Narrower loads cost instructions, and only pay where they waste fewer slots.
+bool has_needlessly_narrow_loads(const RouterSpec &spec, const RouteSchedule &schedule) {
+  RouteSchedule wider = schedule;
+  wider.vector *= 2;
+  return schedule.vector < 4 && route_objection(spec, wider) == nullptr &&
+         wider.slots(spec.experts) == schedule.slots(spec.experts);
+}
+
+} // namespace
+
+double RouterDefinition::penalty(const Part &part, std::int64_t rows, const Target & /*target*/) const {
+  return route_penalty(spec(), part.as<RouteSchedule>(), kBuckets[bucket_of(rows)].typical_rows);
+}
+
+std::size_t RouterDefinition::most_timed(const Space & /*space*/, std::int64_t /*rows*/) const {
+  return std::numeric_limits<std::size_t>::max();
+}
+
+bool RouterDefinition::is_worth_timing(const Part &part, std::int64_t rows) const {
+  const auto schedule = part.as<RouteSchedule>();
+  const bool scans = runs_top_k(spec()) && schedule.family == Family::Lanes && schedule.buckets == 0;
+  const bool many_blocks = rows / schedule.rows_per_block > 2048;
+  if (has_needlessly_narrow_loads(spec(), schedule) || (scans && spec().experts * spec().top_k > 256))
+    return false;
+  if (schedule.threads() > 256 || (schedule.threads() == kWarpSize && (many_blocks || schedule.buckets > 0)))
+    return false;
+  return rows >= 128 || (schedule.trigger == Trigger::First && schedule.threads() <= 128);
+}
+
+std::string RouterDefinition::shape() const { return cat('e', spec().experts, "-k", spec().top_k); }
+
+// What shapes the work on every expert, or of a block, must match. Other fields only touch the winners, or a load.
+double RouterDefinition::distance(const Spec &recorded) const {
+  const auto work = [](const RouterSpec &one) {
+    return std::tuple(one.score, one.bias, one.select, drops_groups(one) ? one.groups : 1, zeroes_groups(one),
+                      one.softcap != 0, one.score == kSoftmax && one.renormalize, size_of(one.logits_dtype),
+                      one.count_load, one.dense_weights || one.dense_logits, one.hidden_size, one.sort);
+  };
+  const RouterSpec &a = *recorded.as<RouterSpec>();
+  const RouterSpec &b = spec();
+  if (work(a) != work(b))
+    return kTooFar;
+  return 0.01 + 8 * doublings(a.experts, b.experts) + 2 * doublings(a.top_k, b.top_k) + (a.pdl == b.pdl ? 0 : 0.1) +
+         (a.constant_tables == b.constant_tables ? 0 : 0.02) + (a.logits_dtype == b.logits_dtype ? 0 : 0.02);
+}
+
+} // namespace moegen

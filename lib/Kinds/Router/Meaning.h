@@ -1,0 +1,61 @@
+// What follows from a spec's fields.
+#pragma once
+
+#include <string_view>
+
+#include "Kernel/Limits.h"
+#include "Tensor/DType.h"
+#include "moegen/spec.h"
+
+namespace moegen {
+
+template <> inline constexpr std::array kNames<Bias> = {"none", "score", "logit"};
+template <> inline constexpr std::array kNames<VlBias> = {"none", "token_range", "mask"};
+template <> inline constexpr std::array kNames<Select> = {"top_k", "table", "given", "sample"};
+template <> inline constexpr std::array kNames<Remap> = {"none", "static", "replicas"};
+template <> inline constexpr std::array kNames<Guard> = {"none", "count", "mask"};
+
+// NOLINTNEXTLINE(performance-enum-size): kernels read it as an i32.
+enum class SampleMode : std::int32_t { TopK = 0, Draw = 1, RoundRobin = 2 };
+
+// How many token ids, from `image_token_lo` on, stand for images.
+inline constexpr int kImageTokens = 5;
+// In dense_logits: what the experts that were not chosen get, and the least that the others do. Every dtype has both.
+inline constexpr float kUnchosenLogit = -32768;
+inline constexpr float kLowestChosenLogit = -8192;
+
+inline constexpr std::string_view kSoftmax = "softmax";
+inline constexpr std::string_view kSigmoid = "sigmoid";
+inline constexpr std::string_view kSqrtSoftplus = "sqrtsoftplus";
+
+inline bool is_built_in(std::string_view score) {
+  return score == kSoftmax || score == kSigmoid || score == kSqrtSoftplus;
+}
+
+inline int groups_kept(const RouterSpec &spec) { return spec.groups_kept.value_or(spec.groups); }
+inline int group_top(const RouterSpec &spec) { return spec.group_top.value_or(spec.bias == Bias::None ? 1 : 2); }
+inline int shared_id(const RouterSpec &spec) { return spec.shared_id.value_or(spec.experts); }
+inline int output_columns(const RouterSpec &spec) { return spec.top_k + spec.shared_experts; }
+
+// A table's image rows do, and sampling can be switched to it.
+inline bool runs_top_k(const RouterSpec &spec) {
+  return spec.select != Select::Given && (spec.select != Select::Table || spec.vl_bias != VlBias::None);
+}
+
+inline bool drops_groups(const RouterSpec &spec) { return runs_top_k(spec) && groups_kept(spec) < spec.groups; }
+
+inline bool zeroes_groups(const RouterSpec &spec) { return spec.zero_dropped_groups && drops_groups(spec); }
+
+inline bool transforms_logits(const RouterSpec &spec) {
+  return spec.logit_bias || spec.logit_scale != 1 || spec.softcap != 0;
+}
+
+// The built-in scores keep the logits' order, and the logits have no ties from rounding.
+inline bool ranks_on_logit(const RouterSpec &spec) {
+  return spec.bias == Bias::Logit || (spec.bias == Bias::None && is_built_in(spec.score));
+}
+
+// A sum of logits would mean nothing.
+inline bool groups_sum_scores(const RouterSpec &spec) { return spec.bias == Bias::None && group_top(spec) > 1; }
+
+} // namespace moegen

@@ -1,0 +1,126 @@
+#include "Kinds/Router/Outputs.h"
+
+#include <algorithm>
+
+#include "Check/ArgumentTensors.h"
+#include "Kinds/Router/Spec.h"
+
+namespace moegen {
+namespace {
+
+Estimate exactly(std::int64_t value) { return {static_cast<double>(value)}; }
+
+std::int64_t physical_id(const RouterSpec &spec, const Tensors &inputs, std::int64_t row, int id) {
+  if (id < 0 || spec.remap == Remap::None)
+    return id;
+  std::int64_t mapped = 0;
+  if (spec.remap == Remap::Static) {
+    mapped = inputs.at("expert_map").integer(id);
+  } else {
+    const Tensor &map = inputs.at("replica_map");
+    const std::int64_t count = std::clamp<std::int64_t>(inputs.at("replica_count").integer(id), 1, map.shape[1]);
+    mapped = map.integer(id * map.shape[1] + row * 2654435769 % (std::int64_t{1} << 32) % count);
+  }
+  return mapped < 0 || mapped > (spec.packed ? INT16_MAX : INT32_MAX) ? -1 : mapped;
+}
+
+Estimate shared_weight(const RouterSpec &spec, const std::vector<Estimate> &weights) {
+  if (!spec.shared_relative)
+    return {spec.shared_weight};
+  Estimate sum;
+  double magnitude = 0;
+  for (const Estimate &weight : weights) {
+    sum = {sum.value + weight.value, sum.error + weight.error};
+    magnitude += std::abs(weight.value);
+  }
+  // Terms of both signs cancel, and their errors do not.
+  const double error = sum.error + 2e-5 * (magnitude - std::abs(sum.value));
+  return {spec.shared_weight * sum.value, std::isfinite(error) ? std::abs(spec.shared_weight) * error : HUGE_VAL};
+}
+
+void route(RowOutputs &outputs, const RouterSpec &spec, const Tensors &inputs, std::int64_t row,
+           const std::vector<int> &ids, const std::vector<Estimate> &weights) {
+  for (int column = 0; column < output_columns(spec); ++column) {
+    const bool routed = column < spec.top_k;
+    outputs["ids"][column] =
+        exactly(routed ? physical_id(spec, inputs, row, ids[column]) : shared_id(spec) + column - spec.top_k);
+    outputs["weights"][column] = routed ? weights[column] : shared_weight(spec, weights);
+  }
+  for (int column = 0; column < spec.top_k; ++column) {
+    if (spec.logical_ids)
+      outputs["logical_ids"][column] = exactly(ids[column]);
+    if (spec.dense_weights)
+      outputs["dense_weights"][ids[column]] = weights[column];
+    if (spec.dense_logits)
+      outputs["dense_logits"][ids[column]] = {
+          std::fmax(inputs.at("logits").number(row * spec.experts + ids[column]), kLowestChosenLogit)};
+  }
+}
+
+Tensor packed(const Tensor &ids, const Tensor &weights) {
+  Tensor pairs = ids;
+  for (std::int64_t i = 0; i < ids.size(); ++i)
+    pairs.bytes.replace(4 * i, 4, weights.bytes.substr(2 * i, 2) + ids.bytes.substr(4 * i, 2));
+  return pairs;
+}
+
+} // namespace
+
+RowOutputs outputs_of_row(const RouterSpec &spec, const Tensors &inputs, std::int64_t row,
+                          const ReferenceRow &reference, const std::vector<int> &logical_ids) {
+  RowOutputs outputs = {{"ids", std::vector(output_columns(spec), exactly(spec.padding_id))},
+                        {"weights", std::vector(output_columns(spec), Estimate{})}};
+  if (spec.logical_ids)
+    outputs["logical_ids"].assign(spec.top_k, exactly(spec.padding_id));
+  if (spec.dense_weights)
+    outputs["dense_weights"].resize(spec.experts);
+  if (spec.dense_logits)
+    outputs["dense_logits"].assign(spec.experts, {kUnchosenLogit});
+  if (!is_padding(spec, inputs, row))
+    route(outputs, spec, inputs, row, logical_ids, reference.weigh(logical_ids));
+  return outputs;
+}
+
+Tensors unpacked(Tensors outputs) {
+  if (const auto pairs = outputs.extract("packed")) {
+    Tensor &ids = outputs["ids"] = pairs.mapped();
+    Tensor &weights = outputs["weights"] = Tensor::zeros(DType::BF16, ids.shape);
+    for (std::int64_t i = 0; i < ids.size(); ++i) {
+      weights.bytes.replace(2 * i, 2, ids.bytes, 4 * i, 2);
+      ids.set(i, static_cast<double>(ids.integer(i) >> 16));
+    }
+  }
+  return outputs;
+}
+
+Tensor load_after(const RouterSpec &spec, const Tensors &inputs, const Tensor &ids) {
+  Tensor load = inputs.at("load");
+  if (inputs.contains("record_load") && inputs.at("record_load").integer(0) == 0)
+    return load;
+  for (std::int64_t row = 0; row < ids.shape[0]; ++row) {
+    const int columns = is_padding(spec, inputs, row) ? 0 : spec.top_k;
+    for (int column = 0; column < columns; ++column)
+      if (const std::int64_t id = ids.integer(row * output_columns(spec) + column); id >= 0 && id < load.size())
+        load.set(id, static_cast<std::int32_t>(load.integer(id) + 1));
+  }
+  return load;
+}
+
+Tensors RouterDefinition::reference(const Tensors &inputs) const {
+  Tensors outputs = unpacked(blank_outputs(signature(), inputs));
+  for (std::int64_t row = 0; row < inputs.at("logits").shape[0]; ++row) {
+    const ReferenceRow reference(spec(), inputs, row);
+    for (const auto &[name, values] : outputs_of_row(spec(), inputs, row, reference, reference.select())) {
+      Tensor &tensor = outputs.at(name);
+      for (std::int64_t i = 0; i < std::ssize(values); ++i)
+        tensor.set(row * std::ssize(values) + i, saturated(values[i].value, tensor.dtype));
+    }
+  }
+  if (spec().count_load)
+    outputs["load"] = load_after(spec(), inputs, outputs.at("ids"));
+  if (spec().packed)
+    outputs["packed"] = packed(outputs.extract("ids").mapped(), outputs.extract("weights").mapped());
+  return outputs;
+}
+
+} // namespace moegen

@@ -1,0 +1,145 @@
+#include "Kinds/Router/Schedule.h"
+
+#include <algorithm>
+
+#include "Support/Text.h"
+
+namespace moegen {
+namespace {
+
+constexpr int kMostThreads = 512;
+
+int shortlist_capacity(const RouterSpec &spec) { return 2 * spec.top_k + 12; }
+
+bool fills_a_block(const RouteSchedule &schedule) {
+  return schedule.threads() >= kWarpSize && schedule.threads() <= kMostThreads;
+}
+
+const char *objection_to_shape(const RouterSpec &spec, const RouteSchedule &schedule) {
+  if (!fills_a_block(schedule))
+    return "a block must have 32, 64, 128, 256 or 512 threads";
+  if (schedule.vector * size_of(spec.logits_dtype) > 16 || spec.experts % schedule.vector != 0)
+    return "the vector must divide experts and fit 16 bytes";
+  if (schedule.vector > 1 && schedule.lanes * schedule.vector > next_power_of_two(spec.experts))
+    return "the vector leaves half the lanes with nothing";
+  return nullptr;
+}
+
+const char *objection_to_selection(const RouterSpec &spec, const RouteSchedule &schedule) {
+  const int slots = schedule.slots(spec.experts);
+  const bool whole_warp = schedule.lanes == kWarpSize;
+  if (schedule.family == Family::Warp)
+    return slots > 32 ? "a lane would sort more than 32 keys" : nullptr;
+  if (schedule.lanes > next_power_of_two(spec.experts))
+    return "half the lanes would have nothing";
+  if (slots > 64 && (!whole_warp || schedule.threads() > 256))
+    return "a lane would hold more keys than it has registers for";
+  if (output_columns(spec) > 16 * schedule.lanes)
+    return "a lane would hold too many columns";
+  if (schedule.buckets == 0)
+    return runs_top_k(spec) && !whole_warp && slots * spec.top_k > 128 ? "scanning would take too many steps" : nullptr;
+  if (!runs_top_k(spec))
+    return "there is nothing to filter, since the ids are given";
+
+  if (2 * schedule.buckets < 3 * spec.top_k || schedule.buckets > std::max(schedule.lanes, 6 * spec.top_k))
+    return "the filter's buckets must be from 1.5 to 6 times top_k, or one a lane";
+  if (schedule.buckets < schedule.lanes || schedule.buckets / schedule.lanes > std::min(8, slots / 2))
+    return "a lane must have 1 to 8 buckets, of 2 or more keys each";
+  if (shortlist_capacity(spec) > 12 * schedule.lanes)
+    return "a lane would rank too many candidates";
+  return nullptr;
+}
+
+std::string spelling_of(const Part &part) {
+  const auto [family, lanes, rows_per_block, vector, buckets, trigger] = part.as<RouteSchedule>();
+  const std::string shape = cat("-rows", rows_per_block, "-vec", vector);
+  const char *ending = trigger == Trigger::First ? "" : "-late";
+  if (family == Family::Warp)
+    return cat("warp", shape, ending);
+  return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", ending);
+}
+
+Part reading_of(std::string_view name) {
+  return Part::of(RouteSchedule{.family = name.starts_with("lanes") ? Family::Lanes : Family::Warp,
+                                .lanes = number_after(name, "lanes", kWarpSize),
+                                .rows_per_block = number_after(name, "rows"),
+                                .vector = number_after(name, "vec"),
+                                .buckets = number_after(name, "filter"),
+                                .trigger = name.ends_with("-late") ? Trigger::AfterSelection : Trigger::First});
+}
+
+bool has_a_name(const Part &part) {
+  const auto schedule = part.as<RouteSchedule>();
+  return fills_a_block(schedule) &&
+         (schedule.family == Family::Lanes || (schedule.lanes == kWarpSize && schedule.buckets == 0));
+}
+
+} // namespace
+
+const Space &RouteSchedule::space() {
+  static const Space space = {.knobs = {{"family"},
+                                        {"lanes", {1, 2, 4, 8, 16, 32}},
+                                        {"rows", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512}},
+                                        {"vec", {1, 2, 4, 8}},
+                                        {"filter", {0, 1, 2, 4, 8, 16, 32, 64, 128, 256}},
+                                        late_trigger()},
+                              .print = spelling_of,
+                              .read = reading_of,
+                              .admits = has_a_name};
+  return space;
+}
+
+int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
+  const bool filters = schedule.buckets > 0;
+  const bool groups = drops_groups(spec);
+  const bool groups_share_keys =
+      filters && !groups_sum_scores(spec) && !zeroes_groups(spec) && spec.select != Select::Sample;
+  const bool winners_need_row =
+      spec.bias != Bias::None || !is_built_in(spec.score) || zeroes_groups(spec) || spec.select != Select::TopK;
+  const int rows = static_cast<int>(filters) + static_cast<int>(groups && !groups_share_keys) +
+                   static_cast<int>(schedule.family == Family::Warp && winners_need_row) +
+                   static_cast<int>(spec.hidden_size > 0); // a gate's logits cannot be loaded again
+  const int turn = std::min(schedule.vector, 4) * schedule.lanes;
+  const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (turn < kWarpSize ? turn : 0));
+  const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
+  const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
+  return bins +
+         schedule.rows_per_block * (rows * row + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
+}
+
+const char *route_objection(const RouterSpec &spec, const RouteSchedule &schedule, int reserved_bytes) {
+  if (const char *reason = objection_to_shape(spec, schedule))
+    return reason;
+  if (const char *reason = objection_to_selection(spec, schedule))
+    return reason;
+  return route_shared_bytes(spec, schedule) + reserved_bytes > kMostSharedBytes
+             ? "a block would need over 48 KiB of shared memory"
+             : nullptr;
+}
+
+Launch route_launch(const RouterSpec &spec, const Schedule &whole) {
+  const RouteSchedule route = whole.get<RouteSchedule>().value();
+  const bool sorts = spec.sort != Sort::None;
+  return {.spec = Spec(spec)->of_kernels(),
+          .schedule = whole,
+          .task = "route",
+          .name = cat("moe_route_", sorts ? "sort_e" : "e", spec.experts, "_k", spec.top_k),
+          .purpose = cat("each row's best ", spec.top_k, " of ", spec.experts, " experts, and their weights",
+                         sorts ? ", sorted" : ""),
+          .threads = route.threads(),
+          .blocks = ceil_div(Extent::rows(), route.rows_per_block)};
+}
+
+std::vector<const Space *> RouterDefinition::spaces() const { return {&RouteSchedule::space()}; }
+
+const char *RouterDefinition::objection(const Schedule &schedule, const Target & /*target*/) const {
+  const auto route = schedule.get<RouteSchedule>();
+  return route ? route_objection(spec(), *route) : nullptr;
+}
+
+std::vector<Launch> RouterDefinition::launches(const Schedule &schedule, std::int64_t rows,
+                                               const Target & /*target*/) const {
+  return rows == 0 ? std::vector<Launch>() : std::vector{route_launch(spec(), schedule)};
+}
+
+} // namespace moegen

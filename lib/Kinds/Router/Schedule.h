@@ -1,0 +1,45 @@
+// How a routing kernel spreads its work.
+#pragma once
+
+#include "Kernel/Launch.h"
+#include "Kinds/Router/Spec.h"
+
+namespace moegen {
+
+enum class Family : std::uint8_t {
+  Warp,  // a warp for each row, in K rounds of warp-wide reduction: the least latency
+  Lanes, // 1 to 32 lanes for each row: the fewest instructions
+};
+
+// When the next kernel may launch. An early launch hides its latency, but its blocks are then placed while ours still
+// hold the GPU, and may pile up on a few multiprocessors.
+enum class Trigger : std::uint8_t { First, AfterSelection };
+
+struct RouteSchedule {
+  Family family = Family::Warp;
+  int lanes = kWarpSize;
+  int rows_per_block = 1;
+  int vector = 1;  // experts a lane loads at once
+  int buckets = 0; // Lanes only: how many maxima set the filter's threshold; 0 scans the row K times instead
+  Trigger trigger = Trigger::First;
+
+  [[nodiscard]] int threads() const { return lanes * rows_per_block; }
+  // How many of a row's `experts` a lane holds, padding included.
+  [[nodiscard]] int slots(int experts) const { return (experts + lanes * vector - 1) / (lanes * vector) * vector; }
+
+  // Its names are such as "warp-rows4-vec4" or "lanes8-rows16-vec4-filter32".
+  static const Space &space();
+  auto knobs() { return std::tie(family, lanes, rows_per_block, vector, buckets, trigger); }
+};
+
+// An upper bound on what the templates declare.
+int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule);
+
+// Why this spec cannot run under this schedule, or null. The kernel has other uses for `reserved_bytes` of shared
+// memory.
+const char *route_objection(const RouterSpec &spec, const RouteSchedule &schedule, int reserved_bytes = 0);
+
+// `whole` also has the parts of a gate whose logits it adds up, and of a sort that is fused with it.
+Launch route_launch(const RouterSpec &spec, const Schedule &whole);
+
+} // namespace moegen

@@ -1,0 +1,120 @@
+// The one place where a router's spec is judged.
+#include <algorithm>
+
+#include "Kernel/Expression.h"
+#include "Kernel/FieldChecks.h"
+#include "Kinds/Router/Chain.h"
+
+namespace moegen {
+namespace {
+
+void check_score(const RouterSpec &spec) {
+  if (!is_built_in(spec.score))
+    expression_text(parse_expression(spec.score));
+  check_f32("logit_scale", spec.logit_scale);
+  check_f32("softcap", spec.softcap);
+  if (spec.softcap != 0 && (spec.softcap < 1e-30 || spec.softcap > 1e30))
+    refuse("softcap must be 0 (off) or from 1e-30 to 1e30, not ", spec.softcap);
+  if (spec.vl_bias != VlBias::None && spec.bias == Bias::None)
+    refuse("vl_bias needs a bias, which is none");
+}
+
+void check_weights(const RouterSpec &spec) {
+  check_f32("epsilon", spec.epsilon);
+  if (spec.epsilon < 0)
+    refuse("epsilon must not be negative, and is ", spec.epsilon);
+  check_f32("scale", spec.scale);
+}
+
+void check_shared_experts(const RouterSpec &spec) {
+  check_range("shared_experts", spec.shared_experts, 0, kMostTopK);
+  check_f32("shared_weight", spec.shared_weight);
+  if (spec.shared_experts == 0)
+    return;
+  if (spec.remap != Remap::None && !spec.shared_id)
+    refuse("shared_id must be given with a remap, since ", spec.experts, " may be a physical id");
+  check_range(spec.packed ? "with packed, shared_id" : "shared_id", shared_id(spec), 0,
+              (spec.packed ? 1 << 15 : 1 << 30) - spec.shared_experts);
+  if (spec.remap == Remap::None && shared_id(spec) < spec.experts)
+    refuse("shared_id (", shared_id(spec), ") is the id of one of the ", spec.experts,
+           " routed experts; set it to at least ", spec.experts, ", or leave it unset");
+}
+
+void check_outputs(const RouterSpec &spec) {
+  check_range("padding_id", spec.padding_id, -1, 0);
+  if (spec.packed && spec.weights_dtype == DType::F16 && !spec.dense_weights)
+    refuse("packed holds bf16 weights, so weights_dtype cannot be f16");
+  if (spec.packed && spec.ids_dtype == DType::I64 && !spec.logical_ids)
+    refuse("packed is i32, so ids_dtype cannot be i64");
+  if ((spec.dense_weights || spec.dense_logits) && (spec.select == Select::Table || spec.select == Select::Given))
+    refuse(spec.dense_weights ? "dense_weights" : "dense_logits",
+           " needs distinct ids, which select: ", name_of(spec.select), " does not promise");
+}
+
+void check_groups(const RouterSpec &spec) {
+  check_range("groups", spec.groups, 1, spec.experts);
+  if (spec.experts % spec.groups != 0)
+    refuse("groups (", spec.groups, ") must divide experts (", spec.experts, ")");
+  check_range("groups_kept", groups_kept(spec), 1, spec.groups);
+  check_range("group_top", group_top(spec), 1, kMostExperts);
+  const int kept = spec.experts / spec.groups * groups_kept(spec);
+  if (spec.top_k > kept)
+    refuse("top_k (", spec.top_k, ") is more than the ", kept, " experts that groups_kept leaves");
+}
+
+void check_gate(const RouterSpec &spec) {
+  constexpr int kMostGatedGroups = 2048; // which fit in shared memory beside the logits
+  if (spec.hidden_size != 0 && spec.groups > kMostGatedGroups)
+    refuse("with a gate, groups must be at most ", kMostGatedGroups, ", not ", spec.groups);
+  if (const std::optional<GateSpec> gate = gate_of(spec))
+    Spec(*gate)->validate();
+  else if (spec.hidden_dtype != DType::BF16 || spec.gate_dtype.value_or(DType::BF16) != DType::BF16)
+    refuse("hidden_dtype and gate_dtype need a hidden_size, without which there is no gate");
+}
+
+void check_sort(const RouterSpec &spec) {
+  const std::optional<SortSpec> sort = sort_of(spec);
+  if (!sort) {
+    if (spec.sort_map != SortMap::None || spec.sort_experts)
+      refuse("sort_map and sort_experts need a sort, which is none");
+    return;
+  }
+  if (spec.packed)
+    refuse("a sort reads ids and weights, so it cannot go with packed");
+  if (spec.remap != Remap::None && !spec.sort_experts)
+    refuse("sort_experts must be given with a remap: it is the number of physical ids, shared experts' included");
+  if (spec.remap == Remap::Static && spec.sort_map != SortMap::None)
+    refuse("sort_map cannot go with remap: static, since both read expert_map; fold the two maps into one");
+  if (spec.remap == Remap::None && sort->experts < spec.experts)
+    refuse("sort_experts (", sort->experts, ") would drop some of the ", spec.experts,
+           " experts; it counts global ids, also with a sort_map");
+  if (spec.shared_experts > 0 && sort->experts < shared_id(spec) + spec.shared_experts)
+    refuse("sort_experts (", sort->experts, ") would drop shared experts, whose ids go up to ",
+           shared_id(spec) + spec.shared_experts - 1);
+  check_range("sort_experts", sort->experts, 1, kMostExperts);
+  Spec(*sort)->validate();
+}
+
+} // namespace
+
+void RouterSpec::validate() const {
+  check_range("experts", experts, 1, kMostExperts);
+  check_range("top_k", top_k, 1, std::min(experts, kMostTopK));
+  check_known("bias", bias);
+  check_known("vl_bias", vl_bias);
+  check_known("guard", guard);
+  check_known("select", select);
+  check_known("remap", remap);
+  check_score(*this);
+  check_groups(*this);
+  check_weights(*this);
+  check_shared_experts(*this);
+  check_float("logits_dtype", logits_dtype);
+  check_float("weights_dtype", weights_dtype);
+  check_ids_dtype(ids_dtype);
+  check_outputs(*this);
+  check_gate(*this);
+  check_sort(*this);
+}
+
+} // namespace moegen

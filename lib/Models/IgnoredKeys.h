@@ -1,0 +1,11 @@
+// Keys by which other families choose their arithmetic, in a config whose family's rules did not read them.
+#pragma once
+
+#include "Models/ModelConfig.h"
+
+namespace moegen {
+
+// Disputes those that ask for another router than the rules gave, and refuses those that ask for one with no spec.
+void dispute_ignored_keys(const Config &config, const ModelRouters &model);
+
+} // namespace moegen

@@ -1,1 +1,0 @@
-moegen_library(reference moegen_tensor)

@@ -1,0 +1,23 @@
+"""The activations. Their keywords are their spec's fields."""
+
+import torch
+
+from moegen._kernel import Kernel
+
+
+class Activation(Kernel):
+    """The activation between an expert's GEMMs."""
+
+    __module__ = "moegen"
+    _kind = "activation"
+
+    def __call__(
+        self,
+        input: torch.Tensor,  # noqa: A002 - the tensor's documented name
+        valid_rows: torch.Tensor | None = None,
+        *,
+        out: torch.Tensor | None = None,
+        **constants: float | None,
+    ) -> torch.Tensor:
+        """Rows from `valid_rows` on are neither read nor written. `constants`, such as `limit`, replace the spec's."""
+        return self._run({"input": input, "valid_rows": valid_rows, **constants}, None if out is None else (out,))[0]

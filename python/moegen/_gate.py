@@ -1,0 +1,17 @@
+"""The gate. Its keywords are its spec's fields."""
+
+import torch
+
+from moegen._kernel import Kernel
+
+
+class Gate(Kernel):
+    """From hidden states to logits, for up to `gate_rows` rows."""
+
+    __module__ = "moegen"
+    _kind = "gate"
+
+    def __call__(
+        self, hidden: torch.Tensor, gate_weights: torch.Tensor, *, out: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        return self._run({"hidden": hidden, "gate_weights": gate_weights}, None if out is None else (out,))[0]

@@ -1,0 +1,34 @@
+"""The sort. Its keywords are its spec's fields."""
+
+from collections.abc import Sequence
+
+import torch
+
+from moegen._kernel import Kernel, Outputs
+
+
+class Sorter(Kernel):
+    """A stable sort of anyone's ids by expert."""
+
+    __module__ = "moegen"
+    _kind = "sort"
+
+    def __call__(
+        self,
+        ids: torch.Tensor,
+        weights: torch.Tensor | None = None,
+        expert_map: torch.Tensor | None = None,
+        *,
+        block_size: int | None = None,
+        sorted_length: int | None = None,
+        out: Sequence[torch.Tensor] | None = None,
+    ) -> Outputs:
+        """The layout `blocks` takes `block_size`, and `ragged` takes `weights`."""
+        named = {
+            "ids": ids,
+            "weights": weights,
+            "expert_map": expert_map,
+            "block_size": block_size,
+            "sorted_length": sorted_length,
+        }
+        return self._run_named(named, out)

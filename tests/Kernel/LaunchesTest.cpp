@@ -1,0 +1,65 @@
+#include "Kernel/Launch.h"
+
+#include "Common/Assertions.h"
+#include "Kernel/Scheduling.h"
+#include "Kinds/Activation/Spec.h"
+#include "Kinds/Gate/Schedule.h"
+#include "Kinds/Router/Spec.h"
+#include "Kinds/Sort/Schedule.h"
+
+namespace moegen::test {
+namespace {
+
+using Tasks = std::vector<std::string_view>;
+
+Tasks tasks_of(const Spec &spec, std::string_view schedule, std::int64_t rows) {
+  Tasks tasks;
+  for (const Launch &launch : launches_of(spec, parse_legal_schedule(spec, schedule), rows))
+    tasks.push_back(launch.task);
+  return tasks;
+}
+
+TEST(Launches, ARouterSwitchesKernelsAtTheStatedRows) {
+  const RouterSpec spec = {.experts = 64, .top_k = 8, .hidden_size = 1024, .sort = Sort::Blocks};
+  const char *schedule = "gate-experts16-rows8-warps8+warp-rows4-vec1+sort-threads128-tiles16-recount-fused8";
+  EXPECT_EQ(tasks_of(spec, schedule, 0), Tasks{kSortTask});
+  EXPECT_EQ(tasks_of(spec, schedule, 8), (Tasks{kProjectPartsTask, "route"}));
+  for (const int rows : {9, 64})
+    EXPECT_EQ(tasks_of(spec, schedule, rows), (Tasks{kProjectPartsTask, "route", kSortTask}));
+  for (const int rows : {65, 4096})
+    EXPECT_EQ(tasks_of(spec, schedule, rows), (Tasks{"route", kSortTask}));
+  EXPECT_EQ(tasks_of(SortSpec{8, 2}, "sort-threads128-tiles16-few4", 4), Tasks{kSortFewTask});
+  EXPECT_EQ(tasks_of(spec, schedule, 4097), (Tasks{"route", kCountTask, kSortTask}));
+}
+
+TEST(Launches, AGateAloneAddsItsPartsOnlyIfThereAreSeveral) {
+  const GateSpec spec = {.experts = 64, .hidden_size = 1024};
+  EXPECT_EQ(tasks_of(spec, "gate-experts16-rows8-warps8", 1), Tasks{kProjectTask});
+  EXPECT_EQ(tasks_of(spec, "gate-experts16-rows8-warps4", 1), (Tasks{kProjectPartsTask, kAddPartsTask}));
+}
+
+TEST(Launches, EveryExtremeSpecHasLegalSchedulesWhoseNamesReadBack) {
+  for (const Spec &spec : std::vector<Spec>{
+           GateSpec{1, 8}, GateSpec{4096, 1 << 20}, GateSpec{4096, 1 << 20, DType::F16, DType::F32}, SortSpec{1, 1},
+           SortSpec{4096, 128, Sort::Ragged}, ActivationSpec{.width = 1}, ActivationSpec{.width = 1 << 24},
+           RouterSpec{.experts = 4096, .top_k = 64, .hidden_size = 8192, .sort = Sort::Ragged}})
+    for (const Schedule &schedule : heuristic_schedules(spec))
+      EXPECT_TRUE(parse_legal_schedule(spec, schedule.name()) == schedule) << schedule.name();
+}
+
+TEST(Launches, IllegalSchedulesAreRefusedWithTheReason) {
+  const auto refused = [](const Spec &spec, const char *name, const char *reason) {
+    return refuses(reason, [&] { parse_legal_schedule(spec, name); });
+  };
+  EXPECT_TRUE(refused(GateSpec{8, 8192}, "gate-experts16-rows8-warps2", "more than 16 parts"));
+  EXPECT_TRUE(refused(GateSpec{8, 8192, DType::BF16, DType::F32}, "gate-experts16-rows8-warps8", "an f32 gate"));
+  EXPECT_TRUE(refused(SortSpec{8, 2}, "sort-threads128-tiles16-fused4", "no router to fuse"));
+  EXPECT_TRUE(refused(SortSpec{8, 2}, "sort-threads64-tiles16", "threads must be one of 128, 256, 512, 1024"));
+  EXPECT_TRUE(refused(SortSpec{.experts = 8, .top_k = 2, .pdl = false}, "sort-threads128-tiles16-late", "without pdl"));
+  EXPECT_TRUE(refused(SortSpec{8, 2}, "sort-threads128", "is not of the form"));
+  EXPECT_TRUE(refused(ActivationSpec{.width = 6}, "act-threads128-vec4-unroll1-blocks1024", "must divide width"));
+  EXPECT_TRUE(refused(RouterSpec{.experts = 8, .top_k = 2, .sort = Sort::Blocks}, "warp-rows4-vec1", "+sort-threads"));
+}
+
+} // namespace
+} // namespace moegen::test
