@@ -27,8 +27,8 @@ const std::vector<KindCases> &kind_cases() {
     std::vector<KindCases> made;
     for (const auto make : makers())
       made.push_back(make());
-    std::ranges::stable_sort(
-        made, {}, [](const KindCases &cases) { return std::ranges::find(kinds(), cases.kind, &Kind::name); });
+    std::ranges::sort(made, {},
+                      [](const KindCases &cases) { return std::ranges::find(kinds(), cases.kind, &Kind::name); });
     return made;
   }();
   return all;

@@ -84,7 +84,7 @@ TEST_F(SignatureTest, FillsInSizesFromEarlierOnes) {
   EXPECT_EQ(signature.at("batches").shape_in(checked()), (std::vector<std::int64_t>{3, 3, 4}));
   EXPECT_EQ(checked()[signature.at("token_stride").slot].integer(), 4);
   set("capacity", 32);
-  EXPECT_EQ(signature.at("batches").shape_in(checked()), (std::vector<std::int32_t>{3, 64, 4}));
+  EXPECT_EQ(signature.at("batches").shape_in(checked()), (std::vector<std::int64_t>{3, 32, 4}));
 }
 
 TEST_F(SignatureTest, RefusesASizeOutsideARangeThatOtherSizesSet) {
