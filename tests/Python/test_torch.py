@@ -128,6 +128,7 @@ def test_autograd_notices_that_out_was_overwritten(device):
         loss.backward()
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no torch.jit.trace")
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*:DeprecationWarning", "ignore::torch.jit.TracerWarning")
 def test_a_jit_trace_records_the_call(device):
     logits = torch.randn(4, 8, device=device)
