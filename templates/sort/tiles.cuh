@@ -9,7 +9,8 @@ namespace moe {
 // Called by: any thread. Shared memory: none. Barriers: none.
 template <class S> MOE_FN Tile this_tile(i64 rows) {
   const u32 slots = static_cast<u32>(rows) * S::kColumns;
-  const u32 each = (slots + S::tiles() * S::kThreads - 1) / (S::tiles() * S::kThreads) * S::kThreads;
+  const u32 threads = max(S::tiles(), 1U) * S::kThreads; // with no rows, there are only padders
+  const u32 each = (slots + threads - 1) / threads * S::kThreads;
   const u32 first = min(block_index() * each, slots);
   return {ahead(first), ahead(min(first + each, slots)), slots};
 }
