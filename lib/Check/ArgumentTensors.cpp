@@ -11,7 +11,8 @@ namespace {
 constexpr double kMostElements = 1 << 30;
 
 double elements_in(const std::vector<std::int64_t> &shape) {
-  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
+  return std::accumulate(shape.begin(), shape.end(), 1.0,
+                         [](double total, std::int64_t size) { return total * static_cast<double>(size); });
 }
 
 // With the sizes that the tensors' shapes imply.

@@ -76,8 +76,8 @@ void Signature::finish(const Extent &workspace_bytes) {
   for (Argument &argument : arguments_) {
     for (Extent &extent : argument.shape)
       extent = placed(extent);
-    if (argument.stride)
-      argument.stride = placed(*argument.stride);
+    if (std::optional<Extent> &stride = argument.stride)
+      stride = placed(*stride);
     argument.least = placed(argument.least);
     argument.most = placed(argument.most);
   }
@@ -144,7 +144,7 @@ bool Signature::has_work(const Frame &frame) const {
 }
 
 std::string Signature::need_for(const Argument &argument) const {
-  std::string text = cat("this spec needs it as ", argument.describe());
+  const std::string text = cat("this spec needs it as ", argument.describe());
   std::vector<std::string> leads;
   for (const Argument &lead : arguments_)
     if (lead.leads)

@@ -126,8 +126,10 @@ void check_layers(const Config &config, const ModelRouters &model, const Request
         continue;
       const Json &value = member.empty() ? entries[layer] : entries[layer].at(member);
       const std::string key = cat(list, '[', layer, ']', member.empty() ? "" : ".", member);
-      if (!value.is_null() && !request.is_met({value, config.path(key)}, spec))
-        return dispute(config, key, value, request.field, spec);
+      if (!value.is_null() && !request.is_met({value, config.path(key)}, spec)) {
+        dispute(config, key, value, request.field, spec);
+        return;
+      }
     }
   }
 }

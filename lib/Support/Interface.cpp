@@ -8,10 +8,11 @@ namespace {
 Interface in_use = Interface::Library;
 
 std::string literal(std::string_view value) {
-  if (value == "true" || value == "false")
-    return in_use == Interface::Python ? (value == "true" ? "True" : "False") : std::string(value);
-  return value.find_first_not_of("0123456789+-.e") == std::string_view::npos ? std::string(value)
-                                                                             : cat('"', value, '"');
+  const bool is_switch = value == "true" || value == "false";
+  if (is_switch && in_use == Interface::Python)
+    return value == "true" ? "True" : "False";
+  return is_switch || value.find_first_not_of("0123456789+-.e") == std::string_view::npos ? std::string(value)
+                                                                                          : cat('"', value, '"');
 }
 
 } // namespace

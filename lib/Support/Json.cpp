@@ -34,7 +34,7 @@ class Builder final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Bui
 public:
   explicit Builder(Json &root) : root_(root) {}
 
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names
+  // NOLINTBEGIN(readability-identifier-naming, bugprone-derived-method-shadowing-base-method): RapidJSON's names
   bool Null() { return put(nullptr); }
   bool Bool(bool value) { return put(value); }
   bool StartObject() { return open(Json::object()); }
@@ -66,7 +66,7 @@ public:
     levels_.back().members.emplace_back(std::move(name), nullptr);
     return true;
   }
-  // NOLINTEND(readability-identifier-naming)
+  // NOLINTEND(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
 
 private:
   struct Level {
@@ -130,9 +130,9 @@ std::string_view cause_of(rapidjson::ParseErrorCode code, std::string_view befor
   const std::size_t line_start = before.rfind('\n') + 1;
   const std::string_view cause = cause_of(error.Code(), before, after);
   const std::string_view next = trim(take_line(after));
+  const std::string place = next.empty() ? "" : ", at " + quote(next);
   refuse("not valid JSON: line ", std::ranges::count(before, '\n') + 1, ", column ", before.size() - line_start + 1,
-         before.size() == text.size() ? ", where the text ends" : (next.empty() ? "" : ", at " + quote(next)), ": ",
-         cause);
+         before.size() == text.size() ? ", where the text ends" : place, ": ", cause);
 }
 
 [[noreturn]] void refuse_value(const Json &value, std::string_view field, std::string_view expected) {

@@ -39,7 +39,7 @@ std::string lower_case(std::string_view text) { return llvm::StringRef(text).low
 
 std::string_view trim(std::string_view text) { return llvm::StringRef(text).trim(" \t\r\n"); }
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   return llvm::join(parts_of(text, from), to);
 }
 

@@ -34,7 +34,7 @@ std::string_view take_line(std::string_view &text);
 std::string shortest(float value);
 std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);
-std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 // Someone's text for a message: in quotes, without control characters, and cut short if it is long.
 std::string quote(std::string_view text);

@@ -47,7 +47,7 @@ testing::AssertionResult LateCall::is_right() const {
   const Tensors outputs = call_.outputs();
   if (outputs == right_outputs_)
     return testing::AssertionSuccess();
-  testing::AssertionResult result = routes_right(spec_, inputs_, outputs);
+  const testing::AssertionResult result = routes_right(spec_, inputs_, outputs);
   if (result)
     right_outputs_ = outputs;
   return result;

@@ -129,7 +129,7 @@ void expect_the_struct_binds(const KindCases &cases) {
     EXPECT_TRUE(used.contains(member.name)) << "no small scenario takes " << member.name;
 }
 
-const AtStart kind_tests([] {
+void add_kind_tests() {
   for (const Kind *kind : kinds())
     add_test(cat(kind->name, "/Kind"), "HasCases", [kind] { expect_cases(*kind); });
   for (const KindCases &cases : kind_cases())
@@ -138,7 +138,9 @@ const AtStart kind_tests([] {
                                        {"ReferencePassesItsOwnCheck", expect_the_reference_passes_its_check},
                                        {"StructOfArgumentsBinds", expect_the_struct_binds}})
       add_test(cat(cases.kind, "/Kind"), name, std::bind_front(expect, std::cref(cases)));
-});
+}
+
+const AtStart kind_tests(add_kind_tests);
 
 } // namespace
 } // namespace moegen::test

@@ -8,9 +8,11 @@
 namespace moegen::test {
 namespace {
 
-const AtStart scenarios([] {
+void add_scenarios() {
   add_scenario_tests(Hardware::Emulator, []() -> std::unique_ptr<Rig> { return std::make_unique<EmulatedRig>(); });
-});
+}
+
+const AtStart scenarios(add_scenarios);
 
 // Shows that the tests of late inputs can fail.
 TEST(EmulatedPdl, AWaitAfterTheLoadsIsNoticed) {

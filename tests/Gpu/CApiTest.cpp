@@ -142,7 +142,7 @@ TEST_F(GpuCApi, DistributionsForAnotherNumberOfExpertsAreRefused) {
   moegen_route_args args = to_c(args_of<RouteArgs>(spec, call));
   ASSERT_EQ(moegen_distributions_bind(distributions.get(), 0, &args), MOEGEN_OK) << moegen_last_error();
   EXPECT_EQ(moegen_router_launch(prepare(spec).get(), &args, stream().handle()), MOEGEN_INVALID_INPUT);
-  EXPECT_TRUE(contains(moegen_last_error(), "distribution is for 8 experts, and the router has 16"));
+  EXPECT_TRUE(contains(moegen_last_error(), "distribution_size must be 16, not 8"));
 }
 
 TEST_F(GpuCApi, FieldsPastAnOlderStructAreNotRead) {

@@ -5,9 +5,11 @@
 namespace moegen::test {
 namespace {
 
-const AtStart scenarios([] {
+void add_scenarios() {
   add_scenario_tests(Hardware::Gpu, []() -> std::unique_ptr<Rig> { return std::make_unique<GpuRig>(); });
-});
+}
+
+const AtStart scenarios(add_scenarios);
 
 } // namespace
 } // namespace moegen::test

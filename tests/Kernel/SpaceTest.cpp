@@ -36,7 +36,7 @@ struct Copying {
 TEST(Space, ANameHasEachNumberAndTheSwitchesThatAreOn) {
   EXPECT_EQ(Part::of(Tiling()).name(), "tile-rows8-stages2");
   EXPECT_EQ(Part::of(Tiling{16, 1, false, true}).name(), "tile-rows16-stages1-late");
-  const Tiling read = Tiling::space().parse("tile-rows16-stages2-swizzle").value().as<Tiling>();
+  const auto read = Tiling::space().parse("tile-rows16-stages2-swizzle").value().as<Tiling>();
   EXPECT_EQ(std::tie(read.rows, read.stages, read.swizzle, read.late), std::tuple(16, 2, true, false));
 }
 

@@ -61,7 +61,7 @@ void expect_constants_are_launch_arguments(const Plan &plan, const Device &devic
   const DeviceCall call(spec, device, inputs);
   Frame frame = call.frame();
   float value = 0;
-  for (const Constant &constant : kConstants) {
+  for (const Constant &constant : every_constant()) {
     if (!takes(spec.formula, constant))
       continue;
     value += 0.75;
@@ -74,7 +74,7 @@ void expect_constants_are_launch_arguments(const Plan &plan, const Device &devic
 
 Spec draft(Dice &dice, const Sizes &most) {
   ActivationSpec spec = {any<Formula>(dice), random_size(dice, most.width), float_type(dice), dice.chance(0.7)};
-  for (const Constant &constant : kConstants)
+  for (const Constant &constant : every_constant())
     if (takes(spec.formula, constant) && dice.chance(0.5))
       spec.*constant.in_spec = dice.one_of({0.5, 1.702, 7, 25});
   return spec;

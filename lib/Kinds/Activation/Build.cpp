@@ -104,7 +104,7 @@ void build_turn(KernelBuilder &kernel, Formula formula, Value turn) {
                                      {.result = "operands", .constants = {{"Form", form_name(input_form(formula))}}});
   llvm::SmallVector<llvm::StringRef> names = {"g", "u"};
   llvm::SmallVector<Input> inputs = {operands};
-  for (const Constant &constant : kConstants) {
+  for (const Constant &constant : every_constant()) {
     if (takes(formula, constant)) {
       names.push_back(constant.name);
       inputs.push_back(kernel.argument(constant.name));

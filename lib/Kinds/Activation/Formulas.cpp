@@ -34,15 +34,17 @@ void check_cap(std::string_view name, double value) {
     refuse(name, " must be at most 1e9, not ", value);
 }
 
-} // namespace
-
-constinit const std::array<Constant, 5> kConstants = {{
+constexpr auto kConstants = std::to_array<Constant>({
     {"limit", &ActivationSpec::limit, &Constants::limit, check_positive},
     {"alpha", &ActivationSpec::alpha, &Constants::alpha, check_f32},
     {"beta", &ActivationSpec::beta, &Constants::beta, check_f32},
     {"gate_cap", &ActivationSpec::gate_cap, &Constants::gate_cap, check_cap},
     {"up_cap", &ActivationSpec::up_cap, &Constants::up_cap, check_cap},
-}};
+});
+
+} // namespace
+
+std::span<const Constant> every_constant() { return kConstants; }
 
 InputForm input_form(Formula formula) {
   if (formula == Formula::Relu2)

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "Support/Names.h"
@@ -37,7 +38,7 @@ struct Constant {
   void (*check)(std::string_view name, double value); // refuses one that it cannot have
 };
 
-extern const std::array<Constant, 5> kConstants;
+std::span<const Constant> every_constant();
 
 bool takes(Formula formula, const Constant &constant);
 ActivationSpec with_usual_constants(ActivationSpec spec);

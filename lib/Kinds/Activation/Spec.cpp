@@ -33,7 +33,7 @@ void ActivationDefinition::validate() const {
   check_known("formula", spec().formula);
   check_range("width", spec().width, 1, 1 << 24);
   check_float("dtype", spec().dtype);
-  for (const Constant &constant : kConstants) {
+  for (const Constant &constant : every_constant()) {
     const std::optional<double> value = spec().*constant.in_spec;
     if (value && !takes(spec().formula, constant))
       refuse("the formula ", name_of(spec().formula), " has no ", constant.name);
@@ -61,7 +61,7 @@ Signature ActivationDefinition::signature() const {
   signature.add({"output", Role::Output, spec().dtype, {rows, spec().width}, Extent::size("output_stride")});
   signature.add({.name = "valid_rows", .role = Role::Input, .dtype = DType::I32, .shape = {1}, .is_optional = true});
   const ActivationSpec whole = with_usual_constants(spec());
-  for (const Constant &constant : kConstants)
+  for (const Constant &constant : every_constant())
     signature.add_if(takes(spec().formula, constant), {.name = constant.name,
                                                        .role = Role::Factor,
                                                        .dtype = DType::F32,

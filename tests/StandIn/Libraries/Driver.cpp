@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "StandIn.h"
@@ -143,7 +144,7 @@ int cuLaunchKernelEx(const cuda::LaunchConfig *config, const Object *function, v
   const auto *stream = static_cast<const Object *>(config->stream);
   if (function->context != current() || (stream != nullptr && stream->context != current()))
     return BadHandle;
-  if (static_cast<int>(config->shared_bytes) > function->most_shared_bytes)
+  if (std::cmp_greater(config->shared_bytes, function->most_shared_bytes))
     return BadValue;
   last_launch = {.count = last_launch.count + 1,
                  .device = static_cast<int>(current() - archs.data()),
