@@ -87,12 +87,17 @@ void Context::launch(const Launch &launch, void **parameters, Handle stream) con
 }
 
 ContextScope::ContextScope(const Context &context) : driver_(driver()) {
-  check(driver_.push_context(context.handle()), "enter the GPU's context");
+  Handle current = nullptr;
+  check(driver_.current_context(&current), "find the current context");
+  has_pushed_ = current != context.handle();
+  if (has_pushed_)
+    check(driver_.push_context(context.handle()), "enter the GPU's context");
 }
 
 ContextScope::~ContextScope() {
   Handle popped = nullptr;
-  driver_.pop_context(&popped);
+  if (has_pushed_)
+    driver_.pop_context(&popped);
 }
 
 } // namespace moegen::cuda

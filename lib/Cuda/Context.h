@@ -54,6 +54,7 @@ public:
 
 private:
   const Driver &driver_;
+  bool has_pushed_ = false;
 };
 
 } // namespace moegen::cuda

@@ -80,6 +80,8 @@ void Signature::finish(const Extent &workspace_bytes) {
       stride = placed(*stride);
     argument.least = placed(argument.least);
     argument.most = placed(argument.most);
+    if (argument.is_integer() && argument.has_range() && argument.slot != kRowsSlot)
+      ranged_slots_.push_back(argument.slot);
   }
 }
 
@@ -125,8 +127,9 @@ void Signature::check_rows(std::int64_t rows) const {
 void Signature::complete(Frame &frame) const {
   const std::int64_t rows = frame.rows();
   check_rows(rows);
-  for (const Argument &argument : arguments_) {
-    if (!argument.is_integer() || !argument.rows.holds(rows) || (rows == 0 && argument.role == Role::Stride))
+  for (const std::size_t slot : ranged_slots_) {
+    const Argument &argument = arguments_[slot];
+    if (!argument.rows.holds(rows) || (rows == 0 && argument.role == Role::Stride))
       continue;
     const std::int64_t value = frame[argument.slot].integer();
     const std::int64_t least = argument.least.in(frame);

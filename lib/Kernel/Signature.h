@@ -111,6 +111,7 @@ public:
 private:
   std::vector<Argument> arguments_;
   std::vector<std::string_view> unused_names_;
+  std::vector<std::size_t> ranged_slots_; // of the integers that complete() must visit
   Extent workspace_bytes_ = 0;
   Frame usual_;
 };

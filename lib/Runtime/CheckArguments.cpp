@@ -101,7 +101,7 @@ Footprint checked_workspace(const Signature &signature, const Frame &frame) {
 
 } // namespace
 
-void check_arguments(const Signature &signature, const Frame &frame) {
+void check_arguments(const Signature &signature, const Frame &frame, bool needs_workspace) {
   const std::int64_t rows = frame.rows();
   Footprints footprints;
   for (const Argument &argument : signature.arguments()) {
@@ -115,7 +115,8 @@ void check_arguments(const Signature &signature, const Frame &frame) {
     check_pointer(argument, frame[argument.slot]);
     footprints.add(footprint_of(argument, frame));
   }
-  footprints.add(checked_workspace(signature, frame));
+  if (needs_workspace)
+    footprints.add(checked_workspace(signature, frame));
 }
 
 } // namespace moegen

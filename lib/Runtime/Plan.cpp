@@ -28,9 +28,12 @@ Plan::Plan(Spec spec, const Loader &load, const Target &target, const PerBucket<
   }
   std::vector<Step> steps(distinct.size());
   parallel_for(distinct.size(), [&](std::size_t i) { steps[i] = prepare(distinct[i], load); });
-  for (Sequence &sequence : sequences_)
-    for (const Launch &launch : launches_for(sequence.rows))
-      sequence.steps.push_back(steps[std::ranges::find(distinct, launch) - distinct.begin()]);
+  for (Sequence &sequence : sequences_) {
+    for (const Launch &launch : launches_for(sequence.rows)) {
+      const Step &step = sequence.steps.emplace_back(steps[std::ranges::find(distinct, launch) - distinct.begin()]);
+      sequence.uses_workspace |= std::ranges::count(step.slots, signature_.workspace_slot()) > 0;
+    }
+  }
 }
 
 Plan::Plan(Spec spec, const Device &device, const PerBucket<Schedule> &schedules,
@@ -55,17 +58,22 @@ std::size_t Plan::workspace_bytes(std::int64_t max_rows) const {
   return signature_.workspace_bytes(max_rows);
 }
 
-void Plan::launch(Frame &frame, void *stream) const {
+bool Plan::uses_workspace(std::int64_t rows) const {
+  return std::ranges::any_of(sequences_,
+                             [&](const Sequence &one) { return one.uses_workspace && one.rows.holds(rows); });
+}
+
+void Plan::launch(Frame &frame, void *stream, bool needs_workspace) const {
   if (!signature_.has_work(frame))
     return;
   signature_.complete(frame);
-  check_arguments(signature_, frame);
+  check_arguments(signature_, frame, needs_workspace);
   const auto sequence =
       std::ranges::find_if(sequences_, [&](const Sequence &one) { return one.rows.holds(frame.rows()); });
   if (sequence == sequences_.end())
     fail(ErrorKind::Internal, "no kernel was prepared for ", frame.rows(), " rows");
   for (const Step &step : sequence->steps) {
-    std::array<void *, kMostArguments> parameters{};
+    std::array<void *, kMostArguments> parameters;
     std::ranges::transform(step.slots, parameters.begin(), [&](std::size_t slot) { return &frame[slot]; });
     step.kernel->launch(static_cast<unsigned>(step.blocks.in(frame)), parameters.data(), stream);
   }

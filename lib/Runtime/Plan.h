@@ -26,8 +26,11 @@ public:
   // Enough for any launch of up to `max_rows` rows.
   [[nodiscard]] std::size_t workspace_bytes(std::int64_t max_rows) const;
 
+  // Whether this plan's kernels touch it. A public face asks for it anyway, since another schedule's might.
+  [[nodiscard]] bool uses_workspace(std::int64_t rows) const;
+
   // It takes no lock and allocates nothing. The sizes that were left 0 are filled in.
-  void launch(Frame &frame, void *stream) const;
+  void launch(Frame &frame, void *stream, bool needs_workspace = true) const;
   void launch(const Frame &frame, void *stream) const {
     Frame own = frame;
     launch(own, stream);
@@ -43,6 +46,7 @@ private:
   struct Sequence {
     RowSpan rows;
     std::vector<Step> steps = {};
+    bool uses_workspace = false;
   };
 
   [[nodiscard]] Step prepare(const Launch &launch, const Loader &load) const;

@@ -1,5 +1,7 @@
 """The activations. Their keywords are their spec's fields."""
 
+from typing import Any
+
 import torch
 
 from moegen._kernel import Kernel
@@ -20,4 +22,7 @@ class Activation(Kernel):
         **constants: float | None,
     ) -> torch.Tensor:
         """Rows from `valid_rows` on are neither read nor written. `constants`, such as `limit`, replace the spec's."""
-        return self._run({"input": input, "valid_rows": valid_rows, **constants}, None if out is None else (out,))[0]
+        named: dict[str, Any] = constants
+        named["input"], named["valid_rows"] = input, valid_rows
+        output: torch.Tensor = self._run(named, None if out is None else (out,))[0]
+        return output

@@ -14,4 +14,6 @@ class Gate(Kernel):
     def __call__(
         self, hidden: torch.Tensor, gate_weights: torch.Tensor, *, out: torch.Tensor | None = None
     ) -> torch.Tensor:
-        return self._run({"hidden": hidden, "gate_weights": gate_weights}, None if out is None else (out,))[0]
+        named = {"hidden": hidden, "gate_weights": gate_weights}
+        output: torch.Tensor = self._run(named, None if out is None else (out,))[0]
+        return output

@@ -139,20 +139,17 @@ class Kernel:
         code = self._entry.native.emit(stage, rows, arch, name, launcher)
         return code if stage == "cubin" else code.decode()
 
-    def _run(self, named: dict[str, Any], out: Sequence[torch.Tensor] | None) -> tuple[torch.Tensor, ...]:
+    def _run(self, named: dict[str, Any], out: Sequence[torch.Tensor] | None, as_type: type | None = None) -> Any:
+        """Gives the outputs as a tuple, of `as_type` if there is one."""
         # The dispatcher costs several times what a launch does, so it is used only when something is watching.
         if not is_dynamo_compiling():
             if forward_ad._current_level >= 0:
                 _refuse_tangents(named)
             watched = _len_torch_dispatch_stack() or _is_tracing()
             if not watched and (outputs := self._launch_if_plain(named, out)) is not None:
-                return outputs
-        return _ops.dispatch(self._entry, named, out)
-
-    def _run_named(self, named: dict[str, Any], out: Sequence[torch.Tensor] | None) -> Outputs:
-        outputs: Any = self._run(named, out)
-        result: Outputs = outputs if type(outputs) is self._tuple else self._tuple(*outputs)
-        return result
+                return outputs if as_type is None or type(outputs) is as_type else tuple.__new__(as_type, outputs)
+        outputs = _ops.dispatch(self._entry, named, out)
+        return outputs if as_type is None else as_type(*outputs)
 
 
 def _refuse_tangents(named: dict[str, Any]) -> None:

@@ -50,7 +50,8 @@ class Router(Kernel):
     ) -> Outputs:
         """Routes on torch's current stream. `arguments` are the spec's other tensors and launch arguments, by name."""
         arguments["logits"] = logits
-        return self._run_named(arguments, out)
+        outputs: Outputs = self._run(arguments, out, self._tuple)
+        return outputs
 
 
 def routers_of(config: Config, *, like: str | None = None, **fields: Any) -> Routers:

@@ -31,4 +31,5 @@ class Sorter(Kernel):
             "block_size": block_size,
             "sorted_length": sorted_length,
         }
-        return self._run_named(named, out)
+        outputs: Outputs = self._run(named, out, self._tuple)
+        return outputs

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include <nanobind/stl/string_view.h>
+
 #include "Cuda/Workspaces.h"
 #include "Support/Errors.h"
 
@@ -26,7 +28,7 @@ std::string names_of(std::span<const Argument> arguments) {
 Call::Call(const Keywords &keywords, const nb::dict &named, bool cpu_allowed)
     : keywords_(keywords), frame_(keywords.signature.usual()) {
   for (const auto [key, value] : named) {
-    const std::string_view name = nb::borrow<nb::str>(key).c_str();
+    const auto name = nb::cast<std::string_view>(key);
     if (value.is_none())
       keywords.check_left_out(name);
     else
@@ -55,6 +57,7 @@ void Call::find_rows(bool cpu_allowed) {
     if (lead_.is_valid() && view.shape[0] != frame_.rows())
       refuse(keyword.name, " has ", view.shape[0], " rows, and ", lead_name_, " has ", frame_.rows());
     lead_ = given_.at(i);
+    lead_view_ = view;
     lead_name_ = keyword.name;
     device_ = view.device;
     frame_[kRowsSlot].set(view.shape[0]);
@@ -70,7 +73,7 @@ void Call::bind_input(const Argument &argument, nb::handle value) {
   } else if (argument.is_scalar()) {
     bind_scalar(argument, value);
   } else {
-    const View view = torch_.view(value, argument.name);
+    const View view = value.is(lead_) ? lead_view_ : torch_.view(value, argument.name);
     take_sizes(argument, view);
     bind_tensor(argument, value, view);
   }
@@ -147,13 +150,13 @@ nb::tuple Call::bind_outputs(nb::handle out) {
   const std::vector<Argument> &outputs = keywords_.outputs;
   if (out.is_none()) {
     keywords_.signature.complete(frame_);
-    nb::list made;
-    for (const Argument &output : outputs) {
-      const nb::object tensor = torch_.empty(lead_, output.dtype, output.shape_in(frame_));
+    auto made = nb::steal<nb::tuple>(PyTuple_New(std::ssize(outputs)));
+    for (Py_ssize_t i = 0; const Argument &output : outputs) {
+      nb::object tensor = torch_.empty(lead_, output.dtype, output.shape_in(frame_));
       frame_[output.slot].set(torch_.view(tensor, output.name).start());
-      made.append(tensor);
+      PyTuple_SetItem(made.ptr(), i++, tensor.release().ptr());
     }
-    return nb::tuple(made);
+    return made;
   }
 
   if ((!nb::isinstance<nb::tuple>(out) && !nb::isinstance<nb::list>(out)) || nb::len(out) != outputs.size())

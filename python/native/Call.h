@@ -37,6 +37,7 @@ private:
   Frame frame_;
   // The tensor that sets the row count and the device.
   nb::handle lead_;
+  View lead_view_ = {};
   std::string_view lead_name_;
   dlpack::Device device_ = {};
 };

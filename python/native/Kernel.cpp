@@ -47,11 +47,12 @@ nb::tuple Kernel::launch(const nb::dict &named, nb::handle out) {
   const std::shared_ptr<const Plan> prepared = on_gpu ? plan(call.device().index) : nullptr;
   nb::tuple outputs = call.bind_outputs(out);
   void *const stream = on_gpu ? Torch::instance().current_stream(call.device()) : nullptr;
-  const std::shared_ptr<void> workspace = call.bind_workspace(stream);
+  const bool needs_workspace = !on_gpu || prepared->uses_workspace(call.frame().rows());
+  const std::shared_ptr<void> workspace = needs_workspace ? call.bind_workspace(stream) : nullptr;
   if (on_gpu) {
     // The driver blocks when the stream's queue is full.
     const nb::gil_scoped_release others_may_run;
-    prepared->launch(call.frame(), stream);
+    prepared->launch(call.frame(), stream, needs_workspace);
   } else {
     stand_in_for_launch(keywords_, call.frame());
   }
@@ -64,10 +65,12 @@ nb::object Kernel::launch_if_plain(const nb::dict &named, nb::handle out) {
   for (const auto [name, value] : named)
     if (torch.needs_dispatcher(value, grad_enabled))
       return nb::none();
-  if (nb::isinstance<nb::tuple>(out) || nb::isinstance<nb::list>(out))
-    for (const nb::handle value : out)
-      if (torch.needs_dispatcher(value, grad_enabled))
-        return nb::none();
+  if (!nb::isinstance<nb::tuple>(out))
+    return nb::isinstance<nb::list>(out) ? launch_if_plain(named, nb::tuple(out)) : launch(named, out);
+  // By index, since Python's iterator costs as much as a tensor's checks.
+  for (Py_ssize_t i = 0; i < PyTuple_Size(out.ptr()); ++i)
+    if (torch.needs_dispatcher(PyTuple_GetItem(out.ptr(), i), grad_enabled))
+      return nb::none();
   return launch(named, out);
 }
 

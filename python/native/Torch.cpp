@@ -62,6 +62,14 @@ bool Torch::is_tensor(nb::handle value) const {
   return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject *>(tensor_type_.ptr())) != 0;
 }
 
+nb::object Torch::call(nb::handle function, nb::handle argument) {
+  PyObject *const given = argument.ptr();
+  auto result = nb::steal(PyObject_Vectorcall(function.ptr(), &given, 1, nullptr));
+  if (!result.is_valid())
+    throw nb::python_error();
+  return result;
+}
+
 View Torch::view(nb::handle tensor, std::string_view name) const {
   if (!is_tensor(tensor))
     refuse(name, " must be a torch.Tensor, not ", nb::inst_name(tensor).c_str());

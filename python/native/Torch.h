@@ -34,9 +34,9 @@ public:
   [[nodiscard]] bool needs_dispatcher(nb::handle value, bool grad_enabled) const;
   [[nodiscard]] bool grad_enabled() const;
   // DLPack has no way to say so.
-  [[nodiscard]] bool is_negated(nb::handle tensor) const { return is_neg_(tensor).is(Py_True); }
+  [[nodiscard]] bool is_negated(nb::handle tensor) const { return call(is_neg_, tensor).is(Py_True); }
   // Lets autograd see that a tensor which it saved has changed.
-  void note_written(const nb::tuple &tensors) const { increment_version_(tensors); }
+  void note_written(const nb::tuple &tensors) const { call(increment_version_, tensors); }
 
   // From torch's allocator, which knows about streams and graphs.
   [[nodiscard]] nb::object empty(nb::handle on_device_of, DType dtype, std::span<const std::int64_t> shape) const;
@@ -48,6 +48,8 @@ public:
 private:
   Torch();
   [[nodiscard]] bool is_tensor(nb::handle value) const;
+  // Quicker than nanobind's call, which checks for the GIL.
+  static nb::object call(nb::handle function, nb::handle argument);
 
   nb::module_ torch_;
   nb::object tensor_type_;

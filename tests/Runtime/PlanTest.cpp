@@ -8,6 +8,7 @@
 #include "Kernel/Scheduling.h"
 #include "Kinds/Router/Chain.h"
 #include "Kinds/Router/Schedule.h"
+#include "Kinds/Sort/Spec.h"
 #include "Runtime/Frames.h"
 #include "moegen/router.h"
 
@@ -83,6 +84,14 @@ TEST(Plan, NoRowsLaunchNothing) {
   const Plan plan(spec, device, heuristic_schedules(spec));
   plan.launch(frame_of(plan, RouteArgs()), nullptr);
   EXPECT_TRUE(device.launches.empty());
+}
+
+TEST(Plan, KnowsWhichRowCountsUseTheWorkspace) {
+  const SortSpec spec = {.experts = 64, .top_k = 2};
+  const RecordingDevice device;
+  const Plan plan(spec, device, parse_legal_schedule(spec, "sort-threads256-tiles32-few4"));
+  EXPECT_FALSE(plan.uses_workspace(4));
+  EXPECT_TRUE(plan.uses_workspace(5));
 }
 
 TEST(Plan, WorkspaceIsEnoughForEverySmallerLaunch) {
