@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -25,8 +25,11 @@ from bench.references.routes import MOEGEN_TOLERANCE, PEER_TOLERANCES, Reference
 DTYPES = ("f32", "bf16")
 ROW_COUNTS = (1, 16, 128, 1024, 4096, 16384, 65536)
 HEADLINE_CELL_COUNT = len(HEADLINE_MODELS) * len(DTYPES) * len(ROW_COUNTS)
+# The ends of the ranges that share a schedule, and so the farthest from the row counts that were tuned.
+BETWEEN_ROW_COUNTS = (4, 48, 64, 384, 400, 2048, 2064, 8192, 8208, 32768)
+ROUNDED_ROW_COUNTS = (16, 128, 1024, 4096, 16384)
 TIES_MODELS = ("qwen3", "deepseek-v3")
-TIES_ROW_COUNTS = (1, 128, 16384)
+TIES_ROW_COUNTS = (1, 128, 1024, 16384)
 
 OVER_FLOOR = ratio(ours, floor)
 HEURISTIC_OVER_TUNED = ratio(moegen_variant(HEURISTIC), moegen_variant(CONSTANT_TABLES))
@@ -42,13 +45,16 @@ MEANS = {
 
 @dataclass(frozen=True)
 class Routing(ModelCell):
-    logits: Literal["normal", "ties"] = "normal"
+    # Rounded logits are f32 ones that came from a bf16 gate.
+    logits: Literal["normal", "rounded", "ties"] = "normal"
 
     @property
     def group(self) -> str:
         if self.logits != "normal":
             return self.logits
-        return "route" if self.model in HEADLINE_MODELS else "awkward"
+        if self.model not in HEADLINE_MODELS:
+            return "awkward"
+        return "route" if self.rows in ROW_COUNTS else "between"
 
     @property
     def label(self) -> str:
@@ -63,6 +69,8 @@ class Routing(ModelCell):
         count, needs_eviction = rotation(size, cold_in_prefill(self.rows, cold_bytes))
         fixed = self.draw_bias()
         buffers = [self.draw_logits() for _ in range(count)]
+        if self.logits == "rounded":
+            buffers = [buffer.bfloat16().float() for buffer in buffers]
         if self.logits == "ties":
             for tensor in (*buffers, *fixed.values()):
                 tensor.zero_()
@@ -83,7 +91,7 @@ class Routing(ModelCell):
         return router_peers(self.model)
 
     def floor_spec(self) -> Mapping[str, object] | None:
-        return self.model.spec(self.dtype) if self.logits == "normal" else None
+        return self.model.spec(self.dtype) if self.group in ("route", "awkward") else None
 
     def compiles_as(self) -> Hashable:
         # Triton specialises only on whether the row count is 1 or a multiple of 16.
@@ -99,8 +107,12 @@ def _cells(options: argparse.Namespace) -> list[Routing]:
     """Headline cells come first, so a run that is cut short loses only the extras."""
     row_counts = options.rows or ROW_COUNTS
     cells = [Routing(n, MODELS[name], dtype) for name in options.models for dtype in options.dtypes for n in row_counts]
+    wide = [cell for cell in cells if cell.is_headline and cell.dtype == "f32"]
+    rounded = [cell for cell in wide if cell.model.score == "softmax" and cell.rows in ROUNDED_ROW_COUNTS]
     tied = [cell for cell in cells if cell.model.name in TIES_MODELS and cell.rows in TIES_ROW_COUNTS]
-    cells += [Routing(cell.rows, cell.model, cell.dtype, "ties") for cell in tied]
+    cells += [replace(cell, logits="rounded") for cell in rounded] + [replace(cell, logits="ties") for cell in tied]
+    if options.rows is None:
+        cells += [Routing(n, model) for model in dict.fromkeys(cell.model for cell in wide) for n in BETWEEN_ROW_COUNTS]
     return sorted(cells, key=lambda cell: not cell.is_headline)
 
 
@@ -128,6 +140,8 @@ def _summarise(results: Results) -> list[str]:
         mean_and_worst(f"Ours / floor, f32 at {ROW_COUNTS[-1]} rows", OVER_FLOOR, largest, higher_is_better=False),
         mean_and_worst("Heuristic / tuned", HEURISTIC_OVER_TUNED, cells, higher_is_better=False),
         mean_and_worst("Fastest peer / ours, awkward shapes", speedup, groups.get("awkward", [])),
+        mean_and_worst("Fastest peer / ours, between the tuned row counts", speedup, groups.get("between", [])),
+        mean_and_worst("Fastest peer / ours, rounded logits", speedup, groups.get("rounded", [])),
         mean_and_worst("Fastest peer / ours, all logits tied", speedup, groups.get("ties", [])),
     )
     scope = (
@@ -148,7 +162,7 @@ def _write_plot(results: Results, path: Path) -> None:
 SUITE = Suite(
     "routing",
     "Routing",
-    ("route", "awkward", "ties"),
+    ("route", "awkward", "between", "rounded", "ties"),
     _cells,
     _summarise,
     add_options=_add_options,

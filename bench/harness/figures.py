@@ -14,7 +14,11 @@ def _fastest(cell: CellResult, accepts: Callable[[Timing], bool]) -> Timing | No
 
 
 def best_time(accepts: Callable[[Timing], bool]) -> Figure:
-    return lambda cell: None if (timing := _fastest(cell, accepts)) is None else timing["median_us"]
+    def above_baseline(cell: CellResult) -> float | None:
+        timing = _fastest(cell, accepts)
+        return None if timing is None else timing["median_us"] - cell.get("baseline_us", 0.0)
+
+    return above_baseline
 
 
 def moegen_variant(variant: str) -> Figure:
@@ -40,7 +44,8 @@ def floor(cell: CellResult) -> float | None:
 def ratio(numerator: Figure, denominator: Figure) -> Figure:
     def divide(cell: CellResult) -> float | None:
         above, below = numerator(cell), denominator(cell)
-        return above / below if above and below else None
+        # Noise can make a small addition to a baseline negative.
+        return above / below if above and below and min(above, below) > 0 else None
 
     return divide
 

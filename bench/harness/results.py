@@ -33,6 +33,7 @@ class CellResult(TypedDict):
     headline: bool
     details: dict[str, Any]
     timings: list[Timing]
+    baseline_us: NotRequired[float]
     floor_us: NotRequired[float]
     floor_error: NotRequired[str]
 

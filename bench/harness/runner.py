@@ -38,6 +38,14 @@ class Runner:
         return list(tasks.values())
 
     def run(self, cell: Cell) -> CellResult:
+        if (baseline := cell.baseline()) is None:
+            return self._compare(cell)
+        alone = self._measure(cell, baseline)
+        if "error" in alone:
+            return _result(cell, [alone])
+        return self._compare(cell) | {"baseline_us": alone["median_us"]}
+
+    def _compare(self, cell: Cell) -> CellResult:
         peers = [timing for _, timing in self._time_peers(cell)] if self._with_peers else []
         ours = [self._measure(cell, contender) for contender in cell.ours()] if self._with_ours else []
         return _result(cell, ours + peers)

@@ -47,6 +47,10 @@ class Cell(ABC):
     def peers(self) -> list[Contender]:
         return []
 
+    def baseline(self) -> Contender | None:
+        """Work that every contender does too. It is timed alone, and the figures are what each adds to it."""
+        return None
+
     def split(self) -> "tuple[Cell, str, Cell] | None":
         """For a cell whose peers are chains: its head, the output that the head passes on, and its tail."""
         return None

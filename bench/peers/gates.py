@@ -19,10 +19,14 @@ VLLM_GATES = "vllm.model_executor.kernels.linear.cute_dsl"
 SGLANG_GATES = "sglang.kernels.ops.gemm"
 
 
+def cublas() -> Contender:
+    return Contender("cublas", AS_BUILT, _cublas)
+
+
 def gate_peers(cell: ModelCell) -> list[Contender]:
     """The row limits are the kernels' own, or where their authors found that they stop paying."""
     model, rows = cell.model, cell.rows
-    peers = [Contender("cublas", AS_BUILT, _cublas), *with_and_without_pdl("sglang.tiny_gemm", _sglang_tiny_gemm)]
+    peers = [cublas(), *with_and_without_pdl("sglang.tiny_gemm", _sglang_tiny_gemm)]
     if rows <= 8:
         peers += with_and_without_pdl("sglang.router_gate_matvec", _sglang_matvec)
         peers.append(Contender("sglang.router_gate_matvec_cuda", AS_BUILT, _sglang_matvec_cuda))

@@ -50,6 +50,9 @@ def installed(monkeypatch):
     }
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
+    monkeypatch.setattr(
+        torch, "mm", lambda a, b, out_dtype=None: a.to(out_dtype or a.dtype) @ b.to(out_dtype or b.dtype)
+    )
     monkeypatch.setattr(inputs, "DEVICE", "cpu")
     monkeypatch.setattr(timing, "capture", capture)
     monkeypatch.setattr(timing, "REPLAYS", 1)

@@ -22,7 +22,7 @@ sys.path.insert(0, str(ROOT))
 
 import bench_gpu  # noqa: E402
 
-from bench import activations, chains, features, growth, python_calls, report, routing, sort  # noqa: E402
+from bench import activations, behind, chains, features, growth, python_calls, report, routing, sort  # noqa: E402
 from bench.harness import command, inputs, ours, results, session, suite, timing  # noqa: E402
 from bench.harness.checks import require_equal  # noqa: E402
 from bench.harness.contender import Contender, by_name  # noqa: E402
@@ -96,7 +96,7 @@ def test_routing_has_the_tools_floor_or_says_why_not(fake_gpu, tmp_path, tool, l
 
 @pytest.mark.parametrize(
     ("module", "headline"),
-    [(routing, 126), (chains, 36), (sort, 0), (activations, 0), (features, 0), (python_calls, 0)],
+    [(routing, 126), (behind, 27), (chains, 36), (sort, 0), (activations, 0), (features, 0), (python_calls, 0)],
 )
 def test_every_cell_has_its_own_place_and_can_be_sent_to_a_worker(module, headline):
     cells = module.SUITE.cells(argparse.Namespace(models=list(MODELS), dtypes=routing.DTYPES, rows=None))
@@ -125,6 +125,7 @@ def spoiling(bind, name, cell, given):
     "cell",
     [
         routing.Routing(5, DEEPSEEK, "bf16"),
+        behind.Behind(2, QWEN),
         chains.Gate(2, QWEN),
         chains.Chain(2, QWEN, has_gate=True, layout="blocks"),
         chains.Chain(5, QWEN, layout="ragged"),
@@ -234,6 +235,32 @@ def test_the_fastest_right_peers_are_chained_and_a_crash_loses_only_its_own_time
     assert "a0 left out 4 times, first at count, a, 1 rows, : WrongOutputError: wrong sum" in markdown
     assert "bcrash left out 3 times, first at count, b, 1 rows, : crashed: the process ended with status 7" in markdown
     assert "bcrash left out 1 times, first at count, b, 4 rows, : skipped after 3 crashes" in markdown
+
+
+@dataclass(frozen=True)
+class OnBaseline(Count):
+    cost: int = 2
+
+    def baseline(self):
+        return Contender("base", "", functools.partial(adding_one, "a", self.cost))
+
+    def peers(self):
+        return [Contender("more", "", functools.partial(adding_one, "a", 5))]
+
+
+def test_figures_are_what_is_added_to_a_baseline_and_there_are_none_without_it(fake_gpu, tmp_path):
+    cells = [OnBaseline(1, "a"), OnBaseline(2, "a", cost=0)]
+    _, _, markdown = run(suite.Suite("count", "Counting", ("count",), lambda _: cells, overviews), tmp_path)
+    assert "| a | - / 3.00 | - |" in markdown
+    assert "base left out 1 times, first at count, a, 2 rows, : WrongOutputError" in markdown
+
+
+def test_rounded_logits_are_f32_with_the_values_of_bf16(fake_gpu):
+    (plain,), (rounded,) = (
+        routing.Routing(16, QWEN, "f32", kind).seeded_inputs(0).buffers for kind in ("normal", "rounded")
+    )
+    assert (rounded.dtype, torch.equal(rounded, plain)) == (torch.float32, False)
+    assert torch.equal(rounded, plain.bfloat16().float())
 
 
 def test_a_run_without_sglang_does_not_count(fake_gpu, tmp_path, monkeypatch):
