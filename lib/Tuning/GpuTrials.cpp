@@ -1,6 +1,7 @@
 #include "Tuning/GpuTrials.h"
 
 #include <chrono>
+#include <cmath>
 
 #include "Check/ArgumentTensors.h"
 #include "Support/Errors.h"
@@ -11,12 +12,22 @@ namespace moegen {
 
 GpuTrials::GpuTrials(Spec spec, const Gpu &gpu) : spec_(std::move(spec)), gpu_(gpu) {}
 
-void GpuTrials::set_rows(std::int64_t rows) {
-  graphs_.clear();
+void GpuTrials::set_scenes(std::span<const Scene> scenes) {
+  stages_.clear();
   entrants_.clear();
-  row_counts_ = {rows, spec_->hard_rows(rows)};
-  hard_rows_.emplace(spec_, gpu_, sample_inputs(spec_, row_counts_.back(), Sample::Hard, 0));
-  bench_.emplace(spec_, gpu_, rows);
+  row_counts_ = {spec_->hard_rows(scenes.front().rows)};
+  hard_rows_.emplace(spec_, gpu_, sample_inputs(spec_, row_counts_.front(), Sample::Hard, 0));
+  for (const Scene &scene : scenes) {
+    row_counts_.push_back(scene.rows);
+    stages_.emplace_back(spec_, gpu_, scene);
+  }
+}
+
+double GpuTrials::time_floor() const {
+  double mean = 1;
+  for (const Stage &stage : stages_)
+    mean *= std::pow(stage.bench.time_floor(), 1.0 / static_cast<double>(stages_.size()));
+  return mean;
 }
 
 const GpuTrials::Module &GpuTrials::module_of(const Kernel &kernel) {
@@ -69,18 +80,25 @@ std::vector<Build> GpuTrials::build(std::span<const Schedule> schedules) {
 std::optional<std::string> GpuTrials::find_fault(const Schedule &schedule) {
   const Plan &plan = entrants_.at(schedule).plan.value();
   const auto fault = hard_rows_.value().find_fault(plan);
-  return fault ? fault : bench_.value().find_fault(plan);
+  return fault ? fault : stages_.front().bench.find_fault(plan);
 }
 
 std::vector<std::vector<double>> GpuTrials::sample(std::span<const Schedule> schedules, int rounds) {
-  std::vector<cuda::Owned> graphs;
-  for (const Schedule &schedule : schedules) {
-    cuda::Owned &graph = graphs_[schedule];
-    if (!graph)
-      graph = bench_.value().capture(entrants_.at(schedule).plan.value());
-    graphs.push_back(graph);
+  std::vector means(schedules.size(), std::vector(rounds, 1.0));
+  for (Stage &stage : stages_) {
+    std::vector<cuda::Owned> graphs;
+    for (const Schedule &schedule : schedules) {
+      cuda::Owned &graph = stage.graphs[schedule];
+      if (!graph)
+        graph = stage.bench.capture(entrants_.at(schedule).plan.value());
+      graphs.push_back(graph);
+    }
+    const std::vector<std::vector<double>> samples = stage.bench.sample(graphs, rounds);
+    for (std::size_t i = 0; i < schedules.size(); ++i)
+      for (int round = 0; round < rounds; ++round)
+        means[i][round] *= std::pow(samples[i][round], 1.0 / static_cast<double>(stages_.size()));
   }
-  return bench_.value().sample(graphs, rounds);
+  return means;
 }
 
 double GpuTrials::seconds() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -15,9 +16,9 @@ class GpuTrials final : public Trials {
 public:
   GpuTrials(Spec spec, const Gpu &gpu);
 
-  // Call this before building, checking or timing.
-  void set_rows(std::int64_t rows);
-  [[nodiscard]] double time_floor() const { return bench_.value().time_floor(); }
+  // Call this before building, checking or timing. Every time is then a geometric mean over these.
+  void set_scenes(std::span<const Scene> scenes);
+  [[nodiscard]] double time_floor() const;
   // Of the kernels that were timed.
   [[nodiscard]] const std::vector<const Cubin *> &cubins_of(const Schedule &schedule) const {
     return entrants_.at(schedule).cubins;
@@ -42,6 +43,13 @@ private:
     std::optional<Plan> plan;
   };
 
+  struct Stage {
+    Stage(const Spec &spec, const Gpu &gpu, const Scene &scene) : bench(spec, gpu, scene) {}
+
+    Workbench bench;
+    std::map<Schedule, cuda::Owned> graphs;
+  };
+
   [[nodiscard]] const Module &module_of(const Kernel &kernel);
   [[nodiscard]] Entrant enter(const Schedule &schedule);
 
@@ -52,8 +60,7 @@ private:
   std::mutex mutex_;
   std::map<std::string, Module> modules_;
   std::map<Schedule, Entrant> entrants_;
-  std::optional<Workbench> bench_;
-  std::map<Schedule, cuda::Owned> graphs_; // last, so that they go before their modules
+  std::list<Stage> stages_; // last, so that the graphs go before their modules
 };
 
 } // namespace moegen

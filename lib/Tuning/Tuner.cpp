@@ -93,7 +93,7 @@ std::vector<Outcome> tune_spec(const Spec &spec, const Gpu &gpu, const TuneOptio
         options.progress(cat("the budget is spent; ", rows, " rows and more were not tuned"));
       break;
     }
-    trials.set_rows(rows);
+    trials.set_scenes(scenes_to_tune(spec, rows));
     const double deadline = now + (end - now) / static_cast<double>(row_counts.size() - outcomes.size());
     outcomes.push_back(
         {rows, trials.time_floor(), search(trials, spec, rows, in_use[bucket_of(rows)], deadline, gpu.target())});

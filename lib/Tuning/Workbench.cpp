@@ -11,6 +11,10 @@ namespace {
 constexpr std::int64_t kColdFromRows = 4096;
 constexpr std::size_t kTimesL2 = 4;
 constexpr std::size_t kAlignment = 512;
+// What a producer reads, and then writes: about a block for each multiprocessor.
+constexpr std::size_t kProducerBytes = 1 << 20;
+// Noise must not make a time negative.
+constexpr double kLeastMicroseconds = 0.01;
 
 std::size_t aligned(std::size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
@@ -22,11 +26,11 @@ Argument main_input(const Spec &spec, std::int64_t rows) {
 
 } // namespace
 
-Workbench::Workbench(const Spec &spec, const Gpu &gpu, std::int64_t rows)
-    : spec_(spec), gpu_(gpu), stream_(gpu.context()),
-      examiner_(spec, gpu, sample_inputs(spec, rows, Sample::Ordinary, 0)), rotated_(main_input(spec, rows)),
+Workbench::Workbench(const Spec &spec, const Gpu &gpu, const Scene &scene)
+    : spec_(spec), gpu_(gpu), stream_(gpu.context()), examiner_(spec, gpu, inputs_of(spec, scene)),
+      rotated_(main_input(spec, scene.rows)),
       rotated_bytes_(examiner_.inputs().find(rotated_.name)->second.bytes.size()), pitch_(aligned(rotated_bytes_)) {
-  const bool cold = rows >= kColdFromRows || rotated_.is_cold;
+  const bool cold = scene.rows >= kColdFromRows || rotated_.is_cold;
   const std::size_t cold_bytes = kTimesL2 * gpu.context().l2_bytes();
   if (cold)
     copies_ = std::clamp<std::size_t>((cold_bytes + pitch_ - 1) / pitch_, 2, kLaunches);
@@ -38,12 +42,24 @@ Workbench::Workbench(const Spec &spec, const Gpu &gpu, std::int64_t rows)
   if (cold && copies_ * pitch_ < cold_bytes)
     evict_ = [reader = Mover(gpu, 256, 4, false), scratch = gpu.allocate(cold_bytes), cold_bytes,
               stream = stream_.handle()] { reader.launch(scratch.get(), cold_bytes, scratch.get(), 0, stream); };
+
+  if (scene.predecessor == Predecessor::Itself)
+    return;
+  produce_ = [producer = Mover(gpu, 256, 2, scene.predecessor == Predecessor::EarlyProducer),
+              from = gpu.allocate(kProducerBytes), to = gpu.allocate(kProducerBytes), stream = stream_.handle()] {
+    producer.launch(from.get(), kProducerBytes, to.get(), kProducerBytes, stream);
+  };
+  const std::array alone = {capture_each([](const void * /*copy*/) {})};
+  producer_microseconds_ = median(sample(alone, kReplays)[0]);
 }
 
 cuda::Owned Workbench::capture_each(const std::function<void(const void *)> &launch) const {
   return stream_.capture([&] {
-    for (int i = 0; i < kLaunches; ++i)
+    for (int i = 0; i < kLaunches; ++i) {
+      if (produce_)
+        produce_();
       launch(static_cast<const char *>(rotation_.get()) + i % copies_ * pitch_);
+    }
   });
 }
 
@@ -73,8 +89,10 @@ std::vector<std::vector<double>> Workbench::sample(std::span<const cuda::Owned> 
   }
   stream_.synchronize();
   std::vector<std::vector<double>> samples(graphs.size());
-  for (std::size_t i = 0; i < spans.size(); ++i)
-    samples[i % graphs.size()].push_back(stream_.microseconds_between(spans[i].first, spans[i].second) / kLaunches);
+  for (std::size_t i = 0; i < spans.size(); ++i) {
+    const double each = stream_.microseconds_between(spans[i].first, spans[i].second) / kLaunches;
+    samples[i % graphs.size()].push_back(std::max(each - producer_microseconds_, kLeastMicroseconds));
+  }
   return samples;
 }
 

@@ -8,22 +8,23 @@
 #include "Cuda/Stream.h"
 #include "Tuning/Examiner.h"
 #include "Tuning/Floor.h"
+#include "Tuning/Scene.h"
 
 namespace moegen {
 
-// One spec and row count, with ordinary inputs. Launches rotate among copies of the largest input that are together
+// One spec in one scene. Launches rotate among copies of the largest input that are together
 // well past the size of L2: of a model's weights always, and of other inputs from 4096 rows on.
 class Workbench {
 public:
   static constexpr int kLaunches = 100;
   static constexpr int kReplays = 7;
 
-  Workbench(const Spec &spec, const Gpu &gpu, std::int64_t rows);
+  Workbench(const Spec &spec, const Gpu &gpu, const Scene &scene);
 
   [[nodiscard]] std::optional<std::string> find_fault(const Plan &plan) { return examiner_.find_fault(plan); }
 
   [[nodiscard]] cuda::Owned capture(const Plan &plan) const;
-  // Replays the graphs in turn, `rounds` times, and gives each one's microseconds a launch.
+  // Replays the graphs in turn, `rounds` times, and gives the microseconds that each one's launch adds to its producer.
   [[nodiscard]] std::vector<std::vector<double>> sample(std::span<const cuda::Owned> graphs, int rounds) const;
 
   // In microseconds a launch.
@@ -41,7 +42,9 @@ private:
   std::size_t pitch_;
   std::size_t copies_ = 1;
   std::shared_ptr<void> rotation_;
-  std::function<void()> evict_; // empties L2, where one replay does not
+  std::function<void()> evict_;   // empties L2, where one replay does not
+  std::function<void()> produce_; // if the scene has a producer
+  double producer_microseconds_ = 0;
 };
 
 } // namespace moegen

@@ -91,7 +91,7 @@ TEST_F(GpuTune, TimesReplaysOfGraphsAndNoLaunchFromTheHost) {
   const Kernel kernel = generate_router(spec, legal_schedules(spec).front());
   const auto counted = std::make_shared<CountedKernel>(gpu().load(kernel));
   const Plan plan = plan_with(spec, legal_schedules(spec).front(), counted);
-  const Workbench bench(spec, gpu(), 16);
+  const Workbench bench(spec, gpu(), {16, Predecessor::EarlyProducer});
   const std::array graphs = {bench.capture(plan), bench.capture(plan)};
   const std::vector<std::vector<double>> samples = bench.sample(graphs, 3);
   EXPECT_EQ(counted->launches, 2 * Workbench::kLaunches);

@@ -5,7 +5,9 @@
 
 #include "Common/Assertions.h"
 #include "Kernel/Scheduling.h"
+#include "Kinds/Gate/Spec.h"
 #include "Kinds/Router/Schedule.h"
+#include "Tuning/Scene.h"
 #include "Tuning/SearchSpace.h"
 
 namespace moegen::test {
@@ -43,6 +45,38 @@ TEST(Tuner, TimesOneRowCountForEachBucket) {
   EXPECT_TRUE(refuses("share one schedule", [&] { rows_to_tune(RouterSpec(), {edge, fewest_rows(1)}); }));
   EXPECT_TRUE(refuses("rows must be", [] { rows_to_tune(RouterSpec(), {0}); }));
   EXPECT_TRUE(refuses("rows must be", [] { rows_to_tune(RouterSpec(), {kMostRows + 1}); }));
+}
+
+TEST(Tuner, TimesFewerAndMoreRowsOfTheSameBucketBehindProducers) {
+  const auto row_counts = [](const Spec &spec, std::int64_t rows) {
+    std::vector<std::int64_t> counts;
+    for (const Scene &scene : scenes_to_tune(spec, rows))
+      counts.push_back(scene.rows);
+    return counts;
+  };
+  using Counts = std::vector<std::int64_t>;
+  EXPECT_EQ(row_counts(RouterSpec(), 1024), (Counts{1024, 512, 2048}));
+  EXPECT_EQ(row_counts(RouterSpec(), 1), (Counts{1, 1, 2}));
+  EXPECT_EQ(row_counts(RouterSpec(), 300), (Counts{300, 150, 384}));
+  EXPECT_EQ(row_counts(RouterSpec(), 65536), (Counts{65536, 32769, 65536}));
+  EXPECT_EQ(row_counts(GateSpec{.experts = 8, .hidden_size = 64}, 64), (Counts{64, 49, 64}));
+  EXPECT_EQ(row_counts(RouterSpec{.experts = 8, .top_k = 2, .hidden_size = 64}, 64), (Counts{64, 49, 64}));
+  for (const Predecessor each : {Predecessor::Itself, Predecessor::EarlyProducer, Predecessor::PlainProducer})
+    EXPECT_EQ(std::ranges::count(scenes_to_tune(RouterSpec(), 16), each, &Scene::predecessor), 1);
+}
+
+TEST(Tuner, ARoundedSceneHasTheValuesOfBf16InItsLogitsAlone) {
+  const RouterSpec spec = RouterSpec::from_model("deepseek-v3");
+  const Tensors plain = inputs_of(spec, {3});
+  const Tensors rounded = inputs_of(spec, {.rows = 3, .is_rounded = true});
+  EXPECT_TRUE(rounded.at("bias") == plain.at("bias"));
+  Tensor narrow = Tensor::zeros(DType::BF16, {1});
+  for (std::int64_t i = 0; i < plain.at("logits").size(); ++i) {
+    const double logit = rounded.at("logits").number(i);
+    narrow.set(0, logit);
+    EXPECT_EQ(narrow.number(0), logit);
+    EXPECT_NEAR(logit, plain.at("logits").number(i), std::abs(logit) / 128);
+  }
 }
 
 TEST(Tuner, RefusesABadBudgetBeforeItLooksForAGpu) {

@@ -46,7 +46,7 @@ public:
     std::vector<Outcome> outcomes;
     for (const std::int64_t rows : rows_.empty() ? typical_rows(spec) : rows_) {
       spec->signature().check_rows(rows);
-      trials.set_rows(rows);
+      trials.set_scenes(std::array{Scene{rows}});
       Outcome &outcome = outcomes.emplace_back(Outcome{rows, trials.time_floor(), {}});
       if (!floor_only_)
         outcome.candidates = time_schedules(
