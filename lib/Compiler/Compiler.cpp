@@ -27,7 +27,8 @@ Kernel bare_kernel(const Launch &launch, const std::string &name) {
   Kernel kernel = {.name = name,
                    .threads = launch.threads,
                    .shared_bytes = launch.shared_bytes,
-                   .cluster_blocks = launch.cluster_blocks};
+                   .cluster_blocks = launch.cluster_blocks,
+                   .spreads = launch.spreads};
   module.get().walk([&](moe::ArgumentOp argument) {
     kernel.parameters.emplace_back(argument.getName());
     kernel.parameter_types.push_back(moe::parameter_type(argument));

@@ -14,6 +14,7 @@ struct Kernel {
   int threads = 0;
   int shared_bytes = 0; // dynamic
   int cluster_blocks = 1;
+  bool spreads = false;
   bool waits = false; // has a PDL wait, which takes effect from sm_90 on
 };
 

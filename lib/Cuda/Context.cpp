@@ -43,6 +43,14 @@ Context::Context(int ordinal) : ordinal_(ordinal), model_(std::make_shared<GpuMo
 
 int Context::l2_bytes() const { return attribute(device_of(ordinal_), kAttributeL2Bytes); }
 
+Spreading Context::spreading(Handle function) const {
+  const int device = device_of(ordinal_);
+  int declared = 0;
+  check(driver().function_attribute(&declared, kFunctionSharedBytes, function), "read the kernel's shared memory");
+  return {model_->multiprocessors, attribute(device, kAttributeMultiprocessorSharedBytes),
+          declared + attribute(device, kAttributeReservedSharedBytes)};
+}
+
 Owned Context::own(Handle object, Status (*release)(Handle)) const {
   return {object, [context = handle_, release, &api = driver()](Handle owned) {
             Handle popped = nullptr;

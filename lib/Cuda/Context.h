@@ -5,6 +5,7 @@
 
 #include "Cuda/Driver.h"
 #include "Cuda/GpuModel.h"
+#include "Cuda/Spreading.h"
 
 namespace moegen::cuda {
 
@@ -22,6 +23,7 @@ public:
   [[nodiscard]] Handle handle() const { return handle_; }
   [[nodiscard]] const GpuModel &model() const { return *model_; }
   [[nodiscard]] int l2_bytes() const;
+  [[nodiscard]] Spreading spreading(Handle function) const;
 
   [[nodiscard]] Owned own(Handle object, Status (*release)(Handle)) const;
 

@@ -35,6 +35,7 @@ Driver bind(const DynamicLibrary &library) {
   library.bind(api.load_module, "cuModuleLoadData");
   library.bind(api.unload_module, "cuModuleUnload");
   library.bind(api.module_function, "cuModuleGetFunction");
+  library.bind(api.function_attribute, "cuFuncGetAttribute");
   library.bind(api.set_function_attribute, "cuFuncSetAttribute");
   library.bind(api.launch, "cuLaunchKernelEx");
   library.bind(api.allocate, "cuMemAlloc_v2");

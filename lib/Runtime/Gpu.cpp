@@ -29,21 +29,25 @@ public:
     module_ = context_.own(module, driver().unload_module);
     // Under lazy loading, this is what puts the code on the device.
     check(driver().module_function(&usual_.function, module, kernel.name.c_str()), "find the kernel in its module");
-    if (kernel.shared_bytes > 0)
-      check(
-          driver().set_function_attribute(usual_.function, cuda::kFunctionMostDynamicSharedBytes, kernel.shared_bytes),
-          "allow the kernel its shared memory");
+    if (kernel.spreads && usual_.pdl)
+      spreading_ = context_.spreading(usual_.function);
+    if (const int most = std::max(kernel.shared_bytes, spreading_ ? spreading_->padding_for_share(1) : 0); most > 0)
+      check(driver().set_function_attribute(usual_.function, cuda::kFunctionMostDynamicSharedBytes, most),
+            "allow the kernel its shared memory");
   }
 
   void launch(unsigned blocks, void **parameters, void *stream) const override {
     cuda::Context::Launch launch = usual_;
     launch.blocks = blocks;
+    if (spreading_)
+      launch.shared_bytes = std::max<unsigned>(launch.shared_bytes, spreading_->padding(blocks, launch.threads));
     context_.launch(launch, parameters, stream);
   }
 
 private:
   cuda::Context context_;
   cuda::Context::Launch usual_;
+  std::optional<cuda::Spreading> spreading_;
   cuda::Owned module_;
 };
 

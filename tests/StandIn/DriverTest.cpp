@@ -89,6 +89,7 @@ TEST_F(Driver, AKernelGetsItsDynamicSharedMemoryAndItsCluster) {
   const Cubin cubin = compile_cubin(kernel(), {9, 0});
   for (const auto &[shared_bytes, cluster_blocks] : {std::pair(0, 1), {100 << 10, 1}, {16, 4}}) {
     Kernel wanting = kernel();
+    wanting.spreads = false;
     wanting.shared_bytes = shared_bytes;
     wanting.cluster_blocks = cluster_blocks;
     Gpu(0).load_privately(wanting, cubin)->launch(8, nullptr, nullptr);
@@ -96,6 +97,26 @@ TEST_F(Driver, AKernelGetsItsDynamicSharedMemoryAndItsCluster) {
     EXPECT_EQ(stand_in::launched().cluster_blocks, cluster_blocks);
     EXPECT_TRUE(stand_in::launched().pdl);
   }
+}
+
+TEST_F(Driver, AMultiprocessorFitsJustItsShareOfARoutersBlocks) {
+  const Router router = prepared(spec); // 8 rows and 256 threads a block
+  const auto blocks_that_fit = [&](std::int64_t blocks) {
+    return stand_in::kSharedBytes / (launch(router, 8 * blocks).shared_bytes + stand_in::kReservedSharedBytes);
+  };
+  EXPECT_EQ(blocks_that_fit(3), 1);
+  EXPECT_EQ(blocks_that_fit(stand_in::kMultiprocessors), 1);
+  EXPECT_EQ(blocks_that_fit(stand_in::kMultiprocessors + 1), 2);
+  EXPECT_EQ(blocks_that_fit(2 * stand_in::kMultiprocessors), 2);
+}
+
+TEST_F(Driver, OnlyAMiddlingGridUnderPdlIsPadded) {
+  EXPECT_EQ(launch(prepared(spec), stand_in::kMultiprocessors).shared_bytes, 0);
+  EXPECT_EQ(launch(prepared(spec), 16 * stand_in::kMultiprocessors + 1).shared_bytes, 0);
+  EXPECT_EQ(launch(prepared(spec, stand_in::kSm86Device), 64).shared_bytes, 0);
+  RouterSpec without_pdl = spec;
+  without_pdl.pdl = false;
+  EXPECT_EQ(launch(prepared(without_pdl), 64).shared_bytes, 0);
 }
 
 TEST_F(Driver, NoRowCountCompilesLoadsAllocatesOrSynchronises) {

@@ -4,6 +4,7 @@
 
 #include "Compiler/Emit/Banner.h"
 #include "Compiler/Emit/Wrapping.h"
+#include "Cuda/Spreading.h"
 #include "Support/Text.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 // It calls the kernel `::name`, since a parameter or a variable here may have the same name.
 constexpr const char *kLauncher = R"(
+#include <algorithm>
 #include <cuda_runtime.h>
 
 {0}
@@ -44,6 +46,28 @@ constexpr const char *kPdl = R"(
   attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
   attributes[config.numAttrs].val.programmaticStreamSerializationAllowed = 1;
   config.numAttrs += compiled.ptxVersion >= 90 ? 1 : 0;
+)";
+
+// As cuda::Spreading does it.
+constexpr const char *kSpreading = R"(
+  // Blocks that start early would pile onto the first multiprocessors to be free. Unused shared memory spreads them.
+  if (compiled.ptxVersion >= 90) {{
+    int device = 0, count = 0, capacity = 0, reserved = 0;
+    cudaError_t status = cudaGetDevice(&device);
+    status = status ? status : cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
+    status = status ? status : cudaDeviceGetAttribute(&capacity, cudaDevAttrMaxSharedMemoryPerMultiprocessor, device);
+    status = status ? status : cudaDeviceGetAttribute(&reserved, cudaDevAttrReservedSharedMemoryPerBlock, device);
+    const auto padding = [&](long long share) {{
+      const int taken = reserved + static_cast<int>(compiled.sharedSizeBytes);
+      return std::max(static_cast<int>(capacity / (share + 1) / {4} + 1) * {4} - taken, 0);
+    };
+    status = status ? status : cudaFuncSetAttribute(::{0}, cudaFuncAttributeMaxDynamicSharedMemorySize, padding(1));
+    if (status)
+      return status;
+    const long long blocks = config.gridDim.x, share = (blocks + count - 1) / count;
+    if (blocks * {1} > {2} * count && share * {1} <= {3})
+      config.dynamicSmemBytes = static_cast<unsigned>(padding(share));
+  }
 )";
 
 std::string size_checks(const Launch &launch, const Kernel &kernel) {
@@ -81,6 +105,9 @@ std::string host_launcher(const Launch &launch, const Kernel &kernel) {
     options += llvm::formatv(kCluster, kernel.cluster_blocks);
   if (kernel.waits)
     options += llvm::formatv(kPdl, kernel.name);
+  if (kernel.waits && kernel.spreads && kernel.shared_bytes == 0)
+    options += llvm::formatv(kSpreading, kernel.name, kernel.threads, cuda::Spreading::kFewestThreads,
+                             cuda::Spreading::kMostThreads, cuda::Spreading::kGrain);
   return llvm::formatv(
       kLauncher, wrapped_list(cat("cudaError_t launch_", kernel.name, '('), parameters + "cudaStream_t stream) {"),
       size_checks(launch, kernel), launch.blocks.code(), kernel.threads, options,

@@ -127,7 +127,8 @@ Launch route_launch(const RouterSpec &spec, const Schedule &whole) {
           .purpose = cat("each row's best ", spec.top_k, " of ", spec.experts, " experts, and their weights",
                          sorts ? ", sorted" : ""),
           .threads = route.threads(),
-          .blocks = ceil_div(Extent::rows(), route.rows_per_block)};
+          .blocks = ceil_div(Extent::rows(), route.rows_per_block),
+          .spreads = true};
 }
 
 std::vector<const Space *> RouterDefinition::spaces() const { return {&RouteSchedule::space()}; }

@@ -99,7 +99,9 @@ int cuDeviceGetName(char *name, int size, int /*device*/) {
 int cuDeviceGetAttribute(int *value, int which, int device) {
   if (which == cuda::kAttributeMajor || which == cuda::kAttributeMinor)
     return give(value, which == cuda::kAttributeMajor ? archs.at(device) / 10 : archs.at(device) % 10);
-  return give(value, which == cuda::kAttributeL2Bytes ? 1 << 20 : 16);
+  if (which == cuda::kAttributeMultiprocessorSharedBytes || which == cuda::kAttributeReservedSharedBytes)
+    return give(value, which == cuda::kAttributeReservedSharedBytes ? kReservedSharedBytes : kSharedBytes);
+  return give(value, which == cuda::kAttributeL2Bytes ? 1 << 20 : kMultiprocessors);
 }
 
 int cuDevicePrimaryCtxRetain(int **context, int device) { return give(context, &archs.at(device)); }
@@ -136,6 +138,7 @@ int cuModuleLoadData(Object **module, const char *image) {
 int cuModuleUnload(Object *module) { return destroy(module); }
 int cuModuleGetFunction(Object **function, Object *module, const char * /*name*/) { return give(function, module); }
 
+int cuFuncGetAttribute(int *value, int /*which*/, Object * /*function*/) { return give(value, 0); }
 int cuFuncSetAttribute(Object *function, int which, int value) {
   return which == cuda::kFunctionMostDynamicSharedBytes ? give(&function->most_shared_bytes, value) : NotSupported;
 }

@@ -12,6 +12,11 @@ namespace moegen::stand_in {
 inline constexpr int kSm86Device = 2;
 inline constexpr int kSm75Device = 3;
 
+// Of every device. Each block takes some of its multiprocessor's shared memory for the system.
+inline constexpr int kMultiprocessors = 16;
+inline constexpr int kSharedBytes = 228 << 10;
+inline constexpr int kReservedSharedBytes = 1 << 10;
+
 // Relaxed, so that counting does not order threads and hide their races.
 class Count {
 public:
