@@ -70,6 +70,7 @@ inline float max(float a, float b) { return a != a || below(a, b) ? canonical(b)
 inline float min(float a, float b) { return a != a || below(b, a) ? canonical(b) : a; }
 inline float min_nan(float a, float b) { return a != a || b != b ? add(a, b) : min(a, b); }
 inline float one_if_greater(float a, float b) { return a > b ? 1 : 0; }
+inline float one_unless_at_most(float a, float b) { return a <= b ? 0 : 1; }
 
 inline float fast_exp2(float x) { return flushed(__builtin_exp2f(x)); }
 inline float fast_reciprocal(float x) { return flushed(1 / flushed(x)); }

@@ -10,7 +10,7 @@ MOE_FN float widen(f32 x) { return x; }
 template <class T, int Width> struct Chunk;
 
 template <int Width> struct Chunk<f32, Width> {
-  static constexpr int kPart = kMin<Width, 4>;
+  static constexpr int kPart = kEvenShare<Width, 4>;
   Vector<f32, kPart> parts[Width / kPart];
 
   MOE_FN void load_vector(const f32 *source) {

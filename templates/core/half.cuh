@@ -13,16 +13,22 @@ MOE_FN float widen(f16 x) { return widen_f16(x.bits); }
 // A chunk as loaded. It stays in whole words until every load is in flight, since unpacking would wait for it.
 template <class T, int Width> struct Chunk {
   static constexpr int kWords = Width / 2;
-  Vector<u32, kWords> words;
+  static constexpr int kPart = kEvenShare<kWords, 4>;
+  Vector<u32, kPart> parts[kWords / kPart];
 
-  MOE_FN void load_vector(const T *source) { words = *reinterpret_cast<const Vector<u32, kWords> *>(source); }
+  MOE_FN void load_vector(const T *source) {
+#pragma unroll
+    for (int i = 0; i < kWords / kPart; ++i)
+      parts[i] = reinterpret_cast<const Vector<u32, kPart> *>(source)[i];
+  }
   MOE_FN void load_elements(const T *source) {
 #pragma unroll
     for (int i = 0; i < kWords; ++i)
-      words.at[i] = source[2 * i].bits | static_cast<u32>(source[2 * i + 1].bits) << 16;
+      parts[i / kPart].at[i % kPart] = source[2 * i].bits | static_cast<u32>(source[2 * i + 1].bits) << 16;
   }
   MOE_FN float operator[](int i) const {
-    return i % 2 == 0 ? widen(T{static_cast<unsigned short>(words.at[i / 2])}) : upper(T{}, words.at[i / 2]);
+    const u32 word = parts[i / 2 / kPart].at[i / 2 % kPart];
+    return i % 2 == 0 ? widen(T{static_cast<unsigned short>(word)}) : upper(T{}, word);
   }
 
 private:

@@ -26,6 +26,8 @@ template <class T, int Count> struct alignas(sizeof(T) * Count) Vector {
 template <int A, int B> constexpr int kCeilDiv = (A + B - 1) / B;
 template <int A, int B> constexpr int kRoundUp = kCeilDiv<A, B> * B;
 template <int A, int B> constexpr int kMin = A < B ? A : B;
+// The largest power of two, up to `Most`, that divides `Size`.
+template <int Size, int Most> constexpr int kEvenShare = kMin<(Size & -Size), Most>;
 template <int N> constexpr int kNextPowerOfTwo = 2 * kNextPowerOfTwo<(N + 1) / 2>;
 template <> inline constexpr int kNextPowerOfTwo<1> = 1;
 

@@ -38,12 +38,12 @@ MOE_FN void project_slice(SliceSums<G> &slices, const GateWeights<G, T> &weights
       const int tile = i % kExpertTiles;
       const int chunk = i / kExpertTiles / 2;
       const int word = i / kExpertTiles % 2 * 2;
-      const u32(&lower)[4] = w.at[2 * tile][chunk].words.at;
-      const u32(&upper)[4] = w.at[kUpper ? 2 * tile + 1 : 0][chunk].words.at;
+      const u32(&lower)[4] = w.at[2 * tile][chunk].parts[0].at;
+      const u32(&upper)[4] = w.at[kUpper ? 2 * tile + 1 : 0][chunk].parts[0].at;
       const u32 a[4] = {lower[word], kUpper ? upper[word] : 0, lower[word + 1], kUpper ? upper[word + 1] : 0};
 #pragma unroll
       for (int rows = 0; rows < kRowTiles; ++rows) {
-        const u32 b[2] = {x.at[rows][chunk].words.at[word], x.at[rows][chunk].words.at[word + 1]};
+        const u32 b[2] = {x.at[rows][chunk].parts[0].at[word], x.at[rows][chunk].parts[0].at[word + 1]};
         multiply_add(T{}, sums[rows][tile][word / 2], a, b);
       }
     }

@@ -21,6 +21,7 @@ template <int Count> MOE_FN float fold_halves(const float (&terms)[Count]) {
 }
 
 // Every layout adds in the order of fold_halves over the columns, so every layout gives the same bits.
+// Called by: all 32 lanes of a warp. Shared memory: none. Barriers: none.
 template <class L, int Count> MOE_FN float column_sum(const Columns<L, float, Count> &x) {
   if constexpr (L::kLanes == 32 && Count <= 16) {
     // Independent shuffles overlap, where a tree's would wait for each other.

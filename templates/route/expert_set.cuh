@@ -13,7 +13,7 @@ template <class L, int Run> struct ExpertSet {
   MOE_FN bool has(int slot) const { return (words[slot / 32] >> (slot % 32 / Run * Run) & 1) != 0; }
   // `all_or_none` has every bit set, or none.
   MOE_FN void add_run(int first_slot, u32 all_or_none) {
-    words[first_slot / 32] |= all_or_none & ((1U << Run) - 1) << first_slot % 32;
+    words[first_slot / 32] |= all_or_none & ~0U >> (32 - Run) << first_slot % 32;
   }
 };
 

@@ -1,33 +1,12 @@
 // Limiting the choice to the best groups of experts.
 #pragma once
 
-#include "core/lanes.cuh"
-#include "core/network.cuh"
+#include "route/best_two.cuh"
 #include "route/expert_set.cuh"
 #include "route/keys.cuh"
 #include "route/shared_row.cuh"
 
 namespace moe {
-
-// The best two of some values, NaN being the worst.
-struct BestTwo {
-  float first;
-  float second;
-
-  MOE_FN BestTwo with(BestTwo other) const {
-    return {max(first, other.first), max(worse(first, other.first), max(second, other.second))};
-  }
-};
-
-template <int First, int Count, int Size> MOE_FN BestTwo best_two(const float (&x)[Size]) {
-  if constexpr (Count == 1)
-    return {x[First], not_a_number()};
-  else if constexpr (Count == 2)
-    return {max(x[First], x[First + 1]), worse(x[First], x[First + 1])};
-  else
-    return best_two<First, kRoundUp<Count / 2, 2>>(x).with(
-        best_two<First + kRoundUp<Count / 2, 2>, Count - kRoundUp<Count / 2, 2>>(x));
-}
 
 // The sum of a group's best one or two values. `Team` neighbouring lanes each read a part of the group.
 template <int Size, int Top, int Team, class L> MOE_FN float sum_of_best_two(SharedRow<L> values, u32 group) {
@@ -46,11 +25,7 @@ template <int Size, int Top, int Team, class L> MOE_FN float sum_of_best_two(Sha
     for (int j = 0; j < kPart; ++j)
       x[i * kPart + j] = part.at[j];
   }
-  BestTwo best = best_two<0, kEach>(x);
-#pragma unroll
-  for (int mask = 1; mask < Team; mask *= 2)
-    best = best.with({shuffle_xor(best.first, mask), shuffle_xor(best.second, mask)});
-  return Top == 1 ? best.first : add(best.first, best.second);
+  return sum_of_teams_best<Top, Team>(x);
 }
 
 // The same sum for any `Top` and size, best value first, by one lane.
@@ -71,9 +46,6 @@ template <int Size, int Top, class L> MOE_FN float sum_of_best(SharedRow<L> valu
   return sum;
 }
 
-// The largest power of two, up to `Most`, that divides `Size`.
-template <int Size, int Most> constexpr int kEvenShare = kMin<(Size & -Size), Most>;
-
 // How many groups rank above `group`, whose own code is `code`.
 template <int Groups> MOE_FN u32 groups_above(const u32 *codes, u32 group, u32 code) {
   u32 rank = 0;
@@ -84,7 +56,7 @@ template <int Groups> MOE_FN u32 groups_above(const u32 *codes, u32 group, u32 c
 }
 
 template <int Size, class L> MOE_FN auto members_of(const signed char *kept_groups) {
-  constexpr int kRun = kEvenShare<Size, L::kWidth>;
+  constexpr int kRun = kEvenShare<Size, kEvenShare<L::kWidth, 32>>;
   ExpertSet<L, kRun> members;
 #pragma unroll
   for (int slot = 0; slot < L::kSlots; slot += kRun)

@@ -8,6 +8,9 @@ namespace moe {
 // 0 is below every key, so it stands for an expert that is taken, or may not be chosen.
 constexpr u32 kNoKey = 0;
 
+// What is known of the keys' low bits. Logits that are stored as f32 have often been rounded to 16 bits on their way.
+enum class LowBits { Any, OftenZero, Zero };
+
 // Negating the magnitude makes -0 equal +0, and leaves a key's trailing zero bits zero.
 MOE_FN u32 encode_key(float key) {
   const u32 bits = bits_of(nan_to_lowest(key));

@@ -14,10 +14,10 @@ template <class L> MOE_FN u32 chunk_start(int chunk) {
 // `address_bits` is the OR of every address that `row` can have in this launch, so the branch is uniform.
 template <class L, class T> MOE_FN PerExpert<L> load_row(const T *row, u64 address_bits) {
   PerExpert<L> values;
-  if constexpr (L::kWidth == 1) {
+  if constexpr (L::kWidth % 2 == 1) {
 #pragma unroll
     for (int slot = 0; slot < L::kSlots; ++slot)
-      values.at[slot] = widen(row[chunk_start<L>(slot)]);
+      values.at[slot] = widen(row[chunk_start<L>(slot / L::kWidth) + slot % L::kWidth]);
   } else {
     Chunk<T, L::kWidth> chunks[L::kChunks];
     if (address_bits % alignof(Chunk<T, L::kWidth>) == 0) {

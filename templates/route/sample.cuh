@@ -59,7 +59,7 @@ template <class L>
 MOE_FN PerExpert<L> draw_keys(Row row, const Sampler &sampler, const PerExpert<L> &distribution, PerExpert<L> keys) {
   if (sampler.mode == Sampler::kTopK || sampler.mode == Sampler::kRoundRobin)
     return keys;
-  constexpr int kRun = kMin<L::kWidth, 4>;
+  constexpr int kRun = kEvenShare<L::kWidth, 4>;
 #pragma unroll
   for (int first = 0; first < L::kSlots; first += kRun) {
     const Vector<u32, 4> words = random_words(sampler, row.index, L::expert(first) / 4);

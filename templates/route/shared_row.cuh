@@ -8,9 +8,12 @@ namespace moe {
 
 // Lanes write up to four slots at once, side by side. With this order and pitch no two of them meet in a bank.
 template <class L> struct SharedRow {
-  static constexpr int kPart = kMin<L::kWidth, 4>;
+  static constexpr int kPart = kEvenShare<L::kWidth, 4>;
   static constexpr int kTurn = kPart * L::kLanes;
   static constexpr int kPitch = L::kSlots * L::kLanes + (kTurn < 32 && L::kSlots / kPart % 2 == 0 ? kTurn : 0);
+
+  // A warp's short runs lie in the order of their experts. That costs few conflicts, and spares each reader a division.
+  static constexpr bool kInOrder = L::kWidth == kPart || (L::kLanes == 32 && L::kChunks == 1 && L::kWidth % 16 != 0);
 
   const float *values;
 
@@ -18,7 +21,7 @@ template <class L> struct SharedRow {
   static MOE_FN u32 position(u32 expert) {
     const u32 chunk = expert / L::kWidth;
     const u32 slot = chunk / L::kLanes * L::kWidth + expert % L::kWidth;
-    return L::kWidth == kPart ? expert : position(chunk % L::kLanes, slot);
+    return kInOrder ? expert : position(chunk % L::kLanes, slot);
   }
   MOE_FN float operator[](u32 expert) const { return values[position(expert)]; }
   MOE_FN SharedRow neighbour(int rows_on) const { return {values + rows_on * kPitch}; }
@@ -39,7 +42,9 @@ template <int Id, class L> MOE_FN SharedRow<L> share(const PerExpert<L> &x) {
 #pragma unroll
     for (int i = 0; i < Shared::kPart; ++i)
       part.at[i] = x.at[first + i];
-    row[first / Shared::kPart * L::kLanes + L::lane()] = part;
+    constexpr int kParts = Shared::kInOrder ? L::kWidth / Shared::kPart : 1; // of a lane, side by side
+    const int index = first / Shared::kPart;
+    row[(index / kParts * L::kLanes + L::lane()) * kParts + index % kParts] = part;
   }
   sync_warp();
   return {reinterpret_cast<const float *>(row)};

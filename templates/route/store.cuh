@@ -1,6 +1,7 @@
 // Writing a row's columns.
 #pragma once
 
+#include "core/intrinsics/ahead.cuh"
 #include "core/rounding.cuh"
 #include "route/values.cuh"
 
@@ -12,8 +13,8 @@ MOE_FN void store(Row row, const Columns<L, T, Count> &x, Element *output) {
   Element *first = output + u64{row.index} * Count + L::lane();
 #pragma unroll
   for (int slot = 0; slot < x.kSlots; ++slot)
-    if (row.exists && x.holds(slot))
-      put(first + slot * L::kLanes, x.at[slot]);
+    if (const T value = L::kLanes == 32 ? ahead(x.at[slot]) : x.at[slot]; row.exists && x.holds(slot))
+      put(first + slot * L::kLanes, value);
 }
 
 } // namespace moe

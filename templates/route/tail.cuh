@@ -34,9 +34,9 @@ MOE_FN Columns<L, float, K> shares_by_logit(Columns<L, float, K> x, const Column
 // `logits` are read only in a warp that has such a row.
 // Called by: all 32 lanes of a warp. Shared memory: none. Barriers: none.
 template <class L, int K>
-MOE_FN Columns<L, float, K> renormalize_tail(const Columns<L, float, K> &scores, const Columns<L, float, K> &logits,
-                                             const Columns<L, i32, K> &ids, float slope, float epsilon) {
-  const float sum = column_sum(scores);
+MOE_FN Columns<L, float, K> renormalize_tail(const Columns<L, float, K> &scores, float sum,
+                                             const Columns<L, float, K> &logits, const Columns<L, i32, K> &ids,
+                                             float slope, float epsilon) {
   Columns<L, float, K> weights = scale(scores, fast_reciprocal(add(sum, epsilon)));
   const bool faint = sum < kFaintSum;
   if (__builtin_expect(L::kLanes == 32 ? faint : any_lane(faint), 0)) {

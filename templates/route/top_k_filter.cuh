@@ -13,8 +13,13 @@
 
 namespace moe {
 
-// A narrow key with its expert, in the same order as their code; +inf becomes NaN.
-MOE_FN float untied(float key, u32 expert) { return decode_key(with_expert(encode_key(key), expert)); }
+// Puts the expert in the key's `spare` low bits, so that the lower of two with equal keys comes first. An infinity
+// becomes NaN.
+MOE_FN float untied(float key, u32 expert, u32 spare) {
+  const u32 bits = bits_of(add(key, 0.0F)); // -0 becomes +0
+  const auto negative = static_cast<u32>(static_cast<i32>(bits) >> 31);
+  return float_of(bits | (~(expert ^ negative) & spare));
+}
 
 template <int K, int Buckets, class L, class Allowed>
 MOE_FN float find_threshold(const PerExpert<L> &keys, const Allowed &allowed) {
@@ -77,19 +82,26 @@ template <int K, int Capacity> struct Shortlist {
 
 // Files the best K of `count` listed experts under their ranks. A row fails if there are more than `Size`, or if a
 // winner ties or is NaN. Returns the first lanes of the warp's rows that failed, as a mask.
-template <int Size, int K, bool Narrow, class L, class List>
+template <int Size, int K, LowBits Low, class L, class List>
 MOE_FN u32 rank_distinct(List &list, u32 count, SharedRow<L> keys) {
   constexpr float kZero = 0x1p23F; // from here on, a float's low bits count in ones
   using Mine = Columns<L, float, Size>;
   Mine mine;
   Mine ranks;
   u32 experts[Mine::kSlots];
+  u32 low_bits = 0;
+#pragma unroll
+  for (int slot = 0; slot < Mine::kSlots; ++slot) {
+    experts[slot] = Mine::column(slot) < count && Mine::holds(slot) ? list.experts[Mine::column(slot)] : 0;
+    mine.at[slot] = keys[experts[slot]];
+    low_bits |= bits_of(mine.at[slot]);
+  }
+  const u32 spare = Low == LowBits::OftenZero && any_lane((low_bits & kExpertBits) != 0) ? 0 : kExpertBits;
 #pragma unroll
   for (int slot = 0; slot < Mine::kSlots; ++slot) {
     const u32 index = Mine::column(slot);
     const bool listed = index < count && Mine::holds(slot);
-    experts[slot] = listed ? list.experts[index] : 0;
-    const float key = Narrow ? untied(keys[experts[slot]], experts[slot]) : keys[experts[slot]];
+    const float key = Low == LowBits::Any ? mine.at[slot] : untied(mine.at[slot], experts[slot], spare);
     mine.at[slot] = listed ? key : -infinity();
     ranks.at[slot] = listed ? kZero : kZero + K;
     if (Mine::holds(slot))
@@ -147,11 +159,11 @@ template <int K, class L, class List> MOE_FN void rank_any(List &list, u32 count
   }
 }
 
-// `Narrow` says that the keys were 16 bits wide. A row that is `ignored` gets any ids in range, and quickly.
+// A row that is `ignored` gets any ids in range, and quickly.
 // Called by: all 32 lanes of a warp, once.
 // Shared memory: a Shortlist for each row of the block; it reads `shared_keys` of all the warp's rows.
 // Barriers: of the warp only.
-template <int K, bool Narrow, int Buckets, class L, class Allowed>
+template <int K, LowBits Low, int Buckets, class L, class Allowed>
 MOE_FN Winners<L, K> top_k_filter(const PerExpert<L> &keys, SharedRow<L> shared_keys, const Allowed &allowed,
                                   bool ignored) {
   // About K + K^2 / (2 * Buckets) keys pass, and in 99 of 100 random rows no more than kUsual.
@@ -164,12 +176,12 @@ MOE_FN Winners<L, K> top_k_filter(const PerExpert<L> &keys, SharedRow<L> shared_
   const u32 end = running_sum<L>(ignored ? 0 : passed.count);
   const u32 count = from_lane<L>(end, L::kLanes - 1);
   if (any_lane(count > kCapacity))
-    return scan_in_loop<K, Narrow>(encode_keys<Narrow>(keys, allowed));
+    return scan_in_loop<K, Low == LowBits::Zero>(encode_keys<Low == LowBits::Zero>(keys, allowed));
 
   if (!ignored)
     passed.list(list.experts + (end - passed.count));
   sync_warp();
-  for (u32 failed = rank_distinct<kUsual, K, Narrow>(list, count, shared_keys); failed != 0;) {
+  for (u32 failed = rank_distinct<kUsual, K, Low>(list, count, shared_keys); failed != 0;) {
     const u32 lane = highest_bit(failed);
     failed ^= 1U << lane;
     const int rows_on = static_cast<int>(lane / L::kLanes) - static_cast<int>(thread_index() % 32 / L::kLanes);

@@ -94,15 +94,22 @@ MOE_FN Winners<L, K> top_k_warp_wide(const PerExpert<L> &keys, const Allowed &al
   return winners;
 }
 
-// `Narrow` says that the keys were 16 bits wide. A row that is `ignored` gets any ids in range, and quickly.
+template <class L> MOE_FN bool has_narrow_keys(const PerExpert<L> &keys) {
+  u32 bits = 0;
+#pragma unroll
+  for (int slot = 0; slot < L::kSlots; ++slot)
+    bits |= bits_of(keys.at[slot]);
+  return !any_lane((bits & kExpertBits) != 0);
+}
+
+// A row that is `ignored` gets any ids in range, and quickly.
 // Called by: all 32 lanes of a warp. Shared memory: none. Barriers: none.
-template <int K, bool Narrow, class L, class Allowed>
+template <int K, LowBits Low, class L, class Allowed>
 MOE_FN Winners<L, K> top_k_warp(const PerExpert<L> &keys, const Allowed &allowed, bool ignored) {
   static_assert(L::kLanes == 32);
-  if constexpr (Narrow)
+  if (Low == LowBits::Zero || (Low == LowBits::OftenZero && has_narrow_keys(keys)))
     return top_k_warp_narrow<K>(keys, allowed);
-  else
-    return top_k_warp_wide<K>(keys, allowed, ignored);
+  return top_k_warp_wide<K>(keys, allowed, ignored);
 }
 
 } // namespace moe

@@ -64,7 +64,7 @@ std::vector<Schedule> one_of_each_family(const RouterSpec &spec, std::uint64_t s
 
 std::vector<Schedule> one_of_each_family_with_vectors(const RouterSpec &spec) {
   std::vector<Schedule> candidates = legal_schedules(spec);
-  std::erase_if(candidates, [](const Schedule &schedule) { return route_of(schedule).vector == 1; });
+  std::erase_if(candidates, [&](const Schedule &schedule) { return route_of(schedule).width(spec.experts) == 1; });
   return pick_by_family(candidates, 0);
 }
 

@@ -13,7 +13,7 @@
 // CHECK: moe::Layout</*Experts=*/8, /*Lanes=*/32, /*Width=*/1, /*RowsPerBlock=*/4>
 // CHECK: moe::pdl_wait
 // CHECK: moe::load_logits
-// CHECK: moe::top_k_warp{{.*}}"/*K=*/2"{{.*}}"/*Narrow=*/false"
+// CHECK: moe::top_k_warp{{.*}}"/*K=*/2"{{.*}}"moe::LowBits::OftenZero"
 // CHECK: moe::score{{.*}}"route_score"
 // CHECK: moe::renormalize{{.*}}0.5F
 // CHECK: moe::store
@@ -41,7 +41,7 @@ moe.router "route" experts 8
 // The schedule picks the selection.
 // CHECK: moe::Layout</*Experts=*/64, /*Lanes=*/4, /*Width=*/2, /*RowsPerBlock=*/8>
 // CHECK: moe::top_k_scan{{.*}}"/*K=*/3"{{.*}}"/*Narrow=*/true"
-// CHECK: moe::top_k_filter{{.*}}"/*K=*/3"{{.*}}"/*Narrow=*/false"{{.*}}"/*Buckets=*/8"
+// CHECK: moe::top_k_filter{{.*}}"/*K=*/3"{{.*}}"moe::LowBits::Any"{{.*}}"/*Buckets=*/8"
 moe.router "route" experts 64
     schedule <method = filter, lanes = 4, rows_per_block = 8, vector = 2, buckets = 8, late_trigger = false> {
   %rows = moe.argument "rows" : i64

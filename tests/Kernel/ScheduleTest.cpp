@@ -49,11 +49,12 @@ TEST(Schedule, AUsualRouterHasEveryFamily) {
   std::set<std::pair<Family, bool>> families;
   for (const Schedule &schedule : legal_schedules(RouterSpec::from_model("deepseek-v4-flash")))
     families.emplace(route_of(schedule).family, route_of(schedule).buckets > 0);
-  EXPECT_EQ(families.size(), 3U);
+  EXPECT_EQ(families.size(), 4U);
 }
 
 TEST(Schedule, MalformedNamesAreRefused) {
-  for (const char *name : {"", "warp", "warp-vec4-rows4", "warp-rows4-vec4-", "warp-rows04-vec4", "lanes8-rows16-vec4"})
+  for (const char *name :
+       {"", "warp", "warp-vec4-rows4", "warp-rows4-vec4-", "warp-rows04-vec4", "lanes8-rows16-vec4", "rank-rows4-vec4"})
     EXPECT_TRUE(refuses("is not of the form", [&] {
       parse_legal_schedule(RouterSpec{.experts = 8, .top_k = 2}, name);
     })) << name;

@@ -116,22 +116,30 @@ void lower(ScoreOp op, KernelWriter &out) {
 
 void lower(KeepGroupsOp op, KernelWriter &out) {
   out.comment(cat("Keep ", op.getKept(), " of ", op.getGroups(), " groups, by their best ", op.getTop(), "."));
-  out.lower(op, {"route/groups.cuh",
-                 "keep_groups",
+  const bool is_shared = llvm::isa<SharedType>(op.getValues().getType());
+  out.lower(op, {is_shared ? "route/groups.cuh" : "route/lane_groups.cuh",
+                 is_shared ? "keep_groups" : "keep_lane_groups",
                  {number("Groups", op.getGroups()), number("Kept", op.getKept()), number("Top", op.getTop())},
                  {op.getValues()}});
 }
 
+std::string low_bits_of(TopKOp op) {
+  const char *of_wide_keys = op.getKeys().getDefiningOp<LoadLogitsOp>() ? "OftenZero" : "Any";
+  return cat("moe::LowBits::", op.getNarrow() ? "Zero" : of_wide_keys);
+}
+
 Call selection(TopKOp op, SpreadAttr spread) {
-  std::vector<std::string> constants = {number("K", count_of(op.getIds())), flag("Narrow", op.getNarrow())};
+  const std::string count = number("K", count_of(op.getIds()));
   const auto among = value_or(op.getAmong(), cat("moe::all_experts<", kRowLayout, ">()"));
   const auto ignored = value_or(op.getUnless(), flag("ignored", false));
   if (spread.getMethod() == RowMethod::Warp)
-    return {"route/top_k_warp.cuh", "top_k_warp", constants, {op.getKeys(), among, ignored}};
+    return {"route/top_k_warp.cuh", "top_k_warp", {count, low_bits_of(op)}, {op.getKeys(), among, ignored}};
   if (!op.getSharedKeys())
-    return {"route/top_k_scan.cuh", "top_k_scan", constants, {op.getKeys(), among}};
-  constants.push_back(number("Buckets", spread.getBuckets()));
-  return {"route/top_k_filter.cuh", "top_k_filter", constants, {op.getKeys(), op.getSharedKeys(), among, ignored}};
+    return {"route/top_k_scan.cuh", "top_k_scan", {count, flag("Narrow", op.getNarrow())}, {op.getKeys(), among}};
+  return {"route/top_k_filter.cuh",
+          "top_k_filter",
+          {count, low_bits_of(op), number("Buckets", spread.getBuckets())},
+          {op.getKeys(), op.getSharedKeys(), among, ignored}};
 }
 
 void lower(TopKOp op, KernelWriter &out) {
@@ -139,6 +147,23 @@ void lower(TopKOp op, KernelWriter &out) {
   const mlir::Value winners = out.temporary("winners", selection(op, out.spread()));
   out.define(op.getIds(), {"route/winners.cuh", "ids_of", {}, {winners}});
   out.define(op.getBestKeys(), {"route/winners.cuh", "keys_of", {}, {winners}});
+}
+
+void lower(RankOp op, KernelWriter &out) {
+  Call call = {"route/top_k_rank.cuh",
+               "top_k_rank",
+               {number("K", count_of(op.getIds()))},
+               {op.getKeys(), value_or(op.getAmong(), cat("moe::lanes_with_experts<", kRowLayout, ">()"))}};
+  const char *with = op.getScores() ? ", with their scores." : op.getTerms() ? ", with their softmax's terms." : ".";
+  out.comment(cat("Choose the best ", count_of(op.getIds()), with));
+  if (op.getScores())
+    call.arguments.emplace_back(out.temporary("carry", {"route/carry_score.cuh", "carry_score", {}, {op.getScores()}}));
+  else if (op.getTerms())
+    call.arguments.emplace_back(out.temporary("carry", {"route/carry_term.cuh", "carry_term"}));
+  const mlir::Value winners = out.temporary("winners", call);
+  out.define(op.getIds(), {call.header, "ids_of", {}, {winners}});
+  out.define(op.getValues(), {call.header, "values_of", {}, {winners}});
+  out.define(op.getSum(), {call.header, "sum_of", {}, {winners}});
 }
 
 void lower(GivenIdsOp op, KernelWriter &out) {
@@ -171,6 +196,10 @@ void lower(DealIdsOp op, KernelWriter &out) {
 
 //===-- Weights and outputs -----------------------------------------------===//
 
+template <class Renormalize> mlir::Value sum_for(Renormalize op, KernelWriter &out) {
+  return op.getSum() ? op.getSum() : out.temporary("sum", {"route/column_sum.cuh", "column_sum", {}, {op.getInput()}});
+}
+
 void lower(RenormalizeOp op, KernelWriter &out) {
   out.comment("Renormalise.");
   // A softmax over thousands of experts can be denormal where its accuracy is still promised.
@@ -178,7 +207,7 @@ void lower(RenormalizeOp op, KernelWriter &out) {
   out.lower(op, {"route/renormalize.cuh",
                  "renormalize",
                  {flag("Denormal", denormal)},
-                 {op.getInput(), real("epsilon", op.getEpsilon())}});
+                 {op.getInput(), sum_for(op, out), real("epsilon", op.getEpsilon())}});
 }
 
 void lower(RenormalizeTailOp op, KernelWriter &out) {
@@ -186,7 +215,7 @@ void lower(RenormalizeTailOp op, KernelWriter &out) {
   out.lower(op, {"route/tail.cuh",
                  "renormalize_tail",
                  {},
-                 {op.getInput(), op.getLogits(), op.getIds(), real("slope", op.getSlope()),
+                 {op.getInput(), sum_for(op, out), op.getLogits(), op.getIds(), real("slope", op.getSlope()),
                   real("epsilon", op.getEpsilon())}});
 }
 

@@ -32,8 +32,9 @@ def Moe_MakeFiniteOp : Moe_WeightsStage<"make_finite", "finite">,
   let summary = "NaN becomes 0, and the rest is clamped to 2^119 either way";
 }
 
-def Moe_RenormalizeOp : Moe_WeightsStage<"renormalize", "normalized", (ins F32Attr:$epsilon), "`epsilon` $epsilon"> {
-  let summary = "Divides by the sum plus `epsilon`, unless that is 0";
+def Moe_RenormalizeOp : Moe_WeightsStage<"renormalize", "normalized", (ins Optional<F32>:$sum, F32Attr:$epsilon),
+                                         "(`sum` $sum^)? `epsilon` $epsilon"> {
+  let summary = "Divides by the sum plus `epsilon`, unless that is 0; the sum may be known already";
   let hasVerifier = 1;
 }
 
@@ -43,10 +44,11 @@ def Moe_RenormalizeTailOp : Moe_RowStage<"renormalize_tail", ["normalized"],
   let description = [{
     A row whose sum is tiny gets its weights from `logits`. Columns whose id is -1 are left out.
   }];
-  let arguments = (ins Moe_Weights:$input, Moe_Weights:$logits, Moe_Ids:$ids, F32Attr:$slope, F32Attr:$epsilon);
+  let arguments = (ins Moe_Weights:$input, Moe_Weights:$logits, Moe_Ids:$ids, Optional<F32>:$sum, F32Attr:$slope,
+                       F32Attr:$epsilon);
   let results = (outs Moe_Weights:$output);
   let assemblyFormat = [{
-    $input `or` $logits `at` $ids `slope` $slope `epsilon` $epsilon attr-dict `:` qualified(type($ids))
+    $input (`sum` $sum^)? `or` $logits `at` $ids `slope` $slope `epsilon` $epsilon attr-dict `:` qualified(type($ids))
   }];
 }
 

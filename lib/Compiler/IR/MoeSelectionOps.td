@@ -92,6 +92,23 @@ def Moe_TopKOp : Moe_RowStage<"top_k", ["best", "best_keys"],
   let hasVerifier = 1;
 }
 
+def Moe_RankOp : Moe_RowStage<"rank", ["best", "best_values", "sum"],
+    [Pure, AttrSizedOperandSegments, WeightsLike<"ids", "values">,
+     OptionalTypesMatchWith<"among is a mask", "keys", "among", "::moegen::moe::like<MaskType>($_self)">,
+     OptionalTypesMatchWith<"scores is shared", "keys", "scores", "::moegen::moe::like<SharedType>($_self)">]> {
+  let summary = "`top_k` under the rank method, which also gives a value for each winner, and their sum";
+  let description = [{
+    A value is the winner's element of `scores`, made finite. With `terms`, it is exp(its key - the best key).
+    Otherwise it is its key.
+  }];
+  let arguments = (ins Moe_PerExpert:$keys, Optional<Moe_Mask>:$among, Optional<Moe_Shared>:$scores, UnitAttr:$terms);
+  let results = (outs Moe_Ids:$ids, Moe_Weights:$values, F32:$sum);
+  let assemblyFormat = [{
+    $keys (`among` $among^)? (`carrying` $scores^)? (`terms` $terms^)? attr-dict
+    `:` qualified(type($keys)) `->` qualified(type($ids))
+  }];
+}
+
 def Moe_GivenIdsOp : Moe_RowStage<"given_ids", ["given"]> {
   let summary = "This row of a matrix of ids; one that is out of range becomes -1";
   let arguments = (ins Read<Moe_Indices>:$matrix);

@@ -1,5 +1,6 @@
 // The rewrites that depend on the schedule. None changes a result's bits.
 #include "Compiler/Transforms/Passes.h"
+#include "Compiler/Transforms/Ranking.h"
 #include "Compiler/Transforms/Rewriting.h"
 
 namespace moegen::moe {
@@ -52,6 +53,9 @@ mlir::Value shared_copy(mlir::Value values) {
 
 void share_rows(RouterOp router, RowMethod method) {
   for (mlir::Operation &stage : *router.getBody()) {
+    if (auto groups = llvm::dyn_cast<KeepGroupsOp>(stage);
+        groups && keeps_whole_lanes(groups, router.getScheduleAttr()))
+      continue;
     if (stage.hasTrait<ReadsAcrossLanes>() && llvm::isa<PerExpertType>(stage.getOperand(0).getType()))
       stage.setOperand(0, shared_copy(stage.getOperand(0)));
     if (auto top_k = llvm::dyn_cast<TopKOp>(stage); top_k && method == RowMethod::Filter)
@@ -84,7 +88,7 @@ struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::
   [[nodiscard]] llvm::StringRef getArgument() const override { return "moe-schedule"; }
   [[nodiscard]] llvm::StringRef getDescription() const override { return "Fit kernels to a schedule"; }
 
-  Option<std::string> method{*this, "method", llvm::cl::desc("How a router selects: warp, scan or filter")};
+  Option<std::string> method{*this, "method", llvm::cl::desc("How a router selects: warp, scan, filter or rank")};
   Option<int> lanes{*this, "lanes", llvm::cl::desc("Lanes for each row"), llvm::cl::init(RowSpread().lanes)};
   Option<int> rows{*this, "rows", llvm::cl::desc("Rows in a block"), llvm::cl::init(RowSpread().rows_per_block)};
   Option<int> vector{*this, "vector", llvm::cl::desc("Experts in a load"), llvm::cl::init(RowSpread().vector)};
@@ -105,11 +109,11 @@ private:
   LogicalResult spread_routers() {
     const std::optional<RowMethod> known = method_named(method.getValue());
     if (!known)
-      return getOperation().emitError("a router needs the method warp, scan or filter, not '") << method << "'";
+      return getOperation().emitError("a router needs the method warp, scan, filter or rank, not '") << method << "'";
     mlir::RewritePatternSet patterns(&getContext());
     patterns.add(reload_winners).add(look_up_winners);
     // With many keys a lane, registers and shared memory limit the speed, and the latency of a load does not.
-    if (*known != RowMethod::Warp)
+    if (*known == RowMethod::Scan || *known == RowMethod::Filter)
       patterns.add(gather_earlier).add(load_chosen_table);
     if (rewrite(getOperation(), std::move(patterns)).failed())
       return failure();
@@ -119,6 +123,9 @@ private:
       share_rows(router, *known);
       if (late)
         trigger_after_selection(router);
+      if (*known == RowMethod::Rank)
+        for (const TopKOp top_k : llvm::to_vector(router.getOps<TopKOp>()))
+          select_by_rank(top_k);
     }
     return success();
   }

@@ -159,8 +159,8 @@ LogicalResult keep_the_tail(RenormalizeOp renormalize, PatternRewriter &rewriter
   const mlir::Value logits =
       gather ? at_winners(score->getOperand(0), gather.getIds(), rewriter) : score->getOperand(0);
   rewriter.replaceOpWithNewOp<RenormalizeTailOp>(renormalize, renormalize.getInput(), logits,
-                                                 ids ? ids : winners_of(logits), rewriter.getF32FloatAttr(*slope),
-                                                 renormalize.getEpsilonAttr());
+                                                 ids ? ids : winners_of(logits), renormalize.getSum(),
+                                                 rewriter.getF32FloatAttr(*slope), renormalize.getEpsilonAttr());
   return success();
 }
 

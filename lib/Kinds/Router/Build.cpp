@@ -15,12 +15,17 @@ using mlir::Value;
 
 static_assert(kMostExperts <= kMostRowExperts && kMostTopK <= kMostRowWinners);
 
-RowSpread spread_of(const RouteSchedule &schedule) {
-  const RowMethod by_lanes = schedule.buckets > 0 ? RowMethod::Filter : RowMethod::Scan;
-  return {.method = schedule.family == Family::Warp ? RowMethod::Warp : by_lanes,
+RowMethod method_of(const RouteSchedule &schedule) {
+  if (schedule.family == Family::Lanes)
+    return schedule.buckets > 0 ? RowMethod::Filter : RowMethod::Scan;
+  return schedule.family == Family::Rank ? RowMethod::Rank : RowMethod::Warp;
+}
+
+RowSpread spread_of(const RouteSchedule &schedule, int experts) {
+  return {.method = method_of(schedule),
           .lanes = schedule.lanes,
           .rows_per_block = schedule.rows_per_block,
-          .vector = schedule.vector,
+          .vector = schedule.width(experts),
           .buckets = schedule.buckets,
           .late_trigger = schedule.trigger == Trigger::AfterSelection};
 }
@@ -34,7 +39,7 @@ public:
   void build() {
     kernel_.write_for_one_row(spec_.experts);
     if (const auto schedule = launch_.schedule.get<RouteSchedule>()) // a lifted router has none
-      kernel_.spread_rows(spread_of(*schedule));
+      kernel_.spread_rows(spread_of(*schedule, spec_.experts));
     if (const std::optional<SortSpec> sort = sort_of(spec_))
       sort_.emplace(kernel_, *sort, launch_);
     else if (!gate_of(spec_))
@@ -176,7 +181,7 @@ private:
     if (may_miss)
       weights = add<DropMissingOp>(weights, ids);
     if (spec_.renormalize)
-      weights = add<RenormalizeOp>(weights, f32(spec_.epsilon));
+      weights = add<RenormalizeOp>(weights, /*sum=*/Value(), f32(spec_.epsilon));
     weights = add<ScaleOp>(weights, argument("scale"));
     return spec_.expert_scale ? add<MultiplyOp>(weights, add<LookUpOp>(argument("expert_scale"), safe_ids)) : weights;
   }

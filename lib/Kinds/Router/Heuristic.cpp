@@ -20,6 +20,15 @@ bool suits_warp(const RouterSpec &spec, std::int64_t rows) {
          (rows < 1024 || (spec.top_k <= 12 && rows <= 4096 && rows * spec.top_k <= 32768));
 }
 
+// Two rankings beat 8 or more rounds, unless the keys are 16 bits wide and so carry their ids. Wider rows need a third,
+// and lose. Rankings take more instructions, which tell in a large batch unless groups are ranked too.
+bool suits_rank(const RouterSpec &spec, std::int64_t rows) {
+  const int keys = drops_groups(spec) ? spec.experts / spec.groups * groups_kept(spec) : spec.experts;
+  const bool is_narrow = ranks_on_logit(spec) && spec.logits_dtype != DType::F32;
+  return !is_narrow && spec.top_k >= 8 && spec.top_k * ceil_div(keys, kWarpSize) <= kWarpSize &&
+         (rows < 1024 || drops_groups(spec));
+}
+
 double lanes_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {
   if (!runs_top_k(spec)) // a lane for each column, or a warp for a softmax over the row
     return doublings(schedule.lanes, spec.score == kSoftmax ? kWarpSize : spec.top_k);
@@ -35,26 +44,30 @@ double lanes_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std:
 int usual_threads(const RouteSchedule &schedule, std::int64_t rows) {
   if (schedule.family == Family::Lanes)
     return 128;
+  if (schedule.family == Family::Rank && rows == 1024)
+    return 128;
   // Lone warps spread best over an idle GPU, but many small blocks are bound by their launches.
   return rows < 1024 ? kWarpSize : 256;
 }
 
 double route_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {
-  const bool is_warp = schedule.family == Family::Warp;
+  const bool is_warp = schedule.family != Family::Lanes;
   const double places = schedule.slots(spec.experts) * schedule.lanes;
   const double block = spec.count_load && rows >= 1024 ? 2 * doublings(schedule.threads(), 256) // fewer to flush
                                                        : doublings(schedule.threads(), usual_threads(schedule, rows));
-  const Trigger trigger = rows < 1024 || is_tiny(spec) ? Trigger::First : Trigger::AfterSelection;
-  return (is_warp == suits_warp(spec, rows) ? 0 : kWrongMethod) + (is_warp ? 0 : lanes_penalty(spec, schedule, rows)) +
-         4 * (1 - spec.experts / places) + 0.3 * doublings(schedule.vector, 4) + 0.2 * block +
-         (schedule.trigger == trigger ? 0 : 0.5);
+  const bool is_early = rows < 1024 || is_tiny(spec) || (rows == 1024 && schedule.family == Family::Rank);
+  const Trigger trigger = is_early ? Trigger::First : Trigger::AfterSelection;
+  const double of_warps = (schedule.family == Family::Rank) == suits_rank(spec, rows) ? 0 : kWrongMethod / 4;
+  return (is_warp == suits_warp(spec, rows) ? 0 : kWrongMethod) +
+         (is_warp ? of_warps : lanes_penalty(spec, schedule, rows)) + 4 * (1 - spec.experts / places) +
+         0.3 * doublings(schedule.vector, 4) + 0.2 * block + (schedule.trigger == trigger ? 0 : 0.5);
 }
 
 // Narrower loads cost instructions, and only pay where they waste fewer slots.
 bool has_needlessly_narrow_loads(const RouterSpec &spec, const RouteSchedule &schedule) {
   RouteSchedule wider = schedule;
   wider.vector *= 2;
-  return schedule.vector < 4 && route_objection(spec, wider) == nullptr &&
+  return schedule.family != Family::Rank && schedule.vector < 4 && route_objection(spec, wider) == nullptr &&
          wider.slots(spec.experts) == schedule.slots(spec.experts);
 }
 

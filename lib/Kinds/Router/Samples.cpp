@@ -111,6 +111,7 @@ private:
         [](double, int e) { return e / 1024.0; },
         [](double x, int e) { return e % 16 == 3 ? x + 4 : x; }, // winners that share few lanes
         [&](double, int) { return 1 + whole(0, 300) * 0x1p-23; },
+        [&](double, int e) { return e + 1 == spec_.experts ? 2 + 0x1p-22 : whole(0, 2); }, // all but one are rounded
         [&](double x, int) { return on_logit ? x * 1e-42 : x * 4; },
         [&](double x, int) { return chance(0.05) ? std::copysign(largest, x) : x; },
     };

@@ -11,6 +11,16 @@ constexpr int kMostThreads = 512;
 
 int shortlist_capacity(const RouterSpec &spec) { return 2 * spec.top_k + 12; }
 
+// For each heat of templates/route/top_k_rank.cuh. Groups may replace the first by one that is no larger than this.
+int heat_bytes(const RouterSpec &spec, int run) {
+  int words = kWarpSize + 2 * spec.top_k + 8 + (drops_groups(spec) ? kWarpSize * (run + 2) : 0);
+  while (run > 1) {
+    run = (spec.top_k * run + kWarpSize - 1) / kWarpSize;
+    words += kWarpSize * (2 + run);
+  }
+  return 4 * words;
+}
+
 bool fills_a_block(const RouteSchedule &schedule) {
   return schedule.threads() >= kWarpSize && schedule.threads() <= kMostThreads;
 }
@@ -28,6 +38,13 @@ const char *objection_to_shape(const RouterSpec &spec, const RouteSchedule &sche
 const char *objection_to_selection(const RouterSpec &spec, const RouteSchedule &schedule) {
   const int slots = schedule.slots(spec.experts);
   const bool whole_warp = schedule.lanes == kWarpSize;
+  if (schedule.family == Family::Rank) {
+    if (!runs_top_k(spec))
+      return "there is nothing to rank, since the ids are given";
+    if (spec.top_k > kWarpSize / 2)
+      return "with a top_k above 16, a heat would not halve the keys";
+    return slots > 32 ? "the experts cannot be dealt to the lanes in equal runs of up to 32" : nullptr;
+  }
   if (schedule.family == Family::Warp)
     return slots > 32 ? "a lane would sort more than 32 keys" : nullptr;
   if (schedule.lanes > next_power_of_two(spec.experts))
@@ -54,30 +71,42 @@ std::string spelling_of(const Part &part) {
   const auto [family, lanes, rows_per_block, vector, buckets, trigger] = part.as<RouteSchedule>();
   const std::string shape = cat("-rows", rows_per_block, "-vec", vector);
   const char *ending = trigger == Trigger::First ? "" : "-late";
+  if (family == Family::Rank)
+    return cat("rank-rows", rows_per_block, ending);
   if (family == Family::Warp)
     return cat("warp", shape, ending);
   return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", ending);
 }
 
 Part reading_of(std::string_view name) {
-  return Part::of(RouteSchedule{.family = name.starts_with("lanes") ? Family::Lanes : Family::Warp,
+  const Family of_a_warp = name.starts_with("rank") ? Family::Rank : Family::Warp;
+  return Part::of(RouteSchedule{.family = name.starts_with("lanes") ? Family::Lanes : of_a_warp,
                                 .lanes = number_after(name, "lanes", kWarpSize),
                                 .rows_per_block = number_after(name, "rows"),
-                                .vector = number_after(name, "vec"),
+                                .vector = number_after(name, "vec", 1),
                                 .buckets = number_after(name, "filter"),
                                 .trigger = name.ends_with("-late") ? Trigger::AfterSelection : Trigger::First});
 }
 
 bool has_a_name(const Part &part) {
   const auto schedule = part.as<RouteSchedule>();
-  return fills_a_block(schedule) &&
-         (schedule.family == Family::Lanes || (schedule.lanes == kWarpSize && schedule.buckets == 0));
+  if (schedule.family == Family::Lanes)
+    return fills_a_block(schedule);
+  return fills_a_block(schedule) && schedule.lanes == kWarpSize && schedule.buckets == 0 &&
+         (schedule.family == Family::Warp || schedule.vector == 1);
 }
 
 } // namespace
 
+int RouteSchedule::slots(int experts) const {
+  int count = (experts + lanes * vector - 1) / (lanes * vector) * vector;
+  while (family == Family::Rank && experts % count != 0)
+    ++count;
+  return count;
+}
+
 const Space &RouteSchedule::space() {
-  static const Space space = {.knobs = {{"family"},
+  static const Space space = {.knobs = {{"family", {0, 1, 2}},
                                         {"lanes", {1, 2, 4, 8, 16, 32}},
                                         {"rows", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512}},
                                         {"vec", {1, 2, 4, 8}},
@@ -97,14 +126,15 @@ int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
   const bool winners_need_row =
       spec.bias != Bias::None || !is_built_in(spec.score) || zeroes_groups(spec) || spec.select != Select::TopK;
   const int rows = static_cast<int>(filters) + static_cast<int>(groups && !groups_share_keys) +
-                   static_cast<int>(schedule.family == Family::Warp && winners_need_row) +
+                   static_cast<int>(schedule.family != Family::Lanes && winners_need_row) +
                    static_cast<int>(spec.hidden_size > 0); // a gate's logits cannot be loaded again
-  const int turn = std::min(schedule.vector, 4) * schedule.lanes;
+  const int turn = std::min(schedule.width(spec.experts), 4) * schedule.lanes;
   const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (turn < kWarpSize ? turn : 0));
   const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
   const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
-  return bins +
-         schedule.rows_per_block * (rows * row + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
+  const int heats = schedule.family == Family::Rank ? heat_bytes(spec, schedule.slots(spec.experts)) : 0;
+  return bins + schedule.rows_per_block *
+                    (rows * row + heats + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
 }
 
 const char *route_objection(const RouterSpec &spec, const RouteSchedule &schedule, int reserved_bytes) {

@@ -13,6 +13,12 @@ MOE_FN float one_if_greater(float a, float b) {
   asm("set.gt.f32.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
   return result;
 }
+// So 1 if either is NaN.
+MOE_FN float one_unless_at_most(float a, float b) {
+  float result;
+  asm("set.gtu.f32.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
 
 } // namespace moe
 #endif
