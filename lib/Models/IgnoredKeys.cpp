@@ -38,6 +38,7 @@ const std::vector<Request> &requests() {
        {"num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts", "num_experts_per_layer",
         "n_routed_experts_per_layer"},
        [](Asked asked, Spec spec) { return asked.number() == spec.experts; }},
+      {"experts", {"zero_expert_num"}, [](Asked asked, Spec /*spec*/) { return asked.number() == 0; }},
       {"top_k",
        {"num_experts_per_tok", "num_experts_per_token", "experts_per_token", "top_k_experts", "moe_topk", "moe_top_k",
         "moe_k", "moe_router_topk", "num_experts_per_tok_per_layer"},
@@ -45,16 +46,22 @@ const std::vector<Request> &requests() {
       {"score",
        {"scoring_func", "score_func", "score_function", "router_score_func", "router_score_function",
         "moe_router_score_func", "moe_router_score_function", "moe_router_activation", "moe_router_activation_func",
-        "expert_selection_fn", "moe_gate_act"},
+        "expert_selection_fn", "moe_gate_act", "router_scoring_func"},
        [](Asked asked, Spec spec) { return asked.word() == spec.score; }},
+      {"score",
+       {"gate_activation"}, // in some configs, the experts' own
+       [](Asked asked, Spec spec) { return asked.word() == spec.score || !is_built_in(asked.word()); }},
       {"score",
        {"moe_router_use_sigmoid"},
        [](Asked asked, Spec spec) { return asked.flag() == (spec.score == kSigmoid); }},
       {"renormalize",
        {"norm_topk_prob", "norm_expert_weight", "moe_renormalize", "route_norm", "norm_after_topk"},
        [](Asked asked, Spec spec) { return asked.flag() == spec.renormalize; }},
+      {"renormalize",
+       {"moe_normalize_expert_weights"}, // the power of a norm
+       [](Asked asked, Spec spec) { return asked.number() == 1 && spec.renormalize; }},
       {"scale",
-       {"routed_scaling_factor", "router_scaling_factor", "route_scale", "moe_routed_scaling_factor",
+       {"routed_scaling_factor", "router_scaling_factor", "route_scale", "router_scale", "moe_routed_scaling_factor",
         "moe_router_scaling_factor", "moe_router_topk_scaling_factor"},
        [](Asked asked, Spec spec) { return asked.is_near(spec.scale); }},
       {"softcap",
@@ -143,11 +150,28 @@ void check_groups(const Config &config, const RouterSpec &spec) {
     if (!is_ignored(config, key) || peek(key).number() == spec.groups)
       continue;
     bool drops = false;
-    for (const std::string_view kept : {"topk_group", "num_limited_groups", "moe_router_group_topk"})
-      drops = drops || (config.has(kept) && peek(kept).number() < peek(key).number());
-    if (drops_groups(spec) || (drops && !switched_off))
+    for (const std::string_view kept : {"topk_group", "num_limited_groups", "moe_router_group_topk"}) {
+      if (switched_off || !config.has(kept) || peek(kept).number() >= peek(key).number())
+        continue;
+      drops = true;
+      // Settling the groups alone would keep them all.
+      if (!drops_groups(spec))
+        dispute(config, kept, peek(kept).json, "groups_kept", spec);
+    }
+    if (drops_groups(spec) || drops)
       dispute(config, key, peek(key).json, "groups", spec);
   }
+}
+
+void check_hash_layers(const Config &config, const ModelRouters &model) {
+  if (std::ranges::any_of(model.routers, [](const LayerRouter &router) { return router.spec.select == Select::Table; }))
+    return;
+  const RouterSpec &spec = model.routers.front().spec;
+  if (constexpr std::string_view kKey = "num_hash_layers"; is_ignored(config, kKey) && config.number(kKey, 0) > 0)
+    dispute(config, kKey, config.json().at(kKey), "select", spec);
+  if (constexpr std::string_view kKey = "mlp_layer_types"; is_ignored(config, kKey))
+    if (const Json &types = config.json().at(kKey); std::ranges::count(types, Json("hash_moe")) > 0)
+      dispute(config, kKey, "hash_moe", "select", spec);
 }
 
 void refuse_routers_without_a_spec(const Config &config) {
@@ -183,6 +207,7 @@ void dispute_ignored_keys(const Config &config, const ModelRouters &model) {
     }
   }
   check_groups(config, model.routers.front().spec);
+  check_hash_layers(config, model);
 }
 
 } // namespace moegen

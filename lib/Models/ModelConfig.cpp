@@ -195,10 +195,14 @@ const LayerRouter &ModelRouters::of_layer(std::optional<int> layer) const {
 void ModelRouters::check_settled(const Json &fields) const {
   const Json of_kind = spec_to_json(kind_named_in(fields).blank);
   std::vector<std::string> open;
-  for (const auto &[field, message] : disputes)
-    if (of_kind.contains(field) && (!fields.contains(field) || fields[field].is_null()))
-      open.push_back(cat(message, ". Settle it with ", setting(field),
-                         interface_in_use() == Interface::Library ? " among the fields that override the config" : ""));
+  for (const auto &[field, message] : disputes) {
+    if (!of_kind.contains(field) || (fields.contains(field) && !fields[field].is_null()))
+      continue;
+    const bool has_two_flags = interface_in_use() == Interface::Tool && of_kind[field].is_boolean();
+    open.push_back(cat(message, ". Settle it with ", setting(field),
+                       has_two_flags ? " or " + setting(cat("no_", field)) : "",
+                       interface_in_use() == Interface::Library ? " among the fields that override the config" : ""));
+  }
   if (!open.empty())
     refuse(join(open, ". Also, "));
 }
