@@ -86,6 +86,7 @@ def test_a_few_fields_override_the_config(device: str) -> None:
         ({"spec": {**V3, "guard": "mask"}}, "is_padding"),
         ({"spec": {**V3, "packed": True}}, "weights and ids alone"),
         ({"spec": {"scael": 2}}, "scael"),
+        ({"spec": {"scael": None}}, "scael"),
         ({"spec": "deepseek_v3"}, "spec must be a dict of fields or a Router, not str"),
         ({"spec": [V3]}, "pairs of layers and a spec"),
         ({"spec": [([0], V3)]}, "layer 0, which has no router"),

@@ -138,6 +138,11 @@ class _Stacks:
 
     def _site(self, place: Place, read: Spec, config: Any) -> Site:
         given = self._given[place.name]
-        fields = given if is_whole(given) else read | {key: value for key, value in given.items() if value is not None}
+        fields = given if is_whole(given) else read | _set_or_unknown(given, read)
         adapter, spec = self._agreements.find(place.name, place.module, place.block, fields, None if given else config)
         return Site(**vars(place), adapter=adapter, spec=spec)
+
+
+def _set_or_unknown(given: Spec, read: Spec) -> dict[str, Any]:
+    """None leaves a field as it is. A name that is no field's is passed on even so, to be refused."""
+    return {key: value for key, value in given.items() if value is not None or key not in read}
