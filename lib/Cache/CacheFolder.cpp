@@ -48,13 +48,13 @@ std::optional<fs::path> CacheFolder::to_read() const {
 }
 
 std::vector<fs::path> CacheFolder::list(IfUnreadable policy, const fs::path &inner) const {
-  if (const std::optional<std::string> reason = policy == IfUnreadable::Refuse ? distrust() : std::nullopt)
+  if (const std::optional<std::string> reason = policy != IfUnreadable::Skip ? distrust() : std::nullopt)
     refuse(*reason);
   const std::optional<fs::path> own = to_read();
   if (!own)
     return {};
   const fs::path folder = inner.empty() ? *own : *own / inner;
-  return policy == IfUnreadable::Refuse ? list_whole_folder(folder) : list_folder(folder);
+  return policy != IfUnreadable::Skip ? list_whole_folder(folder) : list_folder(folder);
 }
 
 fs::path CacheFolder::to_write() const {

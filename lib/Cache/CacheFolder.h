@@ -14,8 +14,8 @@ namespace moegen {
 std::optional<std::filesystem::path> cache_folder();
 
 // What to do about a folder or a file that cannot be read, or must not be. A prepare can do without it, but an output
-// that lacked it would pass for the whole.
-enum class IfUnreadable : std::uint8_t { Skip, Refuse };
+// that lacked it would pass for the whole. A file that is read, and found damaged, is refused only under the last.
+enum class IfUnreadable : std::uint8_t { Skip, Refuse, RefuseDamageToo };
 
 // One of the folders in the cache. It is not used if anyone can write to it or to the cache, which holds code.
 class CacheFolder {

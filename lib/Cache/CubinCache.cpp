@@ -34,7 +34,7 @@ std::optional<Cubin> read_entry(const fs::path &path, Access access, IfUnreadabl
   if (found ? !S_ISREG(status.st_mode) : policy == IfUnreadable::Skip)
     return std::nullopt;
   if ((status.st_mode & S_IWOTH) != 0) {
-    if (policy == IfUnreadable::Refuse)
+    if (policy != IfUnreadable::Skip)
       refuse("anyone can write to ", path.string(),
              ", which holds code. Remove it, or if you trust it, run `chmod o-w` on it");
     warn_once("open entry", cat("skipping ", path.string(), " and any like it, since anyone can write to it"));
@@ -44,14 +44,16 @@ std::optional<Cubin> read_entry(const fs::path &path, Access access, IfUnreadabl
   try {
     cubin = decode_entry(read_file(path, kLargestEntry));
   } catch (const Error &error) {
-    if (policy == IfUnreadable::Refuse && !is_absent(path)) // another process may have evicted it
+    if (policy != IfUnreadable::Skip && !is_absent(path)) // another process may have evicted it
       throw;
     log_line("skipping a cache entry: ", error.what());
     return std::nullopt;
   }
   if (!cubin || cubin->key != path.stem()) {
     log_line("skipping a cache entry: ", path.string(), " is damaged");
-    if (policy == IfUnreadable::Refuse)
+    if (policy == IfUnreadable::RefuseDamageToo)
+      refuse(path.string(), " is damaged or of another release");
+    if (policy != IfUnreadable::Skip)
       warn_once(path, cat("leaving out ", path.string(), ", which is damaged or of another release"));
     return std::nullopt;
   }

@@ -68,20 +68,22 @@ Export decode_export(std::string_view bytes) {
   return contents;
 }
 
-Export export_cache() {
+Export export_cache(IfUnreadable policy) {
   const std::optional<std::filesystem::path> root = cache_folder();
   if (!root)
     refuse("there is no cache, since HOME is not set. Set MOEGEN_CACHE_DIR");
   if (std::error_code unknown; !std::filesystem::exists(*root, unknown) && !unknown)
     refuse("there is no cache at ", root->string(), ". Set MOEGEN_CACHE_DIR to its folder");
-  Export contents = {.cubins = CubinCache().entries(IfUnreadable::Refuse)};
+  Export contents = {.cubins = CubinCache().entries(policy)};
   std::set<std::string> subjects;
-  for (const Record &record : RecordStore().all(IfUnreadable::Refuse)) {
+  for (const Record &record : RecordStore().all(policy)) {
     try {
       check_schedule(record);
       check_is_first(record, subjects);
       contents.records.push_back(record);
     } catch (const Error &error) {
+      if (policy == IfUnreadable::RefuseDamageToo)
+        throw;
       warn_once(error.what(), cat("leaving out ", error.what()));
     }
   }

@@ -42,7 +42,8 @@ void read_router(const Json &router, std::vector<Record> &records) {
   for (const Json &winner : as_list(member(router, "winners"), "winners")) {
     record.rows = as_rows(member(winner, "rows"), "rows");
     record.schedule = as_string(member(winner, "schedule"), "schedule");
-    record.microseconds = as_number(winner.value("us", Json(0)), "us");
+    const Json time = winner.value("us", Json()); // only for people
+    record.microseconds = time.is_number() ? time.get<double>() : 0;
     check_keys(winner, {"rows", "schedule", "us"});
     records.push_back(record);
   }
@@ -65,7 +66,7 @@ void read_files(const std::vector<fs::path> &paths, IfUnreadable policy, std::ve
     } catch (const Error &error) {
       if (is_absent(path)) // another process has removed it
         continue;
-      if (!was_read && policy == IfUnreadable::Refuse)
+      if (policy == IfUnreadable::RefuseDamageToo || (!was_read && policy == IfUnreadable::Refuse))
         throw;
       warn_once(path, cat("skipping a tuning record: ", error.what()));
     }

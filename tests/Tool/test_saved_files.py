@@ -16,7 +16,7 @@ SPECS = [
 
 def encodings(text):
     windows = text.replace("\n", "\r\n")
-    return [windows.encode(encoding) for encoding in ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]]
+    return [windows.encode(encoding) for encoding in ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]]
 
 
 def by_hand(fields):
@@ -82,6 +82,15 @@ class SavedFilesTest(ToolCase):
             self.moe_gen("cache clear --records")
             self.outcome("cache import", data)
             self.assertEqual(self.moe_gen_json("cache list")["records"]["routers"], [router])
+
+    def test_a_records_time_may_be_null_or_nan(self):
+        winner = {"rows": 1, "schedule": "warp-rows1-vec1"}
+        router = {"gpu": {"name": "Example", "arch": "sm_90", "multiprocessors": 132}, "spec": {"experts": 8, "top_k": 2}}
+        for time in [None, float("nan")]:
+            self.moe_gen("cache clear --records")
+            routers = [router | {"winners": [winner | {"us": time}]}]
+            self.outcome("cache import", json.dumps({"version": 1, "routers": routers}).encode())
+            self.assertEqual(self.moe_gen_json("cache list")["records"]["routers"], [router | {"winners": [winner]}])
 
     def test_distributions(self):
         clean = "[5, 2.5, 1.5, 1]"

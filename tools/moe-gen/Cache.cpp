@@ -73,9 +73,13 @@ public:
 
   void run() const {
     const ReservedOutputs reserved = reserve_outputs({{"the export", file_}});
-    const Export contents = blaming("cannot export", export_cache);
+    // The old file may hold the only sound copy of what is damaged.
+    const bool replaces = holds_data(file_);
+    const Export contents = blaming(replaces ? cat("cannot export over ", file_) : "cannot export", [&] {
+      return export_cache(replaces ? IfUnreadable::RefuseDamageToo : IfUnreadable::Refuse);
+    });
     // A volume that is not mounted looks like this.
-    if (contents.records.empty() && contents.cubins.empty() && holds_data(file_))
+    if (contents.records.empty() && contents.cubins.empty() && replaces)
       refuse("the cache at ", cache_folder().value().string(), " holds nothing to export, so ", file_,
              " is left as it is");
     write_file(file_, encode_export(contents));
