@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 
-#include "Kinds/Router/Meaning.h"
 #include "Support/Errors.h"
 
 namespace moegen {
@@ -217,12 +216,6 @@ void check_length(std::string_view text) {
 Expression parse_expression(std::string_view text) {
   check_length(text);
   return Parser(text).parse();
-}
-
-Expression score_function(std::string_view score) {
-  if (score == kSigmoid)
-    return parse_expression("sigmoid(x)");
-  return parse_expression(score == kSqrtSoftplus ? "sqrt(softplus(x))" : score);
 }
 
 std::string expression_text(const Expression &expression) {

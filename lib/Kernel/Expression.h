@@ -43,8 +43,6 @@ using Expression = std::vector<Term>;
 
 // An error points at its column.
 Expression parse_expression(std::string_view text);
-// For any score but softmax.
-Expression score_function(std::string_view score);
 
 // Text that parses to the same terms. Refuses one that would be too long.
 std::string expression_text(const Expression &expression);

@@ -17,10 +17,6 @@ inline constexpr int kWarpSize = 32;
 // That a kernel can declare. More must be dynamic.
 inline constexpr int kMostSharedBytes = 48 << 10;
 
-constexpr bool is_power_of_two(int value, int highest) {
-  return value >= 1 && value <= highest && std::has_single_bit(static_cast<unsigned>(value));
-}
-
 constexpr int next_power_of_two(int value) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(value))); }
 
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }

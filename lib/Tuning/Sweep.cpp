@@ -73,8 +73,10 @@ void check_shared_fields(const Json &json) {
   const Spec first = blaming("model 1", [&] { return kind_named_in(models.empty() ? Json() : models.front()).blank; });
   blaming("fields", [&] { return first->with(json.value("fields", Json::object())); });
   const Json dtypes = json.value("dtypes", Json::array());
+  const std::string field(first->kind().dtype_field);
   for (const Json &dtype : as_list(dtypes, "dtypes"))
-    blaming("dtypes", [&] { return router_kind().blank->with({{"logits_dtype", dtype}}); });
+    if (!field.empty())
+      blaming("dtypes", [&] { return first->with({{field, dtype}}); });
 }
 
 Sweep parse_sweep(const Json &json, const std::filesystem::path &folder) {

@@ -106,6 +106,12 @@ void bind_specs(nb::module_ &module) {
   module.def("shortest_spec", [](std::string_view fields) { return chosen_text(spec_from_json(parse_json(fields))); });
   module.def("blank_spec",
              [](std::string_view kind) { return spec_to_json(kind_named_in({{"kernel", kind}}).blank).dump(); });
+  module.def("kind_names", [] {
+    std::vector<std::string_view> names;
+    for (const Kind *kind : kinds())
+      names.push_back(kind->name);
+    return names;
+  });
   module.def("argument_names", [] { return std::vector(argument_names().begin(), argument_names().end()); });
   nb::class_<ModelRouters>(module, "Model")
       .def_static("named", routers_of_model)

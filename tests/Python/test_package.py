@@ -51,6 +51,11 @@ def test_the_stub_lists_the_native_module():
     }
 
 
+def test_each_kind_has_a_public_class():
+    kinds = [getattr(getattr(moegen, name), "_kind", None) for name in moegen.__all__]
+    assert sorted(filter(None, kinds)) == sorted(_native.kind_names())
+
+
 @pytest.mark.gpu
 def test_importing_and_constructing_leave_cuda_alone():
     # Every call of the driver gives CUDA_ERROR_NOT_INITIALIZED, which is 3, until something initialises it.

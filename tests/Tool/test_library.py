@@ -10,9 +10,17 @@ from pathlib import Path
 from tool_case import BUILD, ToolCase
 
 LIBRARY = BUILD / "lib" / "libmoegen.so"
-C_HEADER = Path(__file__).parents[2] / "include" / "moegen" / "c_api.h"
+HEADERS = Path(__file__).parents[2] / "include" / "moegen"
+C_HEADER = HEADERS / "c_api.h"
 CHECK_PORTABLE = Path(__file__).parents[2] / "scripts" / "check-portable"
-PUBLIC = "Activation|Distributions|Error|Gate|Router|RouterSpec|Sorter|sorted_length|tune"
+
+
+def public_names():
+    """The classes and functions that the C++ headers export."""
+    text = "".join(header.read_text() for header in HEADERS.glob("*.h") if header != C_HEADER)
+    return set(
+        re.findall(r"(?:class|struct) MOEGEN_EXPORT (\w+)", text) + re.findall(r"^MOEGEN_EXPORT .*?(\w+)\(", text, re.M)
+    )
 
 
 class LibraryTest(ToolCase):
@@ -25,8 +33,9 @@ class LibraryTest(ToolCase):
         c_functions = {name for name in exported if name.startswith("moegen_")}
         self.assertEqual(c_functions, set(re.findall(r"MOEGEN_EXPORT .*?(moegen_\w+)\(", C_HEADER.read_text())))
         self.assertIn("typeinfo for moegen::Error", exported)
+        public = "|".join(public_names())
         for name in set(exported) - c_functions:
-            self.assertRegex(name, rf"^([a-z ]+ for )?moegen::({PUBLIC})\b")
+            self.assertRegex(name, rf"^([a-z ]+ for )?moegen::({public})\b")
 
     def test_imports_nothing_of_llvm_or_cuda(self):
         imported = self.symbols("--undefined-only")

@@ -141,6 +141,14 @@ class ExportTest(FilesCase):
                 path.unlink()
             aside.rename(path)
 
+    def test_from_a_cache_with_a_damaged_part(self):
+        for path in [self.record, self.entry]:
+            sound = path.read_bytes()
+            path.write_text("junk")
+            self.assert_refused("cache export good", f"cannot export over good: {path}")
+            self.assertIn(str(path), self.moe_gen(f"cache export without{path.suffix}").stderr)
+            path.write_bytes(sound)
+
     def test_records_that_cannot_be_read_are_not_left_out_of_a_tuners_file(self):
         self.record.unlink()
         self.record.symlink_to("unmounted")

@@ -85,7 +85,10 @@ class SavedFilesTest(ToolCase):
 
     def test_a_records_time_may_be_null_or_nan(self):
         winner = {"rows": 1, "schedule": "warp-rows1-vec1"}
-        router = {"gpu": {"name": "Example", "arch": "sm_90", "multiprocessors": 132}, "spec": {"experts": 8, "top_k": 2}}
+        router = {
+            "gpu": {"name": "Example", "arch": "sm_90", "multiprocessors": 132},
+            "spec": {"experts": 8, "top_k": 2},
+        }
         for time in [None, float("nan")]:
             self.moe_gen("cache clear --records")
             routers = [router | {"winners": [winner | {"us": time}]}]

@@ -17,7 +17,7 @@ class TextTest(ToolCase):
             "is a keyword": ["int", "template", "xor_eq"],
             "is reserved": [
                 *["moe", "main", "threadIdx", "float4", "size_t", "cudaMalloc", "atomicAdd", "a__b", "MOE_FN"],
-                *["exp", "select", "printf", "rsqrtf", "normcdf"],
+                *["rsqrtf", "normcdf"],
             ],
         }.items():
             for name in names:

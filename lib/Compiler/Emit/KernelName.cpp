@@ -1,6 +1,5 @@
 // A kernel's name is the only text of the user's that reaches CUDA source.
 #include <algorithm>
-#include <dlfcn.h>
 
 #include "Compiler/Emit/KernelName.h"
 #include "Support/Errors.h"
@@ -30,12 +29,6 @@ bool is_among(std::string_view words, std::string_view name) {
   return cat(' ', words, ' ').find(cat(' ', name, ' ')) != std::string::npos;
 }
 
-// A kernel is extern "C", so it cannot overload these. The search goes on from libm to libc.
-bool is_in_c_library(std::string_view name) {
-  static void *const library = ::dlopen("libm.so.6", RTLD_LAZY | RTLD_LOCAL);
-  return library != nullptr && ::dlsym(library, std::string(name).c_str()) != nullptr;
-}
-
 bool is_taken(std::string_view name) {
   const std::string_view stem = name.substr(0, name.size() - 1);
   const auto starts_word = [&](std::string_view prefix) {
@@ -46,7 +39,7 @@ bool is_taken(std::string_view name) {
          is_among(kCudaMaths, name.ends_with('f') && !is_among(kCudaMaths, name) ? stem : name) ||
          (name.back() >= '1' && name.back() <= '4' && is_among(kVectorElements, stem)) || name.starts_with("MOE_") ||
          starts_word("cuda") || starts_word("atomic") || name.ends_with("_t") ||
-         name.find("__") != std::string_view::npos || is_in_c_library(name);
+         name.find("__") != std::string_view::npos;
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "Kernel/Expression.h"
 #include "Kernel/Limits.h"
 #include "Tensor/DType.h"
 #include "moegen/spec.h"
@@ -30,6 +31,13 @@ inline constexpr std::string_view kSqrtSoftplus = "sqrtsoftplus";
 
 inline bool is_built_in(std::string_view score) {
   return score == kSoftmax || score == kSigmoid || score == kSqrtSoftplus;
+}
+
+// For any score but softmax.
+inline Expression score_function(std::string_view score) {
+  if (score == kSigmoid)
+    return parse_expression("sigmoid(x)");
+  return parse_expression(score == kSqrtSoftplus ? "sqrt(softplus(x))" : score);
 }
 
 inline int groups_kept(const RouterSpec &spec) { return spec.groups_kept.value_or(spec.groups); }
