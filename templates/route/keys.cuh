@@ -6,7 +6,7 @@
 namespace moe {
 
 // 0 is below every key, so it stands for an expert that is taken, or may not be chosen.
-constexpr u32 kNoKey = 0;
+[[maybe_unused]] constexpr u32 kNoKey = 0;
 
 // What is known of the keys' low bits. Logits that are stored as f32 have often been rounded to 16 bits on their way.
 enum class LowBits { Any, OftenZero, Zero };
