@@ -9,7 +9,7 @@ namespace moe {
 [[maybe_unused]] constexpr u32 kNoKey = 0;
 
 // What is known of the keys' low bits. Logits that are stored as f32 have often been rounded to 16 bits on their way.
-enum class LowBits { Any, OftenZero, Zero };
+enum class LowBits : unsigned char { Any, OftenZero, Zero };
 
 // Negating the magnitude makes -0 equal +0, and leaves a key's trailing zero bits zero.
 MOE_FN u32 encode_key(float key) {

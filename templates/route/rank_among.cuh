@@ -30,7 +30,7 @@ template <int Count> MOE_FN i32 rank_among(const float *keys, u32 index, float m
 #pragma unroll
   for (u32 step = 0; step < Count / 4; ++step) {
     const auto others = reinterpret_cast<const Vector<float, 4> *>(keys)[step ^ own];
-    const u32 highest = step >= 4 ? 4 : step >= 2 ? 2 : 1;
+    const u32 highest = step >= 4 ? 4 : min(step, 2U);
 #pragma unroll
     for (u32 i = 0; i < 4; ++i) {
       const bool later = step == 0 ? i >= index % 4 : (own & highest) == 0;

@@ -13,6 +13,11 @@
 
 namespace moe {
 
+// `bits` is the OR of this lane's keys.
+template <LowBits Low> MOE_FN u32 spare_bits(u32 bits) {
+  return Low == LowBits::OftenZero && any_lane((bits & kExpertBits) != 0) ? 0 : kExpertBits;
+}
+
 // Puts the expert in the key's `spare` low bits, so that the lower of two with equal keys comes first. An infinity
 // becomes NaN.
 MOE_FN float untied(float key, u32 expert, u32 spare) {
@@ -96,7 +101,7 @@ MOE_FN u32 rank_distinct(List &list, u32 count, SharedRow<L> keys) {
     mine.at[slot] = keys[experts[slot]];
     low_bits |= bits_of(mine.at[slot]);
   }
-  const u32 spare = Low == LowBits::OftenZero && any_lane((low_bits & kExpertBits) != 0) ? 0 : kExpertBits;
+  const u32 spare = spare_bits<Low>(low_bits);
 #pragma unroll
   for (int slot = 0; slot < Mine::kSlots; ++slot) {
     const u32 index = Mine::column(slot);

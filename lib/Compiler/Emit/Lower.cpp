@@ -154,12 +154,16 @@ void lower(RankOp op, KernelWriter &out) {
                "top_k_rank",
                {number("K", count_of(op.getIds()))},
                {op.getKeys(), value_or(op.getAmong(), cat("moe::lanes_with_experts<", kRowLayout, ">()"))}};
-  const char *with = op.getScores() ? ", with their scores." : op.getTerms() ? ", with their softmax's terms." : ".";
-  out.comment(cat("Choose the best ", count_of(op.getIds()), with));
-  if (op.getScores())
+  const std::string choose = cat("Choose the best ", count_of(op.getIds()));
+  if (op.getScores()) {
+    out.comment(choose + ", with their scores.");
     call.arguments.emplace_back(out.temporary("carry", {"route/carry_score.cuh", "carry_score", {}, {op.getScores()}}));
-  else if (op.getTerms())
+  } else if (op.getTerms()) {
+    out.comment(choose + ", with their softmax's terms.");
     call.arguments.emplace_back(out.temporary("carry", {"route/carry_term.cuh", "carry_term"}));
+  } else {
+    out.comment(choose + ".");
+  }
   const mlir::Value winners = out.temporary("winners", call);
   out.define(op.getIds(), {call.header, "ids_of", {}, {winners}});
   out.define(op.getValues(), {call.header, "values_of", {}, {winners}});
