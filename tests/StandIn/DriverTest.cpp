@@ -3,9 +3,11 @@
 
 #include "Common/Endurance.h"
 #include "Common/Routers.h"
+#include "Compiler/Compiler.h"
 #include "Cuda/Stream.h"
 #include "Kernel/Scheduling.h"
 #include "Kinds/Router/Spec.h"
+#include "Kinds/Sort/Spec.h"
 #include "Runtime/Gpu.h"
 #include "StandIn/StandInTest.h"
 
@@ -108,6 +110,13 @@ TEST_F(Driver, AMultiprocessorFitsJustItsShareOfARoutersBlocks) {
   EXPECT_EQ(blocks_that_fit(stand_in::kMultiprocessors), 1);
   EXPECT_EQ(blocks_that_fit(stand_in::kMultiprocessors + 1), 2);
   EXPECT_EQ(blocks_that_fit(2 * stand_in::kMultiprocessors), 2);
+}
+
+TEST_F(Driver, ASortThatFollowsARouterAtOnceIsSpreadToo) {
+  const SortSpec sort = {.experts = 8, .top_k = 2};
+  const Schedule schedule = parse_legal_schedule(sort, "sort-threads256-tiles32-recount");
+  Gpu(0).load(generate_kernel(launches_of(sort, schedule, 1024).at(0)))->launch(9, nullptr, nullptr);
+  EXPECT_EQ(stand_in::kSharedBytes / (stand_in::launched().shared_bytes + stand_in::kReservedSharedBytes), 1);
 }
 
 TEST_F(Driver, OnlyAMiddlingGridUnderPdlIsPadded) {
