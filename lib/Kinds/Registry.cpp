@@ -48,9 +48,9 @@ std::vector<Field> every_field() {
   return fields;
 }
 
-const std::set<std::string_view> &argument_names() {
-  static const std::set<std::string_view> names = [] {
-    std::set<std::string_view> all;
+const std::unordered_set<std::string_view> &argument_names() {
+  static const std::unordered_set<std::string_view> names = [] {
+    std::unordered_set<std::string_view> all;
     for (const Kind *kind : kinds()) {
       const Signature signature = kind->blank->signature();
       all.insert(signature.unused_names().begin(), signature.unused_names().end());

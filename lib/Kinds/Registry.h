@@ -1,6 +1,8 @@
 // Every kind of kernel, and what takes knowing them all.
 #pragma once
 
+#include <unordered_set>
+
 #include "Kernel/SpecJson.h"
 
 namespace moegen {
@@ -17,6 +19,6 @@ Spec stored_spec_from_json(const Json &fields);
 // Each name once, for those who offer them in another form, such as flags.
 std::vector<Field> every_field();
 // Of any spec of any kind.
-const std::set<std::string_view> &argument_names();
+const std::unordered_set<std::string_view> &argument_names();
 
 } // namespace moegen

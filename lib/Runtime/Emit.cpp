@@ -39,7 +39,7 @@ std::vector<std::string> further_flags(const Spec &spec, const EmitOptions &opti
     flags.push_back(cat("--rows ", options.rows));
   for (const Argument &factor : factors_of(spec))
     if (value_of(factor) != value_of(spec->of_kernels()->signature().at(factor.name)))
-      flags.push_back(cat("--", replace_all(std::string(factor.name), "_", "-"), ' ', value_of(factor)));
+      flags.push_back(cat("--", replace_all(factor.name, "_", "-"), ' ', value_of(factor)));
   if (options.name)
     flags.push_back("--name " + *options.name);
   if (options.launcher)

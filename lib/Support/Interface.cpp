@@ -23,7 +23,7 @@ Interface interface_in_use() { return in_use; }
 
 std::string setting(std::string_view name, std::string_view value) {
   if (in_use == Interface::Tool)
-    return cat("--", replace_all(std::string(name), "_", "-"), value.empty() ? "" : " ", value);
+    return cat("--", replace_all(name, "_", "-"), value.empty() ? "" : " ", value);
   if (in_use == Interface::Python)
     return cat(name, '=', value.empty() ? "" : literal(value));
   return value.empty() ? cat('"', name, '"') : cat('"', name, "\": ", literal(value));

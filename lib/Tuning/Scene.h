@@ -19,8 +19,6 @@ struct Scene {
   std::int64_t rows = 0;
   Predecessor predecessor = Predecessor::Itself;
   bool is_rounded = false; // the leading input, if it is f32, holds the values of bf16, and so ties often
-
-  bool operator==(const Scene &) const = default;
 };
 
 // A schedule serves a whole bucket, behind any kernel. The first scene has `rows`; the others half and twice as many,

@@ -43,7 +43,7 @@ class Router(Kernel):
     def _of(cls, model: _native.Model, layer: int | None, fields: dict[str, Any]) -> Self:
         _check_settled(model, fields)
         spec = json.loads(model.of_layer(layer, fields.get("vl_bias") not in (None, "none")))
-        return cls(**_overridden(spec, fields))
+        return cls(**overridden(spec, fields))
 
     def __call__(
         self, logits: torch.Tensor | None = None, *, out: Sequence[torch.Tensor] | None = None, **arguments: Any
@@ -61,7 +61,7 @@ def routers_of(config: Config, *, like: str | None = None, **fields: Any) -> Rou
     """
     model = _model_of(config, like)
     _check_settled(model, fields)
-    return [(layers, Router(**_overridden(spec, fields)).spec) for layers, spec in _routers_in(model)]
+    return [(layers, Router(**overridden(spec, fields)).spec) for layers, spec in _routers_in(model)]
 
 
 def routers_as_read(config: Config, like: str | None = None) -> Routers:
@@ -79,7 +79,7 @@ def _check_settled(model: _native.Model, fields: Mapping[str, Any]) -> None:
     )
 
 
-def _overridden(spec: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+def overridden(spec: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
     """None leaves a field as it is. Its name is passed on, to be checked."""
     return {**spec, **{name: spec.get(name) if value is None else value for name, value in fields.items()}}
 

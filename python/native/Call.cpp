@@ -59,7 +59,6 @@ void Call::find_rows(bool cpu_allowed) {
     lead_ = given_.at(i);
     lead_view_ = view;
     lead_name_ = keyword.name;
-    device_ = view.device;
     frame_[kRowsSlot].set(view.shape[0]);
   }
   if (!lead_.is_valid())
@@ -116,8 +115,8 @@ bool Call::has_shape(const Argument &argument, const View &view) const {
 }
 
 void Call::bind_tensor(const Argument &argument, nb::handle tensor, const View &view) {
-  if (view.device != device_)
-    refuse(argument.name, " is on ", name_of(view.device), ", and ", lead_name_, " is on ", name_of(device_));
+  if (view.device != device())
+    refuse(argument.name, " is on ", name_of(view.device), ", and ", lead_name_, " is on ", name_of(device()));
   const DType held = argument.role == Role::Indices && view.holds(DType::I64) ? DType::I64 : argument.dtype;
   if (!view.holds(held))
     refuse(argument.name, " has the dtype ", nb::str(nb::object(tensor.attr("dtype"))).c_str(), ", and must be ",
@@ -179,8 +178,8 @@ std::shared_ptr<void> Call::bind_workspace(void *stream) {
   const std::size_t bytes = signature.workspace_bytes(frame_);
   if (bytes == 0)
     return nullptr;
-  std::shared_ptr<void> workspace = device_.type == dlpack::kCuda
-                                        ? cuda::Workspaces::of(device_.index).borrow(stream, bytes)
+  std::shared_ptr<void> workspace = device().type == dlpack::kCuda
+                                        ? cuda::Workspaces::of(device().index).borrow(stream, bytes)
                                         : std::shared_ptr<void>(std::malloc(bytes), std::free);
   frame_[signature.workspace_slot()].set(workspace.get());
   frame_[signature.workspace_bytes_slot()].set(bytes);

@@ -20,7 +20,7 @@ public:
   std::shared_ptr<void> bind_workspace(void *stream);
 
   [[nodiscard]] Frame &frame() { return frame_; }
-  [[nodiscard]] dlpack::Device device() const { return device_; }
+  [[nodiscard]] dlpack::Device device() const { return lead_view_.device; }
 
 private:
   void find_rows(bool cpu_allowed);
@@ -39,7 +39,6 @@ private:
   nb::handle lead_;
   View lead_view_ = {};
   std::string_view lead_name_;
-  dlpack::Device device_ = {};
 };
 
 } // namespace moegen::python

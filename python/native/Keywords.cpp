@@ -1,7 +1,6 @@
 #include "Keywords.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "Kinds/Registry.h"
 #include "Support/Errors.h"
@@ -34,8 +33,7 @@ std::size_t Keywords::index_of(std::string_view name) const {
 }
 
 void Keywords::check_left_out(std::string_view name) const {
-  static const std::unordered_set<std::string_view> known(argument_names().begin(), argument_names().end());
-  if (!known.contains(name))
+  if (!argument_names().contains(name))
     refuse("unknown argument ", quote(name), "; did you mean '", nearest(name, names_of(named)), "'?");
 }
 

@@ -15,7 +15,7 @@ int shortlist_capacity(const RouterSpec &spec) { return 2 * spec.top_k + 12; }
 int heat_bytes(const RouterSpec &spec, int run) {
   int words = kWarpSize + 2 * spec.top_k + 8 + (drops_groups(spec) ? kWarpSize * (run + 2) : 0);
   while (run > 1) {
-    run = (spec.top_k * run + kWarpSize - 1) / kWarpSize;
+    run = ceil_div(spec.top_k * run, kWarpSize);
     words += kWarpSize * (2 + run);
   }
   return 4 * words;
@@ -99,7 +99,7 @@ bool has_a_name(const Part &part) {
 } // namespace
 
 int RouteSchedule::slots(int experts) const {
-  int count = (experts + lanes * vector - 1) / (lanes * vector) * vector;
+  int count = ceil_div(experts, lanes * vector) * vector;
   while (family == Family::Rank && experts % count != 0)
     ++count;
   return count;

@@ -11,7 +11,7 @@ from moegen._patch.agreement import Agreements
 from moegen._patch.interfaces import Adapter, Spec, method_of
 from moegen._patch.specs import Specs, given_fields, is_whole, readings
 from moegen._patch.swap import check_swappable
-from moegen._router import Routers, routers_as_read
+from moegen._router import Routers, overridden, routers_as_read
 
 _OLDEST_RELEASE = (5, 17)
 
@@ -138,11 +138,6 @@ class _Stacks:
 
     def _site(self, place: Place, read: Spec, config: Any) -> Site:
         given = self._given[place.name]
-        fields = given if is_whole(given) else read | _set_or_unknown(given, read)
+        fields = given if is_whole(given) else overridden(read, given)
         adapter, spec = self._agreements.find(place.name, place.module, place.block, fields, None if given else config)
         return Site(**vars(place), adapter=adapter, spec=spec)
-
-
-def _set_or_unknown(given: Spec, read: Spec) -> dict[str, Any]:
-    """None leaves a field as it is. A name that is no field's is passed on even so, to be refused."""
-    return {key: value for key, value in given.items() if value is not None or key not in read}
