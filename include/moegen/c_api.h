@@ -52,16 +52,16 @@ typedef struct moegen_tune_options {
 
 /* Where a sort writes, in device memory. It is a part of other structs, and so never grows.
  * In a router, `experts` here means `sort_experts`, which counts shared experts and replicas too. By default it is
- * max(experts, one past the last shared id). */
+ * max(experts, one past the last shared id). It is `sort_local_experts` if that is set. */
 typedef struct moegen_sort_outputs {
-  /* sort: blocks */
+  /* sort: blocks; the first two serve sort: aligned too, whose least length is moegen_aligned_length() */
   int64_t block_size;
   int64_t sorted_length;        /* 0 means moegen_sorted_length(), which is also the least */
   int32_t *sorted_ids;          /* [sorted_length] */
   int32_t *expert_ids;          /* [ceil(sorted_length / block_size)] */
   int32_t *num_tokens_post_pad; /* [1] */
 
-  /* sort: ragged */
+  /* sort: ragged; the later layouts use some of these too */
   int32_t *counts;      /* [experts] */
   int32_t *offsets;     /* [experts + 1] */
   int32_t *gather;      /* [slots] */
@@ -69,6 +69,27 @@ typedef struct moegen_sort_outputs {
   void *sorted_weights; /* [slots] */
   int32_t *routed_rows; /* [1] */
 } moegen_sort_outputs;
+
+/* The rest of a sort's outputs. It never grows either. */
+typedef struct moegen_sort_extras {
+  int32_t *positions; /* [rows, columns] */
+
+  /* sort: aligned */
+  int32_t *m_indices; /* [sorted_length] */
+  int32_t *ends;      /* [experts] */
+
+  /* sort: masked */
+  int64_t capacity;
+
+  /* sort_block_tables */
+  int32_t *block_offsets; /* [4, experts + 1] */
+  int32_t *block_map;     /* [4, min(slots, (slots + 15 * experts) / 16)] */
+
+  /* sort: ranks */
+  int32_t *rank_counts; /* [sort_ranks] */
+  int32_t *node_counts; /* [ceil(sort_ranks / 8)] */
+  uint8_t *in_rank;     /* [rows, sort_ranks] */
+} moegen_sort_extras;
 
 /* Pointers are device memory, except for `scale` and `shared_weight`. Those that the spec does not use are ignored. */
 typedef struct moegen_route_args {
@@ -116,6 +137,7 @@ typedef struct moegen_route_args {
   moegen_sort_outputs sort;
 
   int64_t distribution_size; /* a launch refuses any but `experts`; 0 skips that check */
+  moegen_sort_extras sort_extras;
 } moegen_route_args;
 
 typedef struct moegen_gate_args {
@@ -138,6 +160,7 @@ typedef struct moegen_sort_args {
   void *workspace;           /* at least moegen_sorter_workspace_bytes() */
   size_t workspace_bytes;
   moegen_sort_outputs sort;
+  moegen_sort_extras sort_extras;
 } moegen_sort_args;
 
 typedef struct moegen_activation_args {
@@ -206,6 +229,8 @@ MOEGEN_EXPORT moegen_status moegen_sorter_prepare(const moegen_spec *spec, int d
                                                   const moegen_prepare_options *options, moegen_sorter **sorter);
 /* The length of `sorted_ids` that any ids fit in. */
 MOEGEN_EXPORT moegen_status moegen_sorted_length(int experts, int64_t slots, int64_t block_size, int64_t *length);
+/* The same for `m_indices`. */
+MOEGEN_EXPORT moegen_status moegen_aligned_length(int experts, int64_t slots, int64_t block_size, int64_t *length);
 MOEGEN_EXPORT moegen_status moegen_sorter_workspace_bytes(const moegen_sorter *sorter, int64_t max_rows, size_t *bytes);
 MOEGEN_EXPORT moegen_status moegen_sorter_launch(const moegen_sorter *sorter, const moegen_sort_args *args,
                                                  void *stream);

@@ -57,6 +57,7 @@ struct RouteArgs {
   SortOutputs sort = {};
 
   std::int64_t distribution_size = 0; // a launch refuses any but `experts`; 0 skips that check
+  SortExtras sort_extras = {};
 };
 
 // A router that is ready to launch. Copies share it, and any number of threads may use it at once.

@@ -17,7 +17,7 @@ enum class VlBias : std::uint8_t { None, TokenRange, Mask };
 enum class Select : std::uint8_t { TopK, Table, Given, Sample };
 enum class Remap : std::uint8_t { None, Static, Replicas };
 enum class Guard : std::uint8_t { None, Count, Mask };
-enum class Sort : std::uint8_t { None, Blocks, Ragged };
+enum class Sort : std::uint8_t { None, Blocks, Ragged, Aligned, Masked, Ranks };
 enum class SortMap : std::uint8_t { None, Drop, Mark };
 
 // How to read a config.json that does not speak for itself.
@@ -68,6 +68,10 @@ struct MOEGEN_EXPORT RouterSpec {
   std::optional<int> sort_experts = std::nullopt; // default: max(experts, one past the last shared id)
   SortMap sort_map = SortMap::None;
   bool zero_dropped_groups = false;
+  bool sort_positions = false;
+  bool sort_block_tables = false;
+  std::optional<int> sort_local_experts = std::nullopt; // default: `sort_experts`
+  int sort_ranks = 0;
 
   static RouterSpec from_json(std::string_view json);
   // The router of one layer, or else the main top-k router, from a model's config.json or its folder.

@@ -42,6 +42,10 @@ moegen_status moegen_sorted_length(int experts, int64_t slots, int64_t block_siz
   return guarded([&] { *required(length, "length") = sorted_length(experts, slots, block_size); });
 }
 
+moegen_status moegen_aligned_length(int experts, int64_t slots, int64_t block_size, int64_t *length) {
+  return guarded([&] { *required(length, "length") = aligned_length(experts, slots, block_size); });
+}
+
 moegen_status moegen_sorter_workspace_bytes(const moegen_sorter *sorter, int64_t max_rows, size_t *bytes) {
   return handle_workspace_bytes(sorter, "sorter", max_rows, bytes);
 }

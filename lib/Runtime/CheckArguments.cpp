@@ -71,6 +71,10 @@ Footprint footprint_of(const Argument &argument, const Frame &frame) {
   return {argument.name, argument.is_written(), start, rows * row, rows * row, 1};
 }
 
+bool is_empty(const Argument &argument, const Frame &frame) {
+  return std::ranges::any_of(argument.shape, [&](const Extent &extent) { return extent.in(frame) == 0; });
+}
+
 void check_pointer(const Argument &argument, const ArgumentValue &value) {
   if (value.pointer() == nullptr && !argument.is_optional)
     refuse(argument.name, " is null; this spec needs it as ", argument.describe());
@@ -110,7 +114,7 @@ void check_arguments(const Signature &signature, const Frame &frame, bool needs_
     if (argument.is_scalar() || argument.role == Role::Workspace || !argument.rows.holds(rows))
       continue;
     // With no rows, only the outputs that still have elements are touched.
-    if (rows == 0 && (argument.role != Role::Output || argument.shape.front().in(frame) == 0))
+    if (rows == 0 && (argument.role != Role::Output || is_empty(argument, frame)))
       continue;
     check_pointer(argument, frame[argument.slot]);
     footprints.add(footprint_of(argument, frame));

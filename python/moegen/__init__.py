@@ -9,6 +9,7 @@ from moegen._native import version as __version__
 from moegen._patch import Patch, patch
 from moegen._router import Router, routers_of
 from moegen._sorter import Sorter
+from moegen._triton_kernels import triton_kernels_routing
 
 __all__ = [
     "Activation",
@@ -23,4 +24,5 @@ __all__ = [
     "__version__",
     "patch",
     "routers_of",
+    "triton_kernels_routing",
 ]

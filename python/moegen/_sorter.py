@@ -21,15 +21,17 @@ class Sorter(Kernel):
         *,
         block_size: int | None = None,
         sorted_length: int | None = None,
+        capacity: int | None = None,
         out: Sequence[torch.Tensor] | None = None,
     ) -> Outputs:
-        """The layout `blocks` takes `block_size`, and `ragged` takes `weights`."""
+        """The layouts `blocks` and `aligned` take `block_size`, `ragged` takes `weights`, and `masked` `capacity`."""
         named = {
             "ids": ids,
             "weights": weights,
             "expert_map": expert_map,
             "block_size": block_size,
             "sorted_length": sorted_length,
+            "capacity": capacity,
         }
         outputs: Outputs = self._run(named, out, self._tuple)
         return outputs

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "sort/blocking.cuh"
+#include "sort/pad.cuh"
 #include "sort/place.cuh"
 
 namespace moe {
 
 // A block's first slot labels it with its expert, or with that expert's entry in a map.
 // Called by: every thread of a block.
-// Shared memory: up to 384 bytes a warp; it moves `positions.next` on.
+// Shared memory: up to 384 bytes a warp; it moves `cursors.next` on.
 // Barriers: one of the block for each turn, and one between turns.
 template <class S, class Ids, class... Map>
-MOE_FN void place_in_blocks(Tile tile, Ids ids, typename Ids::Id first, Positions positions, Blocking blocks,
+MOE_FN void place_in_blocks(Tile tile, Ids ids, typename Ids::Id first, Cursors cursors, Blocking blocks,
                             i32 *sorted_ids, i32 *expert_ids, Map... map) {
   const auto write = [&](u32 position, u32 slot, i32 expert, int /*nothing*/) {
     sorted_ids[position] = static_cast<i32>(slot);
@@ -19,25 +20,17 @@ MOE_FN void place_in_blocks(Tile tile, Ids ids, typename Ids::Id first, Position
       ((expert = S::checked(map[expert])), ...);
       expert_ids[block] = expert;
     }
+    return static_cast<i32>(position);
   };
-  place<S>(tile, ids, first, positions, [](u32 /*slot*/) { return 0; }, write);
+  place<S>(tile, ids, first, cursors, [](u32 /*slot*/) { return 0; }, write);
 }
 
-// Blocks cannot wait for each other, so they write only where no slot goes.
-// Called by: every thread of the grid. Shared memory: reads `positions.end`. Barriers: none.
+// Called by: every thread of the grid. Shared memory: reads `cursors.end`. Barriers: none.
 template <class S>
-MOE_FN void pad_blocks(Tile tile, Positions positions, Blocking blocks, i64 length, i32 *sorted_ids, i32 *expert_ids) {
-  constexpr int kTeam = 8; // lanes for an expert
-#pragma unroll 1
-  for (u32 item = S::grid_thread(); item < S::kExperts * kTeam && block_index() >= S::tiles();
-       item += S::kPadders * S::kThreads) {
-    const auto end = static_cast<u32>(positions.end[item / kTeam]);
-#pragma unroll 1
-    for (u32 position = end + item % kTeam; position < blocks.padded(end); position += kTeam)
-      sorted_ids[position] = static_cast<i32>(tile.slots);
-  }
+MOE_FN void pad_blocks(Tile tile, Cursors cursors, Blocking blocks, i64 length, i32 *sorted_ids, i32 *expert_ids) {
+  pad_last_blocks<S>(cursors, blocks, sorted_ids, static_cast<i32>(tile.slots));
   if (length > 0)
-    fill_from<S>(positions.total, tile, blocks, length, sorted_ids, expert_ids);
+    fill_from<S>(cursors.total, tile, blocks, length, sorted_ids, expert_ids);
 }
 
 } // namespace moe

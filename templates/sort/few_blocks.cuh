@@ -15,12 +15,13 @@ template <class S> MOE_FN void fill_blocks(Tile tile, Blocking blocks, i64 lengt
 }
 
 // The slots that start a block are its leaders. A slot's block follows those of lesser experts' leaders.
+// Gives the position of this thread's slot, or -1.
 // Called by: every thread of a block.
 // Shared memory: a word of leaders for every 32 slots; it reads the planes.
 // Barriers: one of the block, if there are several words.
 template <class S, int Words, class... Map>
-MOE_FN void place_few_in_blocks(const Planes<S, Words> &planes, Blocking blocks, i32 *sorted_ids, i32 *expert_ids,
-                                i32 *total, Map... map) {
+MOE_FN i32 place_few_in_blocks(const Planes<S, Words> &planes, Blocking blocks, i32 *sorted_ids, i32 *expert_ids,
+                               i32 *total, Map... map) {
   alignas(16) __shared__ u32 shared_leaders[Words];
   Comparison<Words> others = {};
   u32 block = 0;
@@ -38,7 +39,7 @@ MOE_FN void place_few_in_blocks(const Planes<S, Words> &planes, Blocking blocks,
   if constexpr (Words > 1)
     sync_block();
   if (!planes.has_slot())
-    return;
+    return -1;
 #pragma unroll
   for (int word = 0; word < Words; ++word) {
     if constexpr (Words > 1)
@@ -53,6 +54,7 @@ MOE_FN void place_few_in_blocks(const Planes<S, Words> &planes, Blocking blocks,
   }
   if (thread_index() == 0)
     *total = static_cast<i32>(count_slots(leaders) * blocks.size);
+  return planes.expert >= 0 ? static_cast<i32>(block * blocks.size + place) : -1;
 }
 
 } // namespace moe

@@ -5,13 +5,14 @@
 
 namespace moe {
 
+// Gives the position of this thread's slot, or -1.
 // Called by: every thread of a block. Shared memory: reads the planes. Barriers: none.
 template <class S, int Words, class T>
-MOE_FN void place_few_ragged(const Planes<S, Words> &planes, Tile tile, const T *weights, i32 *gather, i32 *scatter,
-                             T *sorted_weights, i32 *total) {
+MOE_FN i32 place_few_ragged(const Planes<S, Words> &planes, Tile tile, const T *weights, i32 *gather, i32 *scatter,
+                            T *sorted_weights, i32 *total) {
   const u32 slot = thread_index();
   if (!planes.has_slot())
-    return;
+    return -1;
   const bool kept = planes.expert >= 0;
   const T weight = kept ? weights[slot] : T{};
   u32 present[Words];
@@ -29,6 +30,7 @@ MOE_FN void place_few_ragged(const Planes<S, Words> &planes, Tile tile, const T 
     scatter[position] = kept ? static_cast<i32>(slot) : -1;
     sorted_weights[position] = weight;
   }
+  return kept ? static_cast<i32>(position) : -1;
 }
 
 // The last threads start, since the first have slots to place.

@@ -6,14 +6,19 @@
 
 namespace moe {
 
-template <class S, class Id> struct LocalIds : SlotIds<S, Id> {
+template <class S, int GlobalExperts, class Id> struct LocalIds : SlotIds<S, Id> {
   Indices map;
 
-  MOE_FN i32 expert(Id id) const { return S::checked(id) < 0 ? -1 : S::checked(map[static_cast<i64>(id)]); }
+  MOE_FN i32 expert(Id id) const {
+    return checked_id<GlobalExperts>(id) < 0 ? -1 : S::checked(map[static_cast<i64>(id)]);
+  }
 };
 
 // Experts go by their entry in `map`, and those with none are dropped.
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class S, class Id> MOE_FN LocalIds<S, Id> localize(SlotIds<S, Id> ids, Indices map) { return {ids, map}; }
+template <class S, int GlobalExperts, class Id>
+MOE_FN LocalIds<S, GlobalExperts, Id> localize(SlotIds<S, Id> ids, Indices map) {
+  return {ids, map};
+}
 
 } // namespace moe

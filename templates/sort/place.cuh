@@ -44,10 +44,10 @@ template <class S> MOE_FN u32 rank_in_block(i32 expert) {
   return rank;
 }
 
-// A slot for each thread at a time. `load(slot)` starts early, and its result goes to `write(position, slot, expert,
-// _)`.
+// A slot for each thread at a time. `load(slot)` starts early, and its result goes to
+// `write(cursor, slot, expert, _)`, which gives the slot's position.
 template <class S, class Ids, class Load, class Write>
-MOE_FN void place(Tile tile, Ids ids, typename Ids::Id id, Positions positions, const Load &load, const Write &write) {
+MOE_FN void place(Tile tile, Ids ids, typename Ids::Id id, Cursors cursors, const Load &load, const Write &write) {
 #pragma unroll 1
   for (u32 first = tile.first; first < tile.end; first += S::kThreads) {
     const u32 slot = first + thread_index();
@@ -55,20 +55,21 @@ MOE_FN void place(Tile tile, Ids ids, typename Ids::Id id, Positions positions, 
     id = ids.fetch(slot, tile.end, S::kThreads);
     const auto loaded = load(min(slot, tile.end - 1));
     const u32 rank = rank_in_block<S>(expert);
-    if (expert >= 0)
-      write(positions.next[expert] + rank, slot, expert, loaded);
+    const i32 position = expert >= 0 ? write(cursors.next[expert] + rank, slot, expert, loaded) : -1;
+    if (slot < tile.end)
+      ids.record(slot, position);
     if (first + S::kThreads >= tile.end)
       break;
     sync_block();
     if (expert >= 0)
-      atomic_add(positions.next + expert, 1);
+      atomic_add(cursors.next + expert, 1);
   }
 }
 
 // Called by: every thread of the grid. Shared memory: none. Barriers: none.
-template <class S> MOE_FN void store_total(Positions positions, i32 *total) {
+template <class S> MOE_FN void store_total(Cursors cursors, i32 *total) {
   if (S::grid_thread() == 0)
-    *total = static_cast<i32>(positions.total);
+    *total = static_cast<i32>(cursors.total);
 }
 
 } // namespace moe

@@ -10,17 +10,17 @@ struct NoPadding {
   static MOE_FN u32 padded(u32 count) { return count; }
 };
 
-// They take the counts' place in shared memory.
-struct Positions {
+// Positions in the output. They take the counts' place in shared memory.
+struct Cursors {
   i32 *next;      // for each expert: where this block's next slot goes
   const i32 *end; // and where its last slot of all ends
   u32 total;
 };
 
 // Called by: every thread of a block, once.
-// Shared memory: a word for each warp; it overwrites `counts` with the positions.
+// Shared memory: a word for each warp; it overwrites `counts` with the cursors.
 // Barriers: two of the block, the second at its end.
-template <class S, class Padding = NoPadding> MOE_FN Positions scan_counts(Counts<S> *counts, Padding padding = {}) {
+template <class S, class Padding = NoPadding> MOE_FN Cursors scan_counts(Counts<S> *counts, Padding padding = {}) {
   using Warp = Layout<32, 32, 1, 1>;
   constexpr int kEach = Counts<S>::kEach;
   __shared__ u32 warp_totals[S::kWarps];

@@ -5,6 +5,11 @@
 
 namespace moe {
 
+// -1 for what is no expert.
+template <int Experts, class Id> MOE_FN i32 checked_id(Id id) {
+  return static_cast<u64>(id) < Experts ? static_cast<i32>(id) : -1;
+}
+
 // Each block places a tile of the slots, but for the last `Padders`, which write the rest of the layout meanwhile.
 template <int Experts, int RowColumns, int Threads, int Padders> struct SortLayout {
   static constexpr int kExperts = Experts;
@@ -17,10 +22,7 @@ template <int Experts, int RowColumns, int Threads, int Padders> struct SortLayo
   // Counted from the last block, so that the padders come first.
   static MOE_FN u32 grid_thread() { return (block_count() - 1 - block_index()) * Threads + thread_index(); }
   static MOE_FN u32 grid_threads() { return block_count() * Threads; }
-  // -1 for what is no expert.
-  template <class Id> static MOE_FN i32 checked(Id id) {
-    return static_cast<u64>(id) < Experts ? static_cast<i32>(id) : -1;
-  }
+  template <class Id> static MOE_FN i32 checked(Id id) { return checked_id<Experts>(id); }
 };
 
 // The slots that this block places, out of all.
@@ -40,6 +42,8 @@ template <class S, class Element> struct SlotIds {
     return slot + later < end ? (ids + slot)[later] : static_cast<Id>(-1);
   }
   MOE_FN i32 expert(Id id) const { return S::checked(id); }
+  // It is told where each slot went, or -1.
+  MOE_FN void record(u32 /*slot*/, i32 /*position*/) const {}
 };
 
 // Called by: any thread. Shared memory: none. Barriers: none.

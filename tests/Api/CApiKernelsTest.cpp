@@ -64,6 +64,8 @@ TEST(CApiKernels, GivesTheSortedLength) {
   std::int64_t length = 0;
   EXPECT_EQ(moegen_sorted_length(3, 4, 2, &length), MOEGEN_OK);
   EXPECT_EQ(length, 7);
+  EXPECT_EQ(moegen_aligned_length(3, 4, 2, &length), MOEGEN_OK);
+  EXPECT_EQ(length, 8);
   EXPECT_TRUE(contains(refusal(moegen_sorted_length(3, 4, 0, &length)), "block_size"));
   EXPECT_EQ(refusal(moegen_sorted_length(3, 4, 2, nullptr)), "length is null");
 }

@@ -25,6 +25,7 @@ void expect_places(std::initializer_list<Place> places) {
 TEST(CLayout, StructsInsideOthersKeepTheirSize) {
   EXPECT_EQ(sizeof(moegen_indices), 16U);
   EXPECT_EQ(sizeof(moegen_sort_outputs), 88U);
+  EXPECT_EQ(sizeof(moegen_sort_extras), 72U);
 }
 
 TEST(CLayout, FieldsStayWhereTheyAre) {
@@ -48,6 +49,11 @@ TEST(CLayout, FieldsStayWhereTheyAre) {
                    AT(sorted_weights, 72), AT(routed_rows, 80)});
   }
   {
+    using Struct = moegen_sort_extras;
+    expect_places({AT(positions, 0), AT(m_indices, 8), AT(ends, 16), AT(capacity, 24), AT(block_offsets, 32),
+                   AT(block_map, 40), AT(rank_counts, 48), AT(node_counts, 56), AT(in_rank, 64)});
+  }
+  {
     using Struct = moegen_route_args;
     expect_places({AT(struct_size, 0),      AT(rows, 8),
                    AT(logits, 16),          AT(row_stride, 24),
@@ -69,7 +75,8 @@ TEST(CLayout, FieldsStayWhereTheyAre) {
                    AT(dense_weights, 320),  AT(dense_logits, 328),
                    AT(hidden, 336),         AT(hidden_stride, 344),
                    AT(gate_weights, 352),   AT(gate_logits, 360),
-                   AT(sort, 368),           AT(distribution_size, 456)});
+                   AT(sort, 368),           AT(distribution_size, 456),
+                   AT(sort_extras, 464)});
   }
   {
     using Struct = moegen_gate_args;
@@ -79,7 +86,7 @@ TEST(CLayout, FieldsStayWhereTheyAre) {
   {
     using Struct = moegen_sort_args;
     expect_places({AT(struct_size, 0), AT(rows, 8), AT(ids, 16), AT(weights, 24), AT(expert_map, 32), AT(workspace, 48),
-                   AT(workspace_bytes, 56), AT(sort, 64)});
+                   AT(workspace_bytes, 56), AT(sort, 64), AT(sort_extras, 152)});
   }
   {
     using Struct = moegen_activation_args;

@@ -48,7 +48,16 @@ TEST(SpecOfAnyKind, FaultsAreRefusedByName) {
       {kGate, R"({"logits_dtype": "i32"})", "logits_dtype"},
       {kSort, R"({"experts": 4097})", "experts"},
       {kSort, R"({"top_k": 129})", "top_k"},
-      {kSort, R"({"sort": "none"})", "sort must be blocks or ragged"},
+      {kSort, R"({"sort": "none"})", "sort must be blocks, ragged"},
+      {kSort, R"({"sort_block_tables": true})", "sort_block_tables needs sort: ragged"},
+      {kSort, R"({"sort_local_experts": 4})", "sort_local_experts needs sort_map: drop"},
+      {kSort, R"({"sort_map": "drop", "sort_local_experts": 9})", "sort_local_experts must be"},
+      {kSort, R"({"sort_ranks": 2})", "sort_ranks needs sort: ranks"},
+      {kSort, R"({"sort": "ranks"})", "sort_ranks must be"},
+      {kSort, R"({"sort": "ranks", "sort_ranks": 3})", "must divide the 8 experts"},
+      {kSort, R"({"sort": "ranks", "sort_ranks": 2, "sort_map": "drop"})", "cannot go with a sort_map"},
+      {kSort, R"({"sort": "ranks", "sort_ranks": 2, "sort_positions": true})", "places no slots"},
+      {kRouter, R"({"sort_positions": true})", "need a sort"},
       {kSort, R"({"sort": "ragged", "sort_map": "mark"})", "mark needs sort: blocks"},
       {kSort, R"({"ids_dtype": "f32"})", "ids_dtype"},
       {kActivation, R"({"width": 0})", "width is required"},
@@ -95,6 +104,7 @@ TEST(SortedLength, LeavesRoomForEachExpertThatCanHaveASlot) {
   EXPECT_EQ(sorted_length(3, 4, 2), 7);
   EXPECT_EQ(sorted_length(256, 8, 16), 128);
   EXPECT_EQ(sorted_length(256, 0, 16), 0);
+  EXPECT_EQ(aligned_length(3, 4, 2), 8);
   EXPECT_TRUE(refuses("block_size", [] { sorted_length(8, 8, 0); }));
   EXPECT_TRUE(refuses("block_size", [] { sorted_length(8, 8, 65537); }));
   EXPECT_TRUE(refuses("slots", [] { sorted_length(8, kMostSlots + 1, 1); }));

@@ -47,6 +47,36 @@ std::vector<Scenario> small() {
        R"({"kernel": "sort", "experts": 1, "top_k": 1, "pdl": false})",
        {"sort-threads128-tiles16-recount-few8"},
        {12, 1, 8}},
+      {"BlocksWithPositions",
+       R"({"kernel": "sort", "experts": 40, "top_k": 4, "sort_positions": true, "sort_map": "drop",
+           "sort_local_experts": 10})",
+       {"sort-threads128-tiles16-recount-few16"},
+       {11, 16, 600}},
+      // At 700 rows, an expert of the hard samples has several blocks of every size.
+      {"RaggedWithBlockTables",
+       R"({"kernel": "sort", "experts": 70, "top_k": 4, "sort": "ragged", "sort_positions": true,
+           "sort_block_tables": true})",
+       {"sort-threads128-tiles16-few64", "sort-threads256-tiles16-recount-few8"},
+       {64, 1, 8, 17, 18, 700}},
+      {"BlockTablesOfManyExperts",
+       R"({"kernel": "sort", "experts": 1100, "top_k": 2, "sort": "ragged", "sort_block_tables": true})",
+       {"sort-threads128-tiles16-recount"},
+       {600},
+       0},
+      {"Aligned",
+       R"({"kernel": "sort", "experts": 50, "top_k": 6, "sort": "aligned", "sort_map": "drop", "sort_local_experts": 13,
+           "ids_dtype": "i64"})",
+       {"sort-threads128-tiles16-few32", "sort-threads256-tiles16-recount-few4"},
+       {29, 1, 4, 33, 400}},
+      {"Masked",
+       R"({"kernel": "sort", "experts": 150, "top_k": 6, "sort": "masked"})",
+       {"sort-threads128-tiles16-few32", "sort-threads256-tiles16-recount-few4"},
+       {29, 1, 4, 33, 400}},
+      // Rows straddle the tiles, and the last node is not full.
+      {"Ranks",
+       R"({"kernel": "sort", "experts": 132, "top_k": 11, "sort": "ranks", "sort_ranks": 44, "ids_dtype": "i64"})",
+       {"sort-threads128-tiles16-few16", "sort-threads256-tiles16-recount"},
+       {13, 1, 17, 400}},
   };
 }
 
@@ -58,6 +88,21 @@ std::vector<Scenario> large() {
       {"SortOf1024", R"({"kernel": "sort", "experts": 1024, "top_k": 8, "sort": "ragged"})", sorts, {3, 4096, 4097}},
       {"SortOf4096", R"({"kernel": "sort", "experts": 4096, "top_k": 8, "sort_map": "drop"})", sorts, {3, 20000}},
       {"WidestSort", R"({"kernel": "sort", "experts": 4096, "top_k": 128, "sort": "ragged"})", sorts, {256, 257}},
+      {"AlignedFor256", R"({"kernel": "sort", "experts": 256, "top_k": 8, "sort": "aligned"})", {}, {1, 16, 128, 4097}},
+      {"MaskedForOneRank",
+       R"({"kernel": "sort", "experts": 256, "top_k": 8, "sort": "masked", "sort_map": "drop",
+           "sort_local_experts": 32})",
+       {},
+       {1, 16, 128, 4097}},
+      {"LongestBlockTables",
+       R"({"kernel": "sort", "experts": 32, "top_k": 4, "sort": "ragged", "sort_positions": true,
+           "sort_block_tables": true})",
+       sorts,
+       {131072, 3, 4096}},
+      {"MostRanks",
+       R"({"kernel": "sort", "experts": 4096, "top_k": 8, "sort": "ranks", "sort_ranks": 256})",
+       sorts,
+       {3, 4097}},
       {"SortByBuckets", R"({"kernel": "sort", "experts": 256, "top_k": 8, "sort": "ragged"})", {}, edge_rows()},
   };
 }
@@ -78,8 +123,10 @@ void expect_a_longer_length_is_filled(const Plan &plan, const Device &device, st
   const auto value = [&](std::string_view name) -> ArgumentValue & { return frame[plan.signature().at(name).slot]; };
   const std::int64_t length = value("sorted_length").integer() + 1001;
   value("sorted_length").set(length);
-  Tensors longer = {{"sorted_ids", Tensor::zeros(DType::I32, {length})},
-                    {"expert_ids", Tensor::zeros(DType::I32, {(length - 1) / value("block_size").integer() + 1})}};
+  Tensors longer;
+  for (const char *name : {"sorted_ids", "expert_ids", "m_indices"})
+    if (const Argument *output = plan.signature().find(name))
+      longer[name] = Tensor::zeros(DType::I32, output->shape_in(frame));
   std::map<std::string, std::shared_ptr<void>> memory;
   for (const auto &[name, zeros] : longer) {
     memory[name] = device.allocate(zeros.bytes.size());

@@ -17,7 +17,7 @@ Tensors inputs_after_gate(const Tensors &inputs, const Tensors &outputs) {
 // The sort's inputs, with the ids and weights as they were stored.
 Tensors inputs_of_sort(const Tensors &inputs, const Tensors &outputs) {
   Tensors sort = {{"ids", outputs.at("ids")}, {"weights", outputs.at("weights")}};
-  for (const char *name : {"block_size", "sorted_length", "expert_map"})
+  for (const char *name : {"block_size", "sorted_length", "capacity", "expert_map"})
     if (const auto found = inputs.find(name); found != inputs.end())
       sort.insert(*found);
   return sort;
@@ -40,8 +40,9 @@ std::optional<GateSpec> gate_of(const RouterSpec &spec) {
 std::optional<SortSpec> sort_of(const RouterSpec &spec) {
   if (spec.sort == Sort::None)
     return std::nullopt;
-  return SortSpec{sort_experts(spec), output_columns(spec), spec.sort, spec.sort_map,
-                  spec.ids_dtype,     spec.weights_dtype,   spec.pdl};
+  return SortSpec{sort_experts(spec),     output_columns(spec),    spec.sort,      spec.sort_map,
+                  spec.ids_dtype,         spec.weights_dtype,      spec.pdl,       spec.sort_positions,
+                  spec.sort_block_tables, spec.sort_local_experts, spec.sort_ranks};
 }
 
 RouterSpec without_gate(RouterSpec spec) {
@@ -55,6 +56,9 @@ RouterSpec without_sort(RouterSpec spec) {
   spec.sort = Sort::None;
   spec.sort_experts.reset();
   spec.sort_map = SortMap::None;
+  spec.sort_positions = spec.sort_block_tables = false;
+  spec.sort_local_experts.reset();
+  spec.sort_ranks = 0;
   return spec;
 }
 

@@ -77,13 +77,20 @@ const Kind &router_kind() {
               field<&RouterSpec::hidden_dtype>("hidden_dtype", "bf16 (default) or f16"),
               field<&RouterSpec::gate_dtype>("gate_dtype",
                                              "Of the gate's weights: the hidden states' (default) or f32"),
-              field<&RouterSpec::sort>("sort", "Sort the ids by expert: none (default), blocks or ragged"),
+              field<&RouterSpec::sort>(
+                  "sort", "Sort the ids by expert: none (default), blocks, ragged, aligned, masked or ranks"),
               field<&RouterSpec::sort_experts>("sort_experts",
                                                "How many ids the sort knows (default: all that the router gives)"),
               field<&RouterSpec::sort_map>("sort_map",
                                            "What becomes of other ranks' experts: none (default), drop or mark"),
               field<&RouterSpec::zero_dropped_groups>("zero_dropped_groups",
                                                       "Give dropped groups' experts the key 0, and let them win"),
+              field<&RouterSpec::sort_positions>("sort_positions", "Also write each slot's sorted position"),
+              field<&RouterSpec::sort_block_tables>("sort_block_tables",
+                                                    "Also write triton_kernels' tables of a ragged sort's blocks"),
+              field<&RouterSpec::sort_local_experts>(
+                  "sort_local_experts", "How many experts this rank has, with sort_map: drop (default: all)"),
+              field<&RouterSpec::sort_ranks>("sort_ranks", "How many ranks share the experts, for sort: ranks"),
           },
       .blank = RouterSpec(),
       .dtype_field = "logits_dtype",
@@ -127,6 +134,7 @@ Spec RouterDefinition::of_kernels() const {
     plain.shared_id.reset();
   if (plain.remap == Remap::None && plain.sort_experts && *plain.sort_experts <= sort_experts(without_sort(plain)))
     plain.sort_experts.reset();
+  unset_if(plain.sort_local_experts, sort_experts(plain));
   return plain;
 }
 
@@ -165,6 +173,8 @@ RouterSpec RouterSpec::resolved() const {
     whole.gate_dtype = moegen::gate_dtype(*gate);
   if (sort != Sort::None)
     whole.sort_experts = moegen::sort_experts(*this);
+  if (sort_map == SortMap::Drop)
+    whole.sort_local_experts = sort_local_experts.value_or(moegen::sort_experts(*this));
   return whole;
 }
 

@@ -77,6 +77,8 @@ void check_sort(const RouterSpec &spec) {
   if (!sort) {
     if (spec.sort_map != SortMap::None || spec.sort_experts)
       refuse("sort_map and sort_experts need a sort, which is none");
+    if (spec.sort_positions || spec.sort_block_tables || spec.sort_local_experts || spec.sort_ranks != 0)
+      refuse("sort_positions, sort_block_tables, sort_local_experts and sort_ranks need a sort, which is none");
     return;
   }
   if (spec.packed)

@@ -26,13 +26,22 @@ private:
   [[nodiscard]] Input labels() const;
   mlir::Value fetch_few(mlir::Value experts);
   void place_few(mlir::Value experts, mlir::Value id, mlir::Value weights);
+  mlir::Value place_few_slots(mlir::Value planes, mlir::Value weights);
+  void count(mlir::Value experts);
   void place_tile(mlir::Value experts);
+  void place_tile_in_blocks(mlir::Value experts, mlir::Value first, mlir::Value cursors);
+  void place_tile_ragged(mlir::Value experts, mlir::Value first, mlir::Value cursors);
+  void place_tile_aligned(mlir::Value experts, mlir::Value first, mlir::Value cursors);
+  mlir::Value clear_counts();
+  mlir::Value block_tables();
+  [[nodiscard]] std::vector<TemplateArgument> ranks() const;
+  void store_destinations(mlir::Value experts);
 
   KernelBuilder &kernel_;
   std::string_view task_;
   SortSpec spec_;
   SortSchedule schedule_;
-  mlir::Value tile_, blocking_, counts_;
+  mlir::Value tile_, blocking_, room_, counts_;
 };
 
 } // namespace moegen::moe

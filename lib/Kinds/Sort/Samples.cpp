@@ -41,11 +41,11 @@ Tensor expert_map(const SortSpec &spec, bool hard, Dice &dice) {
   const DType dtype = dice.chance(0.5) ? DType::I64 : DType::I32;
   if (hard)
     return filled(dtype, {spec.experts}, [&] {
-      return dice.chance(0.3) ? out_of_range(spec.experts, dtype, dice) : dice.whole(0, spec.experts - 1);
+      return dice.chance(0.3) ? out_of_range(local_experts(spec), dtype, dice) : dice.whole(0, local_experts(spec) - 1);
     });
-  // The second of four ranks.
-  const int count = (spec.experts + 3) / 4;
-  return filled(dtype, {spec.experts}, [count, local = -(spec.experts / 4)]() mutable {
+  // A rank in the middle, which has a quarter of the experts unless the spec says how many.
+  const int count = spec.sort_local_experts.value_or((spec.experts + 3) / 4);
+  return filled(dtype, {spec.experts}, [count, local = -std::min(spec.experts / 4, spec.experts - count)]() mutable {
     const int id = local++;
     return id >= 0 && id < count ? id : -1;
   });
@@ -68,9 +68,17 @@ Tensors sample_sort_settings(const SortSpec &spec, std::int64_t rows, bool hard,
   // The rows are mixed in, so that one seed meets several block sizes.
   Dice dice(hard ? seed + rows : seed);
   Tensors inputs;
-  if (spec.sort == Sort::Blocks) {
-    const double usual = rows < 1024 ? 16 : 64;
+  if (has_block_size(spec)) {
+    const double for_blocks = rows < 1024 ? 16 : 64;
+    const double usual = spec.sort == Sort::Aligned ? 128 : for_blocks;
     inputs["block_size"] = Tensor::of(DType::I64, {1}, {hard ? dice.one_of({1, 2, 3, 7, 16, 48, 100}) : usual});
+  }
+  if (spec.sort == Sort::Masked) {
+    // A hard capacity is too small for some experts.
+    const std::int64_t even = rows * spec.top_k / spec.experts;
+    const std::int64_t most = kMostRows / local_experts(spec);
+    const double capacity = hard ? dice.one_of({1, 2, static_cast<double>(even + 1)}) : static_cast<double>(rows + 1);
+    inputs["capacity"] = Tensor::of(DType::I64, {1}, {std::min(capacity, static_cast<double>(most))});
   }
   if (spec.sort_map != SortMap::None)
     inputs["expert_map"] = expert_map(spec, hard, dice);

@@ -7,6 +7,8 @@ namespace {
 
 // Lanes that pad one expert's last block, as in the templates.
 constexpr int kPaddingTeam = 8;
+// However few the experts are, they may have many blocks to list.
+constexpr int kFewestTableThreads = 1024;
 
 std::int64_t most_recounted_rows(const SortSpec &spec) { return kMostRecountedSlots / spec.top_k; }
 
@@ -52,11 +54,16 @@ const Space &SortSchedule::space() {
 }
 
 int padding_blocks(const SortSpec &spec, int threads) {
-  return std::min(16, ceil_div(spec.experts * (spec.sort == Sort::Blocks ? kPaddingTeam : 1), threads));
+  const int experts = local_experts(spec);
+  const int for_tables = std::max(experts * static_cast<int>(kTableBlockSizes.size()), kFewestTableThreads);
+  const int for_experts = experts * (has_block_size(spec) ? kPaddingTeam : 1);
+  return std::min(16, ceil_div(spec.sort_block_tables ? for_tables : for_experts, threads));
 }
 
 int fused_shared_bytes(const SortSpec &spec, const SortSchedule &schedule) {
-  return 8 * schedule.few_rows * spec.top_k + 1024;
+  // The counters are rounded up to a whole number for each of at most 1024 threads.
+  const int counters = spec.sort == Sort::Ranks ? sort_counters(spec) + 1024 : 0;
+  return 8 * (schedule.few_rows * spec.top_k + counters) + 1024;
 }
 
 const char *sort_objection(const SortSpec &spec, const SortSchedule &schedule) {
@@ -78,7 +85,7 @@ double SortDefinition::penalty(const Part &part, std::int64_t rows, const Target
   const bool recount = slots <= 8192;
   const double threads = slots <= 8192 ? 256 : 512;
   // Every block reads the whole table, so more tiles only pay once each has many slots.
-  const double tiles = std::clamp(std::sqrt(slots * 8 / spec().experts), 32.0, 128.0);
+  const double tiles = std::clamp(std::sqrt(slots * 8 / local_experts(spec())), 32.0, 128.0);
   return (schedule.recount == recount ? 0 : 1.5) + (schedule.late ? 0 : 0.7) + doublings(schedule.threads, threads) +
          doublings(schedule.tiles, tiles) + few_penalty(schedule, rows);
 }

@@ -6,11 +6,26 @@
 
 namespace moegen {
 
-template <> inline constexpr std::array kNames<Sort> = {"none", "blocks", "ragged"};
+template <> inline constexpr std::array kNames<Sort> = {"none", "blocks", "ragged", "aligned", "masked", "ranks"};
 template <> inline constexpr std::array kNames<SortMap> = {"none", "drop", "mark"};
 
 inline constexpr std::int64_t kMostSlots = std::int64_t{1} << 30;
 inline constexpr std::int64_t kLargestSortBlock = 1 << 16;
+inline constexpr int kMostRanks = 256;
+inline constexpr int kRanksPerNode = 8;
+// The block tables have a line for each of these block sizes. An entry has 15 bits for the block.
+inline constexpr std::array kTableBlockSizes = {16, 32, 64, 128};
+inline constexpr std::int64_t kMostTabledSlots = std::int64_t{kTableBlockSizes[0]} << 15;
+
+// How many experts the outputs have.
+inline int local_experts(const SortSpec &spec) { return spec.sort_local_experts.value_or(spec.experts); }
+inline int sort_nodes(const SortSpec &spec) { return ceil_div(spec.sort_ranks, kRanksPerNode); }
+// One for each expert, rank and node.
+inline int sort_counters(const SortSpec &spec) { return local_experts(spec) + spec.sort_ranks + sort_nodes(spec); }
+inline bool has_block_size(const SortSpec &spec) { return spec.sort == Sort::Blocks || spec.sort == Sort::Aligned; }
+inline bool has_positions(const SortSpec &spec) {
+  return spec.sort_positions || spec.sort == Sort::Aligned || spec.sort == Sort::Masked;
+}
 
 const Kind &sort_kind();
 std::shared_ptr<const Definition> define(const SortSpec &spec);
