@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "moegen/launch.h"
+#include "moegen/rows.h"
 #include "moegen/spec.h"
 
 namespace moegen {
@@ -34,6 +35,10 @@ struct ActivationSpec {
   std::optional<double> beta = std::nullopt;
   std::optional<double> gate_cap = std::nullopt;
   std::optional<double> up_cap = std::nullopt;
+  bool round_factors = false;
+  Padding padding = Padding::None;
+  int experts = 0; // for Padding::Masked
+  Quantization quantization = {};
 
   bool operator==(const ActivationSpec &) const = default;
 };
@@ -51,6 +56,10 @@ struct ActivationArgs {
   std::optional<float> beta = std::nullopt;
   std::optional<float> gate_cap = std::nullopt;
   std::optional<float> up_cap = std::nullopt;
+  const std::int32_t *m_indices = nullptr; // [rows], for Padding::Indexed
+  const std::int32_t *counts = nullptr;    // [experts], for Padding::Masked
+  float *scales = nullptr;                 // out: see docs/quantizing.md
+  const float *tensor_scale = nullptr;     // [1]
 };
 
 // An activation that is ready to launch. Router's comments hold for it.

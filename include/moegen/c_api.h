@@ -28,6 +28,9 @@ typedef struct moegen_router moegen_router;
 typedef struct moegen_gate moegen_gate;
 typedef struct moegen_sorter moegen_sorter;
 typedef struct moegen_activation moegen_activation;
+typedef struct moegen_norm moegen_norm;
+typedef struct moegen_dispatch moegen_dispatch;
+typedef struct moegen_combine moegen_combine;
 typedef struct moegen_distributions moegen_distributions;
 
 /* Integers on the device that are read in place, whichever width they have. */
@@ -176,7 +179,62 @@ typedef struct moegen_activation_args {
   const float *beta;
   const float *gate_cap;
   const float *up_cap;
+  const int32_t *m_indices;  /* on the device, like the rest: [rows], for padding: indexed */
+  const int32_t *counts;     /* [experts], for padding: masked */
+  float *scales;             /* out: see docs/quantizing.md */
+  const float *tensor_scale; /* [1] */
 } moegen_activation_args;
+
+typedef struct moegen_norm_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *hidden;        /* [rows, hidden_size] */
+  int64_t hidden_stride;     /* in elements; 0 means hidden_size */
+  const void *residual;      /* [rows, hidden_size] */
+  const void *norm_weights;  /* [hidden_size] */
+  void *normed;              /* out: [rows, hidden_size] */
+  void *new_residual;        /* out: [rows, hidden_size] */
+  void *quantized;           /* out: [rows, hidden_size] */
+  float *scales;             /* out: see docs/quantizing.md */
+  const float *tensor_scale; /* [1] */
+  const float *norm_epsilon; /* on the host; NULL means the spec's */
+} moegen_norm_args;
+
+typedef struct moegen_dispatch_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *hidden;        /* [rows, hidden_size] */
+  int64_t hidden_stride;     /* in elements; 0 means hidden_size */
+  const int32_t *positions;  /* [rows, top_k] */
+  int64_t sorted_rows;       /* without padding, 0 means rows * top_k */
+  const int32_t *m_indices;  /* [sorted_rows] */
+  const int32_t *counts;     /* [experts] */
+  void *dispatched;          /* out: [sorted_rows, hidden_size] */
+  float *scales;             /* out: see docs/quantizing.md */
+  const float *tensor_scale; /* [1] */
+} moegen_dispatch_args;
+
+typedef struct moegen_combine_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *expert_outputs; /* [sorted_rows, hidden_size]; by slot, [rows, top_k, hidden_size] */
+  int64_t sorted_rows;        /* not used by slot */
+  const int32_t *positions;   /* [rows, top_k]; by slot, NULL means that no slot is skipped */
+  const void *weights;        /* [rows, top_k] */
+  const void *shared_output;  /* [rows, hidden_size] */
+  const void *shared_gate;    /* [rows, 1] */
+  void *combined;             /* out, without a norm: [rows, hidden_size] */
+  /* As in moegen_norm_args. */
+  const void *residual;
+  const void *norm_weights;
+  void *normed;
+  void *new_residual;
+  void *quantized;
+  float *scales;
+  const float *tensor_scale;
+  const float *norm_epsilon;
+  const float *scale; /* on the host; NULL means the spec's */
+} moegen_combine_args;
 
 /* "major.minor.patch". */
 MOEGEN_EXPORT const char *moegen_version(void);
@@ -184,7 +242,7 @@ MOEGEN_EXPORT const char *moegen_version(void);
 /* Why this thread's latest failed call failed. Valid until its next failure. */
 MOEGEN_EXPORT const char *moegen_last_error(void);
 
-/* A router, unless "kernel" is "gate", "sort" or "activation". */
+/* A router, unless "kernel" names another kind. */
 MOEGEN_EXPORT moegen_status moegen_spec_from_json(const char *json, moegen_spec **spec);
 /* The main top-k router of a model's config.json. */
 MOEGEN_EXPORT moegen_status moegen_spec_from_config(const char *path, moegen_spec **spec);
@@ -217,7 +275,7 @@ MOEGEN_EXPORT moegen_status moegen_router_launch(const moegen_router *router, co
 /* Graphs that captured the router's launches stay valid. */
 MOEGEN_EXPORT void moegen_router_destroy(moegen_router *router);
 
-/* The comments on a router hold for these three too. Each is prepared from a spec of its own kind. */
+/* The comments on a router hold for the other kinds too. Each is prepared from a spec of its own kind. */
 MOEGEN_EXPORT moegen_status moegen_gate_prepare(const moegen_spec *spec, int device,
                                                 const moegen_prepare_options *options, moegen_gate **gate);
 MOEGEN_EXPORT int64_t moegen_gate_rows(const moegen_gate *gate);
@@ -242,6 +300,23 @@ MOEGEN_EXPORT moegen_status moegen_activation_prepare(const moegen_spec *spec, i
 MOEGEN_EXPORT moegen_status moegen_activation_launch(const moegen_activation *activation,
                                                      const moegen_activation_args *args, void *stream);
 MOEGEN_EXPORT void moegen_activation_destroy(moegen_activation *activation);
+
+MOEGEN_EXPORT moegen_status moegen_norm_prepare(const moegen_spec *spec, int device,
+                                                const moegen_prepare_options *options, moegen_norm **norm);
+MOEGEN_EXPORT moegen_status moegen_norm_launch(const moegen_norm *norm, const moegen_norm_args *args, void *stream);
+MOEGEN_EXPORT void moegen_norm_destroy(moegen_norm *norm);
+
+MOEGEN_EXPORT moegen_status moegen_dispatch_prepare(const moegen_spec *spec, int device,
+                                                    const moegen_prepare_options *options, moegen_dispatch **dispatch);
+MOEGEN_EXPORT moegen_status moegen_dispatch_launch(const moegen_dispatch *dispatch, const moegen_dispatch_args *args,
+                                                   void *stream);
+MOEGEN_EXPORT void moegen_dispatch_destroy(moegen_dispatch *dispatch);
+
+MOEGEN_EXPORT moegen_status moegen_combine_prepare(const moegen_spec *spec, int device,
+                                                   const moegen_prepare_options *options, moegen_combine **combine);
+MOEGEN_EXPORT moegen_status moegen_combine_launch(const moegen_combine *combine, const moegen_combine_args *args,
+                                                  void *stream);
+MOEGEN_EXPORT void moegen_combine_destroy(moegen_combine *combine);
 
 /* Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
  * Kernels that are prepared afterwards use them. `options` may be NULL. */

@@ -1,4 +1,4 @@
-// What the router, the gate, the sort and the activations have in common.
+// What all kinds of kernel have in common.
 #ifndef MOEGEN_LAUNCH_H
 #define MOEGEN_LAUNCH_H
 

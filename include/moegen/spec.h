@@ -11,7 +11,8 @@
 
 namespace moegen {
 
-enum class DType : std::uint8_t { F32, BF16, F16, I32, U32, I64, Bool };
+enum class DType : std::uint8_t { F32, BF16, F16, I32, U32, I64, Bool, E4M3 };
+enum class NormStyle : std::uint8_t { None, Vllm, Sglang, Transformers };
 enum class Bias : std::uint8_t { None, Score, Logit };
 enum class VlBias : std::uint8_t { None, TokenRange, Mask };
 enum class Select : std::uint8_t { TopK, Table, Given, Sample };

@@ -12,9 +12,11 @@ namespace {
 
 template <class Args> std::vector<Member> members() {
   const Args args = {};
-  return {MOEGEN_MEMBER(rows),          MOEGEN_MEMBER(input),      MOEGEN_MEMBER(input_stride), MOEGEN_MEMBER(output),
-          MOEGEN_MEMBER(output_stride), MOEGEN_MEMBER(valid_rows), MOEGEN_MEMBER(limit),        MOEGEN_MEMBER(alpha),
-          MOEGEN_MEMBER(beta),          MOEGEN_MEMBER(gate_cap),   MOEGEN_MEMBER(up_cap)};
+  return {MOEGEN_MEMBER(rows),     MOEGEN_MEMBER(input),         MOEGEN_MEMBER(input_stride),
+          MOEGEN_MEMBER(output),   MOEGEN_MEMBER(output_stride), MOEGEN_MEMBER(valid_rows),
+          MOEGEN_MEMBER(limit),    MOEGEN_MEMBER(alpha),         MOEGEN_MEMBER(beta),
+          MOEGEN_MEMBER(gate_cap), MOEGEN_MEMBER(up_cap),        MOEGEN_MEMBER(m_indices),
+          MOEGEN_MEMBER(counts),   MOEGEN_MEMBER(scales),        MOEGEN_MEMBER(tensor_scale)};
 }
 
 } // namespace

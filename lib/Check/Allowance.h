@@ -5,6 +5,8 @@
 
 namespace moegen {
 
+double rounded_to(double value, DType dtype);
+
 struct Allowance {
   double value = 0; // float64's
   // Before rounding.

@@ -110,6 +110,7 @@ mlir::Type KernelBuilder::element_type(DType dtype) {
   case DType::I64:
     return builder_.getI64Type();
   case DType::Bool:
+  case DType::E4M3: // both are bytes to the templates
     break;
   }
   return builder_.getI1Type();

@@ -23,18 +23,23 @@ constexpr std::size_t kLargestLibrary = std::size_t{1} << 30;
 
 class EmulatedKernel final : public LoadedKernel {
 public:
-  EmulatedKernel(emulator::Block::Entry entry, int threads, std::function<void()> on_wait)
-      : entry_(entry), threads_(threads), on_wait_(std::move(on_wait)) {}
+  EmulatedKernel(emulator::Block::Entry entry, const Kernel &kernel, std::function<void()> on_wait)
+      : entry_(entry), threads_(kernel.threads), cluster_blocks_(kernel.cluster_blocks), on_wait_(std::move(on_wait)) {}
 
   void launch(unsigned blocks, void **parameters, void * /*stream*/) const override {
     emulator::Block block(entry_, threads_, parameters, on_wait_);
-    for (unsigned index = 0; index < blocks; ++index)
-      block.run(index, blocks);
+    // A cluster's blocks cannot wait for each other here. So they run twice, and the second time find all their mail.
+    const int passes = cluster_blocks_ > 1 ? 2 : 1;
+    for (unsigned first = 0; first < blocks; first += cluster_blocks_)
+      for (int pass = 0; pass < passes; ++pass)
+        for (unsigned index = first; index < first + cluster_blocks_; ++index)
+          block.run(index, blocks);
   }
 
 private:
   emulator::Block::Entry entry_;
   int threads_;
+  unsigned cluster_blocks_;
   std::function<void()> on_wait_;
 };
 
@@ -94,7 +99,7 @@ std::shared_ptr<const LoadedKernel> Emulator::load(const Kernel &kernel) const {
     fail(ErrorKind::Unavailable, "cannot load the emulated kernel (", why, "). Set TMPDIR to a folder that allows it");
   emulator::Block::Entry entry = nullptr;
   library->bind(entry, "emulator_entry");
-  return std::make_shared<EmulatedKernel>(entry, kernel.threads, options_.on_wait);
+  return std::make_shared<EmulatedKernel>(entry, kernel, options_.on_wait);
 }
 
 std::shared_ptr<void> Emulator::allocate(std::size_t bytes) const {

@@ -111,6 +111,19 @@ inline unsigned short round_to_f16(float x) {
   return sign | (abs(x) >= 65520.0F ? 0x7c00U : round_off(bits_of(abs(x) * 0x1p-112F), 13));
 }
 
+inline unsigned round_to_bf16_pair(float low, float high) {
+  return round_to_bf16(low) | unsigned{round_to_bf16(high)} << 16;
+}
+inline unsigned round_to_f16_pair(float low, float high) {
+  return round_to_f16(low) | unsigned{round_to_f16(high)} << 16;
+}
+inline float fast_inverse_sqrt(float x) { return flushed(1 / __builtin_sqrtf(flushed(x))); }
+
+// The blocks of a cluster have the same shared memory here, and run twice.
+inline void open_mailbox(unsigned long long * /*mailbox*/, unsigned /*bytes*/) { sync_block(); }
+inline void post(unsigned long long * /*mailbox*/, unsigned /*block*/, float *slot, float value) { *slot = value; }
+inline void await_mail(unsigned long long * /*mailbox*/) { sync_block(); }
+
 // Lane 4 * i + j holds, of row i of `a` and column i of `b`, two pairs of terms; the odd words of `a` are row i + 8's.
 // The tensor cores also round once for the whole sum, though not to nearest.
 inline void multiply_tiles(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2],

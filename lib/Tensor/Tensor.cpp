@@ -15,10 +15,12 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 const llvm::fltSemantics &format_of(DType dtype) {
+  if (dtype == DType::E4M3)
+    return llvm::APFloat::Float8E4M3FN();
   return dtype == DType::BF16 ? llvm::APFloat::BFloat() : llvm::APFloat::IEEEhalf();
 }
 
-std::uint16_t encode_half(double value, DType dtype) {
+std::uint16_t encode(double value, DType dtype) {
   llvm::APFloat number(value);
   bool inexact = false;
   number.convert(format_of(dtype), llvm::APFloat::rmNearestTiesToEven, &inexact);
@@ -26,11 +28,12 @@ std::uint16_t encode_half(double value, DType dtype) {
 }
 
 // Through a table, since APFloat is slow and a reference reads each weight many times.
-template <DType Type> float decode_half(std::uint16_t bits) {
+template <DType Type> float decode(std::uint16_t bits) {
   static const std::vector<float> values = [] {
-    std::vector<float> all(1 << 16);
+    constexpr int kBits = 8 * size_of(Type);
+    std::vector<float> all(1 << kBits);
     for (std::size_t i = 0; i < all.size(); ++i)
-      all[i] = llvm::APFloat(format_of(Type), llvm::APInt(16, i)).convertToFloat();
+      all[i] = llvm::APFloat(format_of(Type), llvm::APInt(kBits, i)).convertToFloat();
     return all;
   }();
   return values[bits];
@@ -65,16 +68,18 @@ Tensor Tensor::of(DType dtype, std::vector<std::int64_t> shape, const std::vecto
 std::int64_t Tensor::size() const { return std::ssize(bytes) / size_of(dtype); }
 
 double Tensor::number(std::int64_t index) const {
+  if (dtype == DType::E4M3)
+    return decode<DType::E4M3>(load<std::uint8_t>(bytes, index));
   if (!is_float(dtype))
     return static_cast<double>(integer(index));
   if (dtype == DType::F32)
     return load<float>(bytes, index);
   const auto bits = load<std::uint16_t>(bytes, index);
-  return dtype == DType::BF16 ? decode_half<DType::BF16>(bits) : decode_half<DType::F16>(bits);
+  return dtype == DType::BF16 ? decode<DType::BF16>(bits) : decode<DType::F16>(bits);
 }
 
 std::int64_t Tensor::integer(std::int64_t index) const {
-  if (dtype == DType::Bool)
+  if (size_of(dtype) == 1)
     return load<std::uint8_t>(bytes, index);
   return dtype == DType::I64 ? load<std::int64_t>(bytes, index) : load<std::int32_t>(bytes, index);
 }
@@ -83,7 +88,9 @@ void Tensor::set(std::int64_t index, double value) {
   if (dtype == DType::F32)
     save(bytes, index, static_cast<float>(value));
   else if (is_float(dtype))
-    save(bytes, index, encode_half(value, dtype));
+    save(bytes, index, encode(value, dtype));
+  else if (dtype == DType::E4M3)
+    save(bytes, index, static_cast<std::uint8_t>(encode(saturated(value, dtype), dtype)));
   else if (dtype == DType::I64)
     save(bytes, index, static_cast<std::int64_t>(value));
   else if (dtype == DType::Bool)
@@ -97,7 +104,7 @@ double largest_value(DType dtype) {
 }
 
 double saturated(double value, DType dtype) {
-  if (!is_float(dtype))
+  if (!is_float(dtype) && dtype != DType::E4M3)
     return value;
   const double largest = largest_value(dtype);
   return std::clamp(value, -largest, largest);

@@ -23,7 +23,7 @@ struct Tensor {
   // Elements are counted in storage order. A u32 with all bits set reads -1.
   [[nodiscard]] double number(std::int64_t index) const;
   [[nodiscard]] std::int64_t integer(std::int64_t index) const;
-  // Rounds to nearest, ties to even.
+  // Rounds to nearest, ties to even. E4M3, which has no infinity, saturates.
   void set(std::int64_t index, double value);
 
   bool operator==(const Tensor &) const = default;

@@ -1,11 +1,14 @@
 """Fast, exact Mixture-of-Experts routing kernels for NVIDIA GPUs, on torch tensors."""
 
 from moegen._activation import Activation
+from moegen._combine import Combine
+from moegen._dispatch import Dispatch
 from moegen._distributions import Distributions
 from moegen._errors import Error, InputError
 from moegen._gate import Gate
 from moegen._kernel import Outputs
 from moegen._native import version as __version__
+from moegen._norm import Norm
 from moegen._patch import Patch, patch
 from moegen._router import Router, routers_of
 from moegen._sorter import Sorter
@@ -13,10 +16,13 @@ from moegen._triton_kernels import triton_kernels_routing
 
 __all__ = [
     "Activation",
+    "Combine",
+    "Dispatch",
     "Distributions",
     "Error",
     "Gate",
     "InputError",
+    "Norm",
     "Outputs",
     "Patch",
     "Router",

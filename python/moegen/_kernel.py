@@ -1,4 +1,4 @@
-"""What the router, the gate, the sort and the activations have in common."""
+"""What all kinds of kernel have in common."""
 
 import abc
 import collections

@@ -9,7 +9,7 @@ inline constexpr std::uint32_t kMajorVersion = 1;
 inline constexpr std::int32_t kCpu = 1;
 inline constexpr std::int32_t kCuda = 2;
 
-enum class Code : std::uint8_t { Int = 0, Unsigned = 1, Float = 2, Bfloat = 4, Bool = 6 };
+enum class Code : std::uint8_t { Int = 0, Unsigned = 1, Float = 2, Bfloat = 4, Bool = 6, Float8E4M3 = 10 };
 
 struct Device {
   std::int32_t type;

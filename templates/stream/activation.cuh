@@ -3,7 +3,7 @@
 
 #include "core/chunk.cuh"
 #include "core/rounding.cuh"
-#include "stream/turns.cuh"
+#include "stream/vectors.cuh"
 
 namespace moe {
 
@@ -31,13 +31,10 @@ template <class A, InputForm Form, class T> struct Operands {
   }
 };
 
-template <class A, class T> MOE_FN bool takes_vectors(const T *matrix, i64 stride) {
-  return (reinterpret_cast<u64>(matrix) | stride * sizeof(T)) % (A::kLength * sizeof(T)) == 0;
-}
-
+// `turn` is a Turn, or a Place in a row.
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class A, InputForm Form, class T>
-MOE_FN Operands<A, Form, T> load_operands(Turn<A> turn, const T *input, i64 stride) {
+template <class A, InputForm Form, class Turn, class T>
+MOE_FN Operands<A, Form, T> load_operands(Turn turn, const T *input, i64 stride) {
   constexpr int kRuns = Operands<A, Form, T>::kRuns;
   const auto source = [&](int i) {
     return input + turn.template offset<Form == InputForm::Pairs ? 2 : 1>(i / kRuns, stride) +
@@ -58,14 +55,10 @@ MOE_FN Operands<A, Form, T> load_operands(Turn<A> turn, const T *input, i64 stri
   return operands;
 }
 
-template <class A> struct Results {
-  float at[A::kUnroll][A::kLength];
-};
-
 // Called by: any thread. Shared memory: none. Barriers: none.
 template <auto Formula, class A, InputForm Form, class T, class... Constants>
-MOE_FN Results<A> apply(const Operands<A, Form, T> &operands, Constants... constants) {
-  Results<A> results;
+MOE_FN Floats<A> apply(const Operands<A, Form, T> &operands, Constants... constants) {
+  Floats<A> results;
 #pragma unroll
   for (int vector = 0; vector < A::kUnroll; ++vector) {
 #pragma unroll
@@ -76,7 +69,8 @@ MOE_FN Results<A> apply(const Operands<A, Form, T> &operands, Constants... const
 }
 
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class A, class T> MOE_FN void store_results(Turn<A> turn, const Results<A> &results, T *output, i64 stride) {
+template <class A, class Turn, class T>
+MOE_FN void store_results(Turn turn, const Floats<A> &results, T *output, i64 stride) {
 #pragma unroll
   for (int vector = 0; vector < A::kUnroll; ++vector) {
     if (!turn.has(vector))

@@ -1,7 +1,7 @@
 // The valid rows of a matrix. Their outputs are taken as one run of vectors, at which blocks take turns.
 #pragma once
 
-#include "core/types.cuh"
+#include "stream/vectors.cuh"
 
 namespace moe {
 
@@ -36,9 +36,7 @@ template <class A> struct Turn {
 // `valid_rows` may be null.
 // Called by: every thread of the grid. Shared memory: none. Barriers: none.
 template <class A> MOE_FN Turn<A> valid_turns(i64 rows, const i32 *valid_rows) {
-  const i32 valid = valid_rows == nullptr ? static_cast<i32>(rows) : *valid_rows;
-  const u32 clamped = valid < 0 ? 0 : min(static_cast<u32>(valid), static_cast<u32>(rows));
-  return {block_index() * A::kThreads * A::kUnroll + thread_index(), u64{clamped} * A::kVectors};
+  return {block_index() * A::kThreads * A::kUnroll + thread_index(), u64{clamp_rows(rows, valid_rows)} * A::kVectors};
 }
 
 } // namespace moe

@@ -92,7 +92,27 @@ TEST(CLayout, FieldsStayWhereTheyAre) {
     using Struct = moegen_activation_args;
     expect_places({AT(struct_size, 0), AT(rows, 8), AT(input, 16), AT(input_stride, 24), AT(output, 32),
                    AT(output_stride, 40), AT(valid_rows, 48), AT(limit, 56), AT(alpha, 64), AT(beta, 72),
-                   AT(gate_cap, 80), AT(up_cap, 88)});
+                   AT(gate_cap, 80), AT(up_cap, 88), AT(m_indices, 96), AT(counts, 104), AT(scales, 112),
+                   AT(tensor_scale, 120)});
+  }
+  {
+    using Struct = moegen_norm_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(hidden, 16), AT(hidden_stride, 24), AT(residual, 32),
+                   AT(norm_weights, 40), AT(normed, 48), AT(new_residual, 56), AT(quantized, 64), AT(scales, 72),
+                   AT(tensor_scale, 80), AT(norm_epsilon, 88)});
+  }
+  {
+    using Struct = moegen_dispatch_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(hidden, 16), AT(hidden_stride, 24), AT(positions, 32),
+                   AT(sorted_rows, 40), AT(m_indices, 48), AT(counts, 56), AT(dispatched, 64), AT(scales, 72),
+                   AT(tensor_scale, 80)});
+  }
+  {
+    using Struct = moegen_combine_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(expert_outputs, 16), AT(sorted_rows, 24), AT(positions, 32),
+                   AT(weights, 40), AT(shared_output, 48), AT(shared_gate, 56), AT(combined, 64), AT(residual, 72),
+                   AT(norm_weights, 80), AT(normed, 88), AT(new_residual, 96), AT(quantized, 104), AT(scales, 112),
+                   AT(tensor_scale, 120), AT(norm_epsilon, 128), AT(scale, 136)});
   }
 }
 

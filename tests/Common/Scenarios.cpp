@@ -18,8 +18,10 @@ Spec Scenario::spec() const { return spec_from_json(parse_json(json)); }
 
 std::vector<Schedule> Scenario::chosen_schedules(const Target &target) const {
   std::vector<Schedule> chosen = pick == nullptr ? std::vector<Schedule>() : pick(spec(), seed);
-  for (const char *schedule : schedules)
-    chosen.push_back(parse_legal_schedule(spec(), schedule, target));
+  // One that takes a cluster is left out before sm_90.
+  for (const char *text : schedules)
+    if (const Schedule schedule = parse_legal_schedule(spec(), text); !objection(spec(), schedule, target))
+      chosen.push_back(schedule);
   return chosen;
 }
 

@@ -9,6 +9,7 @@
 #include "Kernel/Scheduling.h"
 #include "Kinds/Gate/Schedule.h"
 #include "Kinds/Router/Chain.h"
+#include "Kinds/Rows/Schedule.h"
 
 namespace moegen::test {
 namespace {
@@ -73,7 +74,10 @@ TEST_P(ScenarioCode, TouchesOnlyConstantWeightsBeforeTheWait) {
     const std::size_t wait = sass->find(" ACQBULK");
     ASSERT_TRUE(contains(*sass, " STG"));
     EXPECT_LT(wait, sass->find(" STG"));
-    EXPECT_EQ(sass->find(" LDG") < wait, has_constant_gate(launch.spec) && launch.task != kAddPartsTask);
+    const bool loads_early = launch.spec->spaces().front() == &RowSchedule::space()
+                                 ? !GetParam().constants.empty()
+                                 : has_constant_gate(launch.spec) && launch.task != kAddPartsTask;
+    EXPECT_EQ(sass->find(" LDG") < wait, loads_early);
   }
   if (lacks_disassembler)
     GTEST_SKIP() << "only the PTX was checked, since nvdisasm was not found";

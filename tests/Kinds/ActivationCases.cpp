@@ -1,6 +1,7 @@
 #include "Common/Assertions.h"
 #include "Common/KindCases.h"
 #include "Kinds/Activation/Spec.h"
+#include "Kinds/RowCases.h"
 #include "Tuning/DeviceCall.h"
 
 namespace moegen::test {
@@ -34,6 +35,34 @@ std::vector<Scenario> small() {
        rows},
       {"Swiglustep", R"({"kernel": "activation", "formula": "swiglustep", "width": 64, "pdl": false})", {widest}, rows},
       {"Situ", R"({"kernel": "activation", "formula": "situ", "width": 62, "dtype": "f32"})", {pairs}, rows},
+      {"QuantizedAsVllmDoes",
+       R"({"kernel": "activation", "width": 384, "round_factors": true, "quantize": "group", "padding": "indexed",
+           "quantize_like": "vllm_triton", "power_of_two_scales": true, "column_major_scales": true})",
+       {"row-threads64-vec8-unroll1+grid-warps4096", "row-threads32-vec4-unroll2+grid-warps8192"},
+       rows},
+      {"MaskedAndQuantized",
+       R"({"kernel": "activation", "formula": "swigluoai", "width": 128, "padding": "masked", "experts": 3,
+           "quantize": "group", "quantize_like": "sglang", "column_major_scales": true})",
+       {"row-threads32-vec16-unroll1+grid-warps4096"},
+       {19, 24}},
+      {"QuantizedByRow",
+       R"({"kernel": "activation", "formula": "gelu_and_mul", "width": 264, "dtype": "f16", "quantize": "row"})",
+       {"row-threads64-vec8-unroll1+grid-warps4096"},
+       rows},
+      {"QuantizedByTensor",
+       R"({"kernel": "activation", "formula": "relu2", "width": 40, "dtype": "f32", "quantize": "tensor"})",
+       {"row-threads32-vec8-unroll1+grid-warps4096"},
+       rows},
+      {"RoundedFactors",
+       R"({"kernel": "activation", "formula": "situ", "width": 72, "round_factors": true})",
+       {"row-threads32-vec8-unroll1+grid-warps4096"},
+       rows},
+      // At 4300 rows, some crews take a second turn.
+      {"ManyIndexedRows",
+       R"({"kernel": "activation", "width": 8, "padding": "indexed"})",
+       {"row-threads32-vec8-unroll1+grid-warps4096"},
+       {4300},
+       0},
   };
 }
 
@@ -44,6 +73,16 @@ std::vector<Scenario> large() {
       // At 2049 rows, blocks take several turns under the second schedule.
       {"LongSilu", R"({"kernel": "activation", "width": 768})", acts, {8, 2049}},
       {"SiluByBuckets", R"({"kernel": "activation", "width": 24})", {}, edge_rows()},
+      {"LongQuantized", R"({"kernel": "activation", "width": 768, "quantize": "group"})", {}, {8, 2049}},
+      // Each crew looks at its turns more than once.
+      {"LongIndexed",
+       R"({"kernel": "activation", "width": 8, "padding": "indexed", "quantize": "row"})",
+       {"row-threads32-vec8-unroll1+grid-warps4096"},
+       {140000}},
+      {"LongMasked",
+       R"({"kernel": "activation", "width": 256, "padding": "masked", "experts": 32, "quantize": "row"})",
+       {"row-threads64-vec4-unroll1+grid-warps4096"},
+       {4096}},
   };
 }
 
@@ -80,6 +119,16 @@ Spec draft(Dice &dice, const Sizes &most) {
   return spec;
 }
 
+Spec draft_by_rows(Dice &dice, const Sizes &most) {
+  ActivationSpec spec = *draft(dice, most).as<ActivationSpec>();
+  spec.round_factors = dice.chance(0.3);
+  spec.padding = any<Padding>(dice);
+  spec.experts = spec.padding == Padding::Masked ? random_size(dice, 16) : 0;
+  spec.quantization = random_quantization(dice);
+  spec.width = random_row_width(dice, most.width, spec.quantization);
+  return spec;
+}
+
 KindCases cases() {
   return {.kind = "activation",
           .args = args_struct<ActivationArgs>(),
@@ -87,7 +136,7 @@ KindCases cases() {
           .large = large(),
           .promises = {{"ClampsValidRows", expect_valid_rows_is_clamped},
                        {"TakesItsConstantsAtLaunch", expect_constants_are_launch_arguments}},
-          .drafts = {{"activation", draft}}};
+          .drafts = {{"activation", draft}, {"activation+rows", draft_by_rows}}};
 }
 
 const Registration registration(cases);

@@ -22,7 +22,7 @@ sys.path.insert(0, str(ROOT))
 
 import bench_gpu  # noqa: E402
 
-from bench import activations, behind, chains, features, growth, python_calls, report, routing, sort  # noqa: E402
+from bench import activations, behind, chains, features, growth, layer, python_calls, report, routing, sort  # noqa: E402
 from bench.harness import command, inputs, ours, results, session, suite, timing  # noqa: E402
 from bench.harness.checks import require_equal  # noqa: E402
 from bench.harness.contender import Contender, by_name  # noqa: E402
@@ -59,6 +59,7 @@ def script(path, body):
         (chains, "--rows 4", 3 * 18, "| gate+route+sort | 4 |"),
         (sort, "--rows 4,16", 2 * 12, "| qwen3 | 1.00 | 1.00 |"),
         (activations, "--rows 8", 2 * 3, "| silu_and_mul, an eighth valid | 1.00 |"),
+        (layer, "--rows 1", 4 * 3 + 6 * 2, "| qwen3, zeroed column-major scales | 1.00 |"),
         (features, "--rows 128", 6, "| qwen3 | 128 | sampled from zipf:1 | 1.00 | 1.00 |"),
         (python_calls, "--rows 1", 3 * 5, "| afmoe | 1 | 1.00 | 1.00 | - | 5.00 | 5.00 | 5.00 | - | - |"),
     ],
@@ -96,7 +97,16 @@ def test_routing_has_the_tools_floor_or_says_why_not(fake_gpu, tmp_path, tool, l
 
 @pytest.mark.parametrize(
     ("module", "headline"),
-    [(routing, 126), (behind, 27), (chains, 36), (sort, 0), (activations, 0), (features, 0), (python_calls, 0)],
+    [
+        (routing, 126),
+        (behind, 27),
+        (chains, 36),
+        (sort, 0),
+        (activations, 0),
+        (layer, 0),
+        (features, 0),
+        (python_calls, 0),
+    ],
 )
 def test_every_cell_has_its_own_place_and_can_be_sent_to_a_worker(module, headline):
     cells = module.SUITE.cells(argparse.Namespace(models=list(MODELS), dtypes=routing.DTYPES, rows=None))
@@ -115,7 +125,11 @@ def spoiling(bind, name, cell, given):
 
         def spoiled(operand):
             outputs = by_name(launch(operand))
-            outputs[name].view(-1)[0] += 1
+            output = outputs[name].view(-1)
+            if output.dtype == torch.float8_e4m3fn:  # which has no addition
+                output.view(torch.uint8)[0] ^= 0x20
+            else:
+                output[0] += 1
             return outputs
 
         yield spoiled
@@ -133,6 +147,10 @@ def spoiling(bind, name, cell, given):
         sort.Sort(5, QWEN, layout="ragged"),
         features.Sampled(16, QWEN),
         features.Counted(16, DEEPSEEK),
+        layer.Combine(2, QWEN),
+        layer.Combine(2, QWEN, with_norm=True),
+        layer.Activation(2, QWEN),
+        layer.Dispatch(2, QWEN, zeroes=True),
         *(activations.Activation(2, formula) for formula in activations.FORMULAS),
     ],
     ids=lambda cell: f"{cell.group} {cell.label}",

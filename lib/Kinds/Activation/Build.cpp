@@ -4,6 +4,7 @@
 #include "Kernel/Launch.h"
 #include "Kinds/Activation/Schedule.h"
 #include "Kinds/Activation/Spec.h"
+#include "Kinds/Rows/Build.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -13,6 +14,9 @@ namespace {
 using namespace moe;
 using mlir::Value;
 namespace arith = mlir::arith;
+
+// Every formula is a factor of g times one of u.
+enum class Factors : std::uint8_t { Both, OfG, OfU };
 
 class FormulaBuilder {
 public:
@@ -24,7 +28,13 @@ public:
       constants_[name] = input;
   }
 
-  void build(Formula formula) { of<YieldOp>(result_of(formula)); }
+  void build(Formula formula, Factors factors) {
+    const Value first = factors == Factors::OfU ? factor_of_u(formula) : factor_of_g(formula);
+    if (factors != Factors::Both)
+      of<YieldOp>(first);
+    else
+      of<YieldOp>(product({first, formula == Formula::Relu2 ? first : factor_of_u(formula)}));
+  }
 
 private:
   // Braces fix the order in which operands are built.
@@ -62,29 +72,47 @@ private:
     return gated(g_, product({g_, sum({bend, number(kSlope)})}));
   }
 
-  Value result_of(Formula formula) {
+  Value factor_of_g(Formula formula) {
     switch (formula) {
     case Formula::SiluAndMul:
-      return product({gated(g_, g_), u_});
+      return gated(g_, g_);
     case Formula::GeluAndMul:
-      return product({gelu(), u_});
+      return gelu();
     case Formula::GeluTanhAndMul:
-      return product({gelu_by_tanh(), u_});
-    case Formula::Relu2: {
-      const Value positive = of<arith::MaximumFOp>(g_, number(0));
-      return product({positive, positive});
-    }
+      return gelu_by_tanh();
+    case Formula::Relu2:
+      return of<arith::MaximumFOp>(g_, number(0));
     case Formula::Swiglustep:
-      return product({at_most_limit(gated(g_, g_)), clamped(u_)});
+      return at_most_limit(gated(g_, g_));
     case Formula::Situ:
-      return product({gated(soft_capped(g_, constants_["gate_cap"]), g_), soft_capped(u_, constants_["up_cap"])});
+      return gated(soft_capped(g_, constants_["gate_cap"]), g_);
     case Formula::Swigluoai:
     case Formula::SwigluoaiUninterleave:
     case Formula::ClampedSilu:
       break;
     }
     const Value g = at_most_limit(g_);
-    return product({gated(g, product({g, constants_["alpha"]})), sum({clamped(u_), constants_["beta"]})});
+    return gated(g, product({g, constants_["alpha"]}));
+  }
+
+  Value factor_of_u(Formula formula) {
+    switch (formula) {
+    case Formula::SiluAndMul:
+    case Formula::GeluAndMul:
+    case Formula::GeluTanhAndMul:
+      return u_;
+    case Formula::Relu2: // which has no u
+      return factor_of_g(formula);
+    case Formula::Swiglustep:
+      return clamped(u_);
+    case Formula::Situ:
+      return soft_capped(u_, constants_["up_cap"]);
+    case Formula::Swigluoai:
+    case Formula::SwigluoaiUninterleave:
+    case Formula::ClampedSilu:
+      break;
+    }
+    return sum({clamped(u_), constants_["beta"]});
   }
 
   mlir::ImplicitLocOpBuilder builder_;
@@ -98,7 +126,9 @@ std::string form_name(InputForm form) {
   return form == InputForm::Pairs ? "moe::InputForm::Pairs" : "moe::InputForm::Ungated";
 }
 
-void build_turn(KernelBuilder &kernel, Formula formula, Value turn) {
+// The results of one turn, in f32.
+Value build_turn(KernelBuilder &kernel, const ActivationSpec &spec, Value turn) {
+  const Formula formula = spec.formula;
   const Value operands = kernel.call({"stream/activation.cuh", "load_operands", "Load g and u."},
                                      {turn, reads(kernel.argument("input")), kernel.argument("input_stride")},
                                      {.result = "operands", .constants = {{"Form", form_name(input_form(formula))}}});
@@ -110,18 +140,43 @@ void build_turn(KernelBuilder &kernel, Formula formula, Value turn) {
       inputs.push_back(kernel.argument(constant.name));
     }
   }
-  FormulaOp function = kernel.formula(names);
-  FormulaBuilder(function).build(formula);
-  const Value results =
-      kernel.call({"stream/activation.cuh", "apply"}, inputs, {.result = "results", .formula = function});
-  kernel.call({"stream/activation.cuh", "store_results", "Round once, and store."},
-              {turn, results, writes(kernel.argument("output")), kernel.argument("output_stride")});
+  const auto apply = [&](Factors factors, llvm::StringRef result) {
+    FormulaOp function = kernel.formula(names);
+    FormulaBuilder(function).build(formula, factors);
+    return kernel.call({"stream/activation.cuh", "apply"}, inputs, {.result = result, .formula = function});
+  };
+  if (!spec.round_factors)
+    return apply(Factors::Both, "results");
+  return kernel.call({"stream/row.cuh", "multiply_rounded", "Round both factors, and multiply."},
+                     {apply(Factors::OfG, "of_g"), apply(Factors::OfU, "of_u")}, {.result = "results"});
+}
+
+Value live_rows(KernelBuilder &kernel, const ActivationSpec &spec, Value own) {
+  constexpr std::array kFunctions = {"valid_row_turns", "indexed_row_turns", "masked_row_turns"};
+  CallOptions options = {.result = "turns"};
+  if (spec.padding == Padding::Masked)
+    options.constants = {{"Experts", spec.experts}};
+  return kernel.call({"stream/live_rows.cuh", kFunctions.at(static_cast<std::size_t>(spec.padding)),
+                      "Take turns at the rows that are not padding."},
+                     {own, kernel.argument("rows"), reads(kernel.argument("valid_rows")),
+                      reads(kernel.argument("m_indices")), reads(kernel.argument("counts"))},
+                     options);
 }
 
 } // namespace
 
 void ActivationDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
   const ActivationSpec &spec = this->spec();
+  if (goes_by_rows()) {
+    lay_out_row(kernel, work(), launch.schedule.get<RowSchedule>().value());
+    const Value own = place_in_own_row(kernel);
+    kernel.wait();
+    const Quantizer quantizer(kernel, matrix(), kernel.argument("rows"));
+    kernel.for_each(live_rows(kernel, spec, own), "turn", [&](Value place) {
+      quantizer.store(place, round_row(kernel, build_turn(kernel, spec, place), "rounded"));
+    });
+    return;
+  }
   const ActivationSchedule schedule = launch.schedule.get<ActivationSchedule>().value();
   kernel.layout(
       {"stream/turns.cuh", "ActivationLayout", "A thread's share of a turn."}, "Activating",
@@ -129,7 +184,11 @@ void ActivationDefinition::build(moe::KernelBuilder &kernel, const Launch &launc
   kernel.wait();
   const Value turns = kernel.call({"stream/turns.cuh", "valid_turns", "Take turns at the valid rows."},
                                   {kernel.argument("rows"), reads(kernel.argument("valid_rows"))}, {.result = "turns"});
-  kernel.for_each(turns, "turn", [&](Value turn) { build_turn(kernel, spec.formula, turn); });
+  kernel.for_each(turns, "turn", [&](Value turn) {
+    kernel.call(
+        {"stream/activation.cuh", "store_results", "Round once, and store."},
+        {turn, build_turn(kernel, spec, turn), writes(kernel.argument("output")), kernel.argument("output_stride")});
+  });
 }
 
 } // namespace moegen

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iomanip>
 #include <numbers>
 
-#include "Check/Allowance.h"
 #include "Check/ArgumentTensors.h"
 #include "Kinds/Activation/Spec.h"
+#include "Kinds/Rows/Reference.h"
 #include "Support/Text.h"
 
 namespace moegen {
@@ -34,25 +33,34 @@ public:
     const std::int64_t first = row * input_.shape[1] + (interleaved ? 2 * column : column);
     const double g = input_.number(first);
     const double u = spec_.formula == Formula::Relu2 ? 0 : input_.number(first + (interleaved ? 1 : spec_.width));
+    const double of_u = factor_of_u(g, u);
+    if (!spec_.round_factors)
+      return times_factor_of_g(g, of_u);
+    return rounded_to(times_factor_of_g(g, 1), spec_.dtype) *
+           rounded_to(widened(exactly(of_u), kRelativeError), spec_.dtype);
+  }
+
+private:
+  [[nodiscard]] Allowance times_factor_of_g(double g, double other) const {
+    const auto result = [&](double rising) { return factor_of_g(g, rising) * other; };
     const double factor = rising_factor(g);
-    const double value = result(g, u, factor);
-    Allowance allowed = {.value = value, .scale = std::abs(value)};
+    const double value = result(factor);
+    Allowance allowed = exactly(value);
     allowed.include(value * (1 - kRelativeError));
     allowed.include(value * (1 + kRelativeError));
     const bool is_gelu = spec_.formula == Formula::GeluAndMul;
     if (is_gelu) {
-      allowed.include(result(g, u, factor - kGeluError));
-      allowed.include(result(g, u, factor + kGeluError));
-      allowed.scale = std::max(allowed.scale, std::abs(g * u) * kGeluError / kRelativeError);
+      allowed.include(result(factor - kGeluError));
+      allowed.include(result(factor + kGeluError));
+      allowed.scale = std::max(allowed.scale, std::abs(g * other) * kGeluError / kRelativeError);
     }
     if (factor < (is_gelu ? kGeluError : kSmallestSigmoid)) {
-      allowed.include(result(g, u, 0));
+      allowed.include(result(0));
       allowed.scale = 0;
     }
     return allowed;
   }
 
-private:
   // 1 + erf and 1 + tanh would cancel for negative g, even in float64, so they are written without the sum.
   [[nodiscard]] double rising_factor(double g) const {
     switch (spec_.formula) {
@@ -74,25 +82,44 @@ private:
     return sigmoid(g);
   }
 
-  [[nodiscard]] double result(double g, double u, double factor) const {
+  [[nodiscard]] double factor_of_g(double g, double rising) const {
     switch (spec_.formula) {
     case Formula::Relu2:
-      return g < 0 ? 0 : g * g;
+      return g < 0 ? 0 : g;
     case Formula::ClampedSilu:
     case Formula::Swigluoai:
     case Formula::SwigluoaiUninterleave:
-      return at_most(g, constants_.limit) * factor * (clamped(u, constants_.limit) + constants_.beta);
+      return at_most(g, constants_.limit) * rising;
     case Formula::Swiglustep:
-      return at_most(g * factor, constants_.limit) * clamped(u, constants_.limit);
+      return at_most(g * rising, constants_.limit);
     case Formula::Situ:
-      return constants_.gate_cap * std::tanh(g / constants_.gate_cap) * factor * constants_.up_cap *
-             std::tanh(u / constants_.up_cap);
+      return constants_.gate_cap * std::tanh(g / constants_.gate_cap) * rising;
     case Formula::SiluAndMul:
     case Formula::GeluAndMul:
     case Formula::GeluTanhAndMul:
       break;
     }
-    return g * factor * u;
+    return g * rising;
+  }
+
+  [[nodiscard]] double factor_of_u(double g, double u) const {
+    switch (spec_.formula) {
+    case Formula::Relu2: // which has no u
+      return factor_of_g(g, 1);
+    case Formula::ClampedSilu:
+    case Formula::Swigluoai:
+    case Formula::SwigluoaiUninterleave:
+      return clamped(u, constants_.limit) + constants_.beta;
+    case Formula::Swiglustep:
+      return clamped(u, constants_.limit);
+    case Formula::Situ:
+      return constants_.up_cap * std::tanh(u / constants_.up_cap);
+    case Formula::SiluAndMul:
+    case Formula::GeluAndMul:
+    case Formula::GeluTanhAndMul:
+      break;
+    }
+    return u;
   }
 
   const ActivationSpec &spec_;
@@ -105,54 +132,49 @@ std::int64_t valid_rows_of(const Tensors &inputs) {
   return inputs.contains("valid_rows") ? std::clamp<std::int64_t>(inputs.at("valid_rows").integer(0), 0, rows) : rows;
 }
 
-Tensor blank_output(const ActivationSpec &spec, const Tensors &inputs) {
-  return std::move(blank_outputs(Spec(spec)->signature(), inputs).at("output"));
+std::vector<bool> skipped_rows(const ActivationSpec &spec, const Tensors &inputs) {
+  std::vector<bool> is_skipped = find_padding(spec.padding, inputs, inputs.at("input").shape[0]);
+  std::fill(is_skipped.begin() + valid_rows_of(inputs), is_skipped.end(), true);
+  return is_skipped;
 }
 
-std::optional<std::string> find_stray_write(const ActivationSpec &spec, const Tensors &inputs, const Tensor &output) {
-  const std::int64_t row_bytes = std::int64_t{spec.width} * size_of(spec.dtype);
-  const std::int64_t start = valid_rows_of(inputs) * row_bytes;
-  if (start == std::ssize(output.bytes))
-    return std::nullopt;
-  const std::string junk = blank_output(spec, inputs).bytes;
-  const auto changed = std::mismatch(junk.begin() + start, junk.end(), output.bytes.begin() + start).first;
-  if (changed == junk.end())
-    return std::nullopt;
-  return cat("row ", (changed - junk.begin()) / row_bytes, ", which is past valid_rows, was written");
+ExpectedOf expected_of(const ActivationDefinition &definition, const Tensors &inputs,
+                       const std::vector<bool> &is_skipped) {
+  return [&, activator = Activator(definition.spec(), inputs)](std::int64_t row) -> std::vector<ExpectedRow> {
+    if (is_skipped[row])
+      return {};
+    Allowances values(definition.spec().width);
+    for (int column = 0; column < definition.spec().width; ++column)
+      values[column] = activator.at(row, column);
+    return {{definition.matrix(), row, std::move(values)}};
+  };
 }
 
 } // namespace
 
-// Rows past `valid_rows` stay as blank outputs have them.
+// Skipped rows stay as blank outputs have them.
 Tensors ActivationDefinition::reference(const Tensors &inputs) const {
-  const Activator activator(spec(), inputs);
-  const std::int64_t rows = valid_rows_of(inputs);
-  Tensor output = blank_output(spec(), inputs);
-  for (std::int64_t row = 0; row < rows; ++row)
-    for (int column = 0; column < spec().width; ++column)
-      output.set(row * spec().width + column, activator.at(row, column).value);
-  return {{"output", std::move(output)}};
+  const std::vector<bool> is_skipped = skipped_rows(spec(), inputs);
+  return write_rows(expected_of(*this, inputs, is_skipped), std::ssize(is_skipped), inputs,
+                    blank_outputs(signature(), inputs));
 }
 
 Verdict ActivationDefinition::check(const Tensors &inputs, const Tensors &outputs, std::int64_t most_rows) const {
-  const Activator activator(spec(), inputs);
-  const Tensor &output = outputs.at("output");
-  Verdict verdict;
-  for (const std::int64_t row : spread_rows(valid_rows_of(inputs), most_rows)) {
-    ++verdict.rows;
-    for (int column = 0; column < spec().width; ++column) {
-      const Allowance wanted = activator.at(row, column);
-      const double got = output.number(row * spec().width + column);
-      if (!wanted.admits(got, spec().dtype)) {
-        verdict.fault =
-            cat(std::setprecision(9), "row ", row, ": output ", column, " is ", got, ", expected ", wanted.value);
-        return verdict;
-      }
-      verdict.weight_error = std::max(verdict.weight_error, wanted.error_of(got, spec().dtype));
-    }
-  }
-  verdict.rows += inputs.at("input").shape[0] - valid_rows_of(inputs);
-  verdict.fault = find_stray_write(spec(), inputs, output);
+  const std::vector<bool> is_skipped = skipped_rows(spec(), inputs);
+  std::vector<std::int64_t> live;
+  for (std::int64_t row = 0; row < std::ssize(is_skipped); ++row)
+    if (!is_skipped[row])
+      live.push_back(row);
+  std::vector<std::int64_t> chosen = spread_rows(std::ssize(live), most_rows);
+  for (std::int64_t &row : chosen)
+    row = live[row];
+  Verdict verdict = check_rows(expected_of(*this, inputs, is_skipped), chosen, inputs, outputs);
+  if (verdict.fault || live.size() == is_skipped.size())
+    return verdict;
+  verdict.rows += std::ssize(is_skipped) - std::ssize(live);
+  if (const auto row = find_changed_row(matrix(), is_skipped, outputs, blank_outputs(signature(), inputs)))
+    verdict.fault =
+        cat("row ", *row, ", which is ", *row < valid_rows_of(inputs) ? "padding" : "past valid_rows", ", was written");
   return verdict;
 }
 

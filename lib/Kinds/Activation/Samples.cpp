@@ -1,5 +1,6 @@
 // Made-up inputs for an activation.
-#include "Check/Dice.h"
+#include "Kinds/Rows/Samples.h"
+
 #include "Kinds/Activation/Spec.h"
 
 namespace moegen {
@@ -25,6 +26,21 @@ void harden(Tensor &input, std::int64_t valid_rows, double limit, Dice &dice) {
     input.set(i, kNan);
 }
 
+// If they are hard, some rows are padding, and some marks are out of range.
+void add_padding_marks(Tensors &inputs, const ActivationSpec &spec, std::int64_t rows, Sample sample, Dice &dice) {
+  const bool is_hard = sample == Sample::Hard;
+  if (spec.padding == Padding::Indexed)
+    inputs["m_indices"] =
+        filled(DType::I32, {rows}, [&] { return is_hard ? dice.one_of({-1, -0x1p31, 0, 5, 0x1p31 - 1}) : 0; });
+  if (spec.padding == Padding::Masked) {
+    const std::int64_t capacity = (rows + spec.experts - 1) / spec.experts;
+    inputs["counts"] = filled(DType::I32, {spec.experts}, [&] {
+      return is_hard && dice.chance(0.3) ? dice.one_of({-1, -0x1p31, 0x1p31 - 1})
+                                         : dice.whole(is_hard ? 0 : capacity, capacity);
+    });
+  }
+}
+
 } // namespace
 
 Tensors ActivationDefinition::sample(std::int64_t rows, Sample sample, std::uint64_t seed) const {
@@ -36,6 +52,8 @@ Tensors ActivationDefinition::sample(std::int64_t rows, Sample sample, std::uint
     harden(inputs["input"], valid_rows, constants_of(spec()).limit, dice);
     inputs["valid_rows"] = Tensor::of(DType::I32, {1}, {static_cast<double>(valid_rows)});
   }
+  add_padding_marks(inputs, spec(), rows, sample, dice);
+  add_tensor_scale(inputs, spec().quantization, sample);
   return inputs;
 }
 

@@ -5,6 +5,23 @@
 #include "Support/Text.h"
 
 namespace moegen {
+namespace {
+
+// The groups of blocks that take turns at the rows.
+Extent crews(const ActivationSpec &spec, const Schedule &schedule) {
+  const int most = schedule.get<GridSchedule>().value().warps / schedule.get<RowSchedule>().value().warps(spec.width);
+  if (spec.padding == Padding::Masked)
+    return min(ceil_div(Extent::rows(), spec.experts), ceil_div(most, spec.experts)) * spec.experts;
+  // Experts start at multiples of a power of two. An odd step keeps their first rows from falling to the same crews.
+  return min(Extent::rows(), most | 1);
+}
+
+} // namespace
+
+const Space &GridSchedule::space() {
+  static const Space space = {"grid", {{"warps", {4096, 8192, 32768, 131072, 524288}}}};
+  return space;
+}
 
 const Space &ActivationSchedule::space() {
   static const Space space = {"act",
@@ -15,9 +32,15 @@ const Space &ActivationSchedule::space() {
   return space;
 }
 
-std::vector<const Space *> ActivationDefinition::spaces() const { return {&ActivationSchedule::space()}; }
+std::vector<const Space *> ActivationDefinition::spaces() const {
+  if (goes_by_rows())
+    return {&RowSchedule::space(), &GridSchedule::space()};
+  return {&ActivationSchedule::space()};
+}
 
-const char *ActivationDefinition::objection(const Schedule &schedule, const Target & /*target*/) const {
+const char *ActivationDefinition::objection(const Schedule &schedule, const Target &target) const {
+  if (goes_by_rows())
+    return row_objection(work(), schedule, target);
   const auto chosen = schedule.get<ActivationSchedule>();
   if (!chosen)
     return nullptr;
@@ -28,6 +51,11 @@ const char *ActivationDefinition::objection(const Schedule &schedule, const Targ
 }
 
 double ActivationDefinition::penalty(const Part &part, std::int64_t rows, const Target & /*target*/) const {
+  if (part.space == &RowSchedule::space())
+    return row_penalty(work(), part.as<RowSchedule>(), rows);
+  // Where most rows may be padding, a crew that finds none of its own is dear.
+  if (part.space == &GridSchedule::space())
+    return doublings(part.as<GridSchedule>().warps, spec().padding == Padding::None || rows > 32768 ? 32768 : 8192);
   const auto schedule = part.as<ActivationSchedule>();
   // A few outputs are soonest done by many threads; many need wide loads in flight.
   const std::int64_t outputs = rows * spec().width;
@@ -44,15 +72,18 @@ std::vector<Launch> ActivationDefinition::launches(const Schedule &schedule, std
                                                    const Target & /*target*/) const {
   if (rows == 0)
     return {};
+  Launch launch = {.spec = of_kernels(),
+                   .schedule = schedule,
+                   .task = "activate",
+                   .name = cat("moe_", name_of(spec().formula), "_d", spec().width),
+                   .purpose = cat(name_of(spec().formula), " of the valid rows")};
+  if (goes_by_rows())
+    return {over_rows(work(), launch, crews(spec(), schedule))};
   const ActivationSchedule chosen = schedule.get<ActivationSchedule>().value();
   const Extent vectors = Extent::rows() * (spec().width / chosen.vector);
-  return {{.spec = of_kernels(),
-           .schedule = schedule,
-           .task = "activate",
-           .name = cat("moe_", name_of(spec().formula), "_d", spec().width),
-           .purpose = cat(name_of(spec().formula), " of the valid rows"),
-           .threads = chosen.threads,
-           .blocks = min(ceil_div(vectors, std::int64_t{chosen.threads} * chosen.unroll), chosen.blocks)}};
+  launch.threads = chosen.threads;
+  launch.blocks = min(ceil_div(vectors, std::int64_t{chosen.threads} * chosen.unroll), chosen.blocks);
+  return {launch};
 }
 
 } // namespace moegen

@@ -16,4 +16,13 @@ struct ActivationSchedule {
   auto knobs() { return std::tie(threads, vector, unroll, blocks); }
 };
 
+// Beside a RowSchedule, for an activation that goes by rows.
+struct GridSchedule {
+  int warps = 32768; // at most, roughly
+
+  // Its names are such as "grid-warps32768".
+  static const Space &space();
+  auto knobs() { return std::tie(warps); }
+};
+
 } // namespace moegen

@@ -3,6 +3,9 @@
 
 #include "Kernel/Spec.h"
 #include "Kinds/Activation/Formulas.h"
+#include "Kinds/Rows/Padding.h"
+#include "Kinds/Rows/Quantization.h"
+#include "Kinds/Rows/Schedule.h"
 
 namespace moegen {
 
@@ -33,6 +36,11 @@ public:
 
   // Every row count runs the same kernel, and no block size divides this one.
   [[nodiscard]] std::int64_t hard_rows(std::int64_t /*timed*/) const override { return 131; }
+
+  // Whether blocks take whole rows, as quantising and padding need. Otherwise they take any run of outputs.
+  [[nodiscard]] bool goes_by_rows() const;
+  [[nodiscard]] RowWork work() const;
+  [[nodiscard]] ResultMatrix matrix() const;
 };
 
 } // namespace moegen

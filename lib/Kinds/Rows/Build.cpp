@@ -1,0 +1,80 @@
+#include "Kinds/Rows/Build.h"
+
+#include "Support/Text.h"
+#include "Tensor/DType.h"
+
+namespace moegen {
+
+using mlir::Value;
+using moe::reads;
+using moe::writes;
+
+void lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const RowSchedule &schedule) {
+  kernel.layout({"stream/row_layout.cuh", "RowLayout", "A thread's share of a row."}, "Streaming",
+                {{"T", cat("moe::", name_of(work.dtype))},
+                 {"Width", work.width},
+                 {"Length", schedule.vector},
+                 {"Unroll", schedule.unroll},
+                 {"Threads", schedule.block_threads(work.width)},
+                 {"Parts", schedule.parts(work.width)}});
+}
+
+Value place_in_own_row(moe::KernelBuilder &kernel) {
+  return kernel.call({"stream/row_layout.cuh", "place_in_own_row"}, {}, {.result = "place", .early = true});
+}
+
+Value load_share(moe::KernelBuilder &kernel, Value place, llvm::StringRef matrix, llvm::StringRef result) {
+  return kernel.call({"stream/row.cuh", "load_share"},
+                     {place, reads(kernel.argument(matrix)), kernel.argument(matrix.str() + "_stride")},
+                     {.result = result});
+}
+
+void store_share(moe::KernelBuilder &kernel, Value place, Value row, llvm::StringRef matrix) {
+  kernel.call({"stream/row.cuh", "store_share"},
+              {place, row, writes(kernel.argument(matrix)), kernel.argument(matrix.str() + "_stride")});
+}
+
+Value round_row(moe::KernelBuilder &kernel, Value floats, llvm::StringRef result) {
+  return kernel.call({"stream/row.cuh", "round_row"}, {floats}, {.result = result});
+}
+
+Quantizer::Quantizer(moe::KernelBuilder &kernel, const ResultMatrix &matrix, Value rows)
+    : kernel_(kernel), matrix_(matrix) {
+  if (matrix.scale_count() > 0)
+    scales_ = kernel.call({"stream/scales.cuh", "locate_scales"}, {rows, writes(kernel.argument("scales"))},
+                          {.result = "scale_table",
+                           .constants = {{"Groups", matrix.scale_count()},
+                                         {"ColumnMajor", matrix.quantization.column_major_scales},
+                                         {"Experts", matrix.experts}}});
+  if (matrix.quantization.quantize == Quantize::Tensor)
+    tensor_scale_ = kernel.call({"stream/quantize.cuh", "load_tensor_scale"}, {reads(kernel.argument("tensor_scale"))},
+                                {.result = "given_scale"});
+}
+
+Value Quantizer::quantize(Value row) const {
+  constexpr std::array kLikes = {"Vllm", "VllmTriton", "Sglang", "DeepEp"};
+  const Quantization &how = matrix_.quantization;
+  const moe::TemplateArgument whose = {"Whose",
+                                       cat("moe::Like::", kLikes.at(static_cast<std::size_t>(how.quantize_like)))};
+  if (how.quantize == Quantize::Group)
+    return kernel_.call({"stream/quantize.cuh", "quantize_groups", "Quantise each 128 columns."}, {row},
+                        {.result = "fp8", .constants = {whose, {"PowerOfTwo", how.power_of_two_scales}}});
+  if (how.quantize == Quantize::Row)
+    return kernel_.call({"stream/quantize.cuh", "quantize_row", "Quantise the row."}, {row},
+                        {.result = "fp8", .constants = {whose}});
+  return kernel_.call({"stream/quantize.cuh", "quantize_by_scale", "Quantise by the tensor's scale."},
+                      {row, tensor_scale_}, {.result = "fp8"});
+}
+
+Value Quantizer::bytes_of(Value quantized) const {
+  return kernel_.call({"stream/quantize.cuh", "bytes_of"}, {quantized}, {.result = "bytes"});
+}
+
+void Quantizer::store(Value place, Value row) const {
+  const Value quantized = matrix_.is_quantized() ? quantize(row) : Value();
+  store_share(kernel_, place, quantized ? bytes_of(quantized) : row, matrix_.name);
+  if (scales_)
+    kernel_.call({"stream/scales.cuh", "store_scales"}, {place, quantized, writes(scales_)});
+}
+
+} // namespace moegen

@@ -1,0 +1,98 @@
+// Loading, rounding and storing a thread's share of a row.
+#pragma once
+
+#include "core/intrinsics/convert_pairs.cuh"
+#include "stream/chunk_access.cuh"
+#include "stream/row_layout.cuh"
+
+namespace moe {
+
+// As they lie in memory. Those past the row's end are 0.
+template <class R, class T = typename R::Element> struct Elements {
+  Chunk<T, R::kLength> at[R::kUnroll];
+};
+
+// For these two, the pointer is to the thread's first vector.
+template <bool IsAligned, class R, class T>
+MOE_FN void load_vectors(Place<R> place, Elements<R, T> &row, const T *source) {
+#pragma unroll
+  for (int i = 0; i < R::kUnroll; ++i)
+    if (place.has(i))
+      load_chunk<IsAligned>(row.at[i], source + i * (R::kThreads * R::kLength));
+}
+
+template <bool IsAligned, class R, class T>
+MOE_FN void store_vectors(Place<R> place, const Elements<R, T> &row, T *target) {
+#pragma unroll
+  for (int i = 0; i < R::kUnroll; ++i)
+    if (place.has(i))
+      store_chunk<IsAligned>(target + i * (R::kThreads * R::kLength), row.at[i]);
+}
+
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R, class T> MOE_FN Elements<R, T> load_share(Place<R> place, const T *matrix, i64 stride = R::kWidth) {
+  Elements<R, T> row = {};
+  const T *source = matrix + place.offset(0, stride);
+  if (takes_vectors<R>(matrix, stride))
+    load_vectors<true>(place, row, source);
+  else
+    load_vectors<false>(place, row, source);
+  return row;
+}
+
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R, class T>
+MOE_FN void store_share(Place<R> place, const Elements<R, T> &row, T *matrix, i64 stride = R::kWidth) {
+  T *target = matrix + place.offset(0, stride);
+  if (takes_vectors<R>(matrix, stride))
+    store_vectors<true>(place, row, target);
+  else
+    store_vectors<false>(place, row, target);
+}
+
+// `value(i, j)` gives element j of vector i.
+template <class R, class Value> MOE_FN Floats<R> floats_of(const Value &value) {
+  Floats<R> floats;
+#pragma unroll
+  for (int i = 0; i < R::kUnroll; ++i) {
+#pragma unroll
+    for (int j = 0; j < R::kLength; ++j)
+      floats.at[i][j] = value(i, j);
+  }
+  return floats;
+}
+
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R> MOE_FN Floats<R> widen_row(const Elements<R> &row) {
+  return floats_of<R>([&](int i, int j) { return row.at[i][j]; });
+}
+
+// The 32 bits that start at `values`.
+MOE_FN float rounded_word(f32 /*type*/, const float *values) { return values[0]; }
+MOE_FN u32 rounded_word(bf16 /*type*/, const float *values) { return round_to_bf16_pair(values[0], values[1]); }
+MOE_FN u32 rounded_word(f16 /*type*/, const float *values) { return round_to_f16_pair(values[0], values[1]); }
+
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R> MOE_FN Elements<R> round_row(const Floats<R> &floats) {
+  using T = typename R::Element;
+  constexpr int kInWord = 4 / sizeof(T);
+  constexpr int kPart = Chunk<T, R::kLength>::kPart;
+  Elements<R> row;
+#pragma unroll
+  for (int i = 0; i < R::kUnroll; ++i) {
+#pragma unroll
+    for (int word = 0; word < R::kLength / kInWord; ++word)
+      row.at[i].parts[word / kPart].at[word % kPart] = rounded_word(T{}, &floats.at[i][word * kInWord]);
+  }
+  return row;
+}
+
+// The product of two rows that are each rounded first.
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R> MOE_FN Floats<R> multiply_rounded(const Floats<R> &left, const Floats<R> &right) {
+  const Elements<R> a = round_row(left);
+  const Elements<R> b = round_row(right);
+  return floats_of<R>([&](int i, int j) { return mul(a.at[i][j], b.at[i][j]); });
+}
+
+} // namespace moe

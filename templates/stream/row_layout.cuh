@@ -1,0 +1,45 @@
+// A row over the threads of `Parts` blocks. Neighbouring threads take neighbouring vectors.
+#pragma once
+
+#include "core/intrinsics/ahead.cuh"
+#include "stream/vectors.cuh"
+
+namespace moe {
+
+// `Threads` is any multiple of 32, and the blocks must have room for the row.
+template <class T, int Width, int Length, int Unroll, int Threads, int Parts> struct RowLayout {
+  using Element = T;
+  static constexpr int kWidth = Width;
+  static constexpr int kLength = Length; // of a vector
+  static constexpr int kUnroll = Unroll;
+  static constexpr int kThreads = Threads;
+  static constexpr int kParts = Parts;
+  static constexpr int kVectors = Width / Length;
+  static constexpr int kRoom = Parts * Threads * Unroll;
+  static_assert(Width % Length == 0 && Threads % 32 == 0 && kRoom >= kVectors);
+};
+
+// A row, and a thread's vectors in it.
+template <class R> struct Place {
+  u32 row;
+  u32 first;
+
+  MOE_FN u32 vector(int i) const { return first + i * R::kThreads; }
+  MOE_FN bool has(int i) const { return R::kRoom == R::kVectors || vector(i) < R::kVectors; }
+  // Where vector `i` starts in a matrix with `Spread` elements for each column.
+  template <int Spread = 1> MOE_FN i64 offset(int i, i64 stride) const {
+    return row * stride + first * (R::kLength * Spread) + i * (R::kThreads * R::kLength * Spread);
+  }
+  MOE_FN Place in_row(u32 other) const { return {other, first}; }
+};
+
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R> MOE_FN Place<R> place_in_row(u32 row) {
+  return {ahead(row), ahead(block_index() % R::kParts * (R::kThreads * R::kUnroll) + thread_index())};
+}
+
+// For a grid with `kParts` blocks for each row.
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R> MOE_FN Place<R> place_in_own_row() { return place_in_row<R>(block_index() / R::kParts); }
+
+} // namespace moe
