@@ -61,8 +61,15 @@ void read_files(const std::vector<fs::path> &paths, IfUnreadable policy, std::ve
     try {
       const std::string text = read_text_file(path);
       was_read = true;
-      std::ranges::move(blaming(path.string(), [&] { return records_from_json(parse_json(text)); }),
-                        std::back_inserter(records));
+      for (const Record &record : blaming(path.string(), [&] { return records_from_json(parse_json(text)); })) {
+        // A record from when its bucket was wider has another name, and yields to one that was saved since.
+        const bool supersedes = path.stem().string().starts_with(record.subject() + '-');
+        const auto is_twin = [&](const Record &other) {
+          return other.gpu == record.gpu && other.spec == record.spec &&
+                 bucket_of(other.rows) == bucket_of(record.rows);
+        };
+        records.insert(supersedes ? std::ranges::find_if(records, is_twin) : records.end(), record);
+      }
     } catch (const Error &error) {
       if (is_absent(path)) // another process has removed it
         continue;

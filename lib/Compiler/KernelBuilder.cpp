@@ -37,11 +37,18 @@ mlir::Value KernelBuilder::workspace(DType dtype) {
 void KernelBuilder::write_for_one_row(int experts) {
   auto kernel = llvm::cast<KernelOp>(body_.getParentOp());
   mlir::OpBuilder beside(kernel);
-  RouterOp::create(beside, kernel.getLoc(), kernel.getKernelName(), experts, nullptr)
+  RouterOp::create(beside, kernel.getLoc(), kernel.getKernelName(), experts, nullptr, nullptr)
       .getStages()
       .takeBody(kernel.getStages());
   kernel.erase();
 }
+
+void KernelBuilder::for_each_row(mlir::Value rows, int threads) {
+  llvm::cast<RouterOp>(body_.getParentOp()).setThreads(threads);
+  add<EachRowOp>(rows);
+}
+
+void KernelBuilder::make_roomy() { body_.getParentOp()->setAttr("roomy", builder_.getUnitAttr()); }
 
 void KernelBuilder::finish() {
   for (ArgumentOp declared : llvm::to_vector(body_.getOps<ArgumentOp>()))
@@ -50,9 +57,11 @@ void KernelBuilder::finish() {
   arguments_.clear();
 }
 
-void KernelBuilder::layout(const Template &type, llvm::StringRef alias, llvm::ArrayRef<TemplateArgument> constants) {
+mlir::Value KernelBuilder::layout(const Template &type, llvm::StringRef alias,
+                                  llvm::ArrayRef<TemplateArgument> constants) {
   layout_ = add<LayoutOp>(builder_.getType<OpaqueType>(alias), type.header, type.name, names_of(constants, builder_),
                           values_of(constants, builder_), type.comment);
+  return layout_;
 }
 
 mlir::Value KernelBuilder::call(const Template &function, llvm::ArrayRef<Input> inputs, const CallOptions &options) {

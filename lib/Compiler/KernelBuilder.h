@@ -45,7 +45,7 @@ public:
   }
 
   // An instance of a class template, which the CUDA knows as `alias`. The calls that follow are made over it.
-  void layout(const Template &type, llvm::StringRef alias, llvm::ArrayRef<TemplateArgument> constants);
+  mlir::Value layout(const Template &type, llvm::StringRef alias, llvm::ArrayRef<TemplateArgument> constants);
   // Gives the call's result, if it has one. Null inputs are left out.
   mlir::Value call(const Template &function, llvm::ArrayRef<Input> inputs, const CallOptions &options = {});
   // A function of `inputs`, which are its body's arguments. The caller fills the body.
@@ -63,6 +63,10 @@ public:
   mlir::Value workspace(DType dtype);
   // Makes the kernel a router: one that is written for a row of this many experts.
   void write_for_one_row(int experts);
+  // For a router whose blocks have `threads` threads for other work: the stages that follow are for each of these rows.
+  void for_each_row(mlir::Value rows, int threads);
+  // Lets one block take all of a multiprocessor's registers.
+  void make_roomy();
   // The arguments that no stage uses are dropped at the end, unless the kernel is to take them all.
   void keep_every_argument() { keeps_every_argument_ = true; }
   void finish();

@@ -13,8 +13,8 @@ inline constexpr int kMostRowExperts = 4096;
 inline constexpr int kMostRowWinners = 64;
 
 // How the best keys are found. Each has its templates/route/top_k_*.cuh.
-enum class RowMethod : std::uint8_t { Warp, Scan, Filter, Rank };
-inline constexpr auto kRowMethods = std::to_array<std::string_view>({"warp", "scan", "filter", "rank"});
+enum class RowMethod : std::uint8_t { Warp, Scan, Filter, Rank, Thread };
+inline constexpr auto kRowMethods = std::to_array<std::string_view>({"warp", "scan", "filter", "rank", "thread"});
 
 // Whether the rank method can judge groups in its lanes' registers, when each lane holds `run` neighbouring experts.
 constexpr bool groups_are_lanes(int group_size, int group_top, int run) {

@@ -24,11 +24,13 @@ struct Spreading {
     return std::max((capacity / (blocks + 1) / kGrain + 1) * kGrain - block_bytes, 0);
   }
 
-  [[nodiscard]] int padding(std::int64_t blocks, int threads) const {
-    const std::int64_t share = (blocks + multiprocessors - 1) / multiprocessors;
+  // The blocks for each multiprocessor, or 0 if spreading does not pay. The grid is made up to that many for all, or
+  // the next kernel's blocks would pile onto those that are left free.
+  [[nodiscard]] int share(std::int64_t blocks, int threads) const {
+    const std::int64_t each = (blocks + multiprocessors - 1) / multiprocessors;
     const bool pays =
-        blocks * threads > std::int64_t{kFewestThreads} * multiprocessors && share * threads <= kMostThreads;
-    return pays ? padding_for_share(static_cast<int>(share)) : 0;
+        blocks * threads > std::int64_t{kFewestThreads} * multiprocessors && each * threads <= kMostThreads;
+    return pays ? static_cast<int>(each) : 0;
   }
 };
 

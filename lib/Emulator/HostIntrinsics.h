@@ -47,6 +47,7 @@ inline unsigned shuffle_up(unsigned x, int distance, int width) {
 
 inline unsigned keep_apart(unsigned x) { return x; }
 template <class T> T ahead(T x) { return x; }
+inline void seldom() {}
 inline unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
 
@@ -123,6 +124,34 @@ inline float fast_inverse_sqrt(float x) { return flushed(1 / __builtin_sqrtf(flu
 inline void open_mailbox(unsigned long long * /*mailbox*/, unsigned /*bytes*/) { sync_block(); }
 inline void post(unsigned long long * /*mailbox*/, unsigned /*block*/, float *slot, float value) { *slot = value; }
 inline void await_mail(unsigned long long * /*mailbox*/) { sync_block(); }
+
+inline float half_of_pair(unsigned pair, int half) { return float_of(pair >> 16 * half << 16); }
+inline unsigned max_of_pairs(unsigned a, unsigned b) {
+  return round_to_bf16_pair(max(half_of_pair(a, 0), half_of_pair(b, 0)), max(half_of_pair(a, 1), half_of_pair(b, 1)));
+}
+inline unsigned min_of_pairs(unsigned a, unsigned b) {
+  return round_to_bf16_pair(min(half_of_pair(a, 0), half_of_pair(b, 0)), min(half_of_pair(a, 1), half_of_pair(b, 1)));
+}
+inline unsigned fma_of_pairs(unsigned a, unsigned b, unsigned c) {
+  const auto of = [&](int half) { return fma(half_of_pair(a, half), half_of_pair(b, half), half_of_pair(c, half)); };
+  return round_to_bf16_pair(of(0), of(1));
+}
+inline unsigned pick_bytes(unsigned a, unsigned b, unsigned choice) {
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i, choice >>= 4) {
+    const unsigned byte = ((choice & 4) != 0 ? b : a) >> 8 * (choice & 3) & 0xff;
+    result |= ((choice & 8) != 0 ? (byte >> 7) * 0xff : byte) << 8 * i;
+  }
+  return result;
+}
+
+inline void start_copy(void *target, const void *source, bool exists = true) {
+  struct alignas(16) Bytes {
+    unsigned words[4];
+  };
+  *static_cast<Bytes *>(target) = exists ? *static_cast<const Bytes *>(source) : Bytes{};
+}
+inline void finish_copies() {}
 
 // Lane 4 * i + j holds, of row i of `a` and column i of `b`, two pairs of terms; the odd words of `a` are row i + 8's.
 // The tensor cores also round once for the whole sum, though not to nearest.

@@ -21,8 +21,12 @@ struct Bucket {
   std::int64_t typical_rows;
 };
 
+// From 64 to 8192 rows, each doubling changes how a gate's tiles fill the GPU.
+// clang-format off
 inline constexpr auto kBuckets = std::to_array<Bucket>(
-    {{4, 1}, {48, 16}, {384, 128}, {2048, 1024}, {8192, 4096}, {32768, 16384}, {kMostRows, 65536}});
+    {{4, 1}, {48, 16}, {64, 64}, {128, 128}, {256, 256}, {512, 512}, {1024, 1024}, {2048, 2048}, {4096, 4096},
+     {8192, 8192}, {32768, 16384}, {kMostRows, 65536}});
+// clang-format on
 
 template <class T> using PerBucket = std::array<T, kBuckets.size()>;
 

@@ -8,7 +8,7 @@
 
 namespace moegen {
 
-inline constexpr std::size_t kMostArguments = 48;
+inline constexpr std::size_t kMostArguments = 64;
 inline constexpr std::size_t kRowsSlot = 0;
 
 // A kernel's parameter of any type, as the driver reads it: a number or a pointer at its start, or an Indices.

@@ -17,7 +17,7 @@ struct Launch {
   std::int64_t most_rows = kMostRows; // if that is fewer than the spec takes
   int shared_bytes = 0;               // dynamic
   int cluster_blocks = 1;             // which divides `blocks`
-  bool spreads = false;               // under PDL, over all the multiprocessors: see Cuda/Spreading.h
+  bool spreads = false;               // as Cuda/Spreading.h says, which may add idle blocks
   Target target = {};                 // launches_of() sets it
 
   bool operator==(const Launch &) const = default;

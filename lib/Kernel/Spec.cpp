@@ -16,7 +16,7 @@ double Definition::distance(const Spec &recorded) const {
 std::vector<std::int64_t> typical_rows(const Spec &spec) {
   std::vector<std::int64_t> rows(bucket_of(spec->signature().most_rows()) + 1);
   for (std::size_t bucket = 0; bucket < rows.size(); ++bucket)
-    rows[bucket] = spec->typical_rows(bucket);
+    rows[bucket] = kBuckets[bucket].typical_rows;
   return rows;
 }
 

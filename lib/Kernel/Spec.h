@@ -71,6 +71,13 @@ struct Step {
   std::string text;
 };
 
+// A call that gives the tensor which leads `spec` runs that spec instead, as one with logits skips a router's gate. If
+// it gives both specs' leading tensors, it does so only above `rows`.
+struct Shortcut {
+  Spec spec;
+  std::int64_t rows;
+};
+
 // From this far on, the heuristic is a better guess than another spec's tuning record.
 inline constexpr double kTooFar = 1;
 inline constexpr std::size_t kMostTimed = 48;
@@ -95,6 +102,7 @@ public:
   // What it would lend to a spec of another kind, as a router has a gate's sizes.
   [[nodiscard]] virtual std::optional<Spec> as_kind(const Kind & /*kind*/) const { return std::nullopt; }
 
+  [[nodiscard]] virtual std::optional<Shortcut> shortcut() const { return std::nullopt; }
   // With the values that the kernels use in place of those that are unset.
   [[nodiscard]] virtual Spec resolved() const = 0;
   [[nodiscard]] virtual std::vector<Step> explain() const = 0;
@@ -127,7 +135,6 @@ public:
   virtual void check_values(const Tensors & /*inputs*/) const {}
 
   // Its tuning.
-  [[nodiscard]] virtual std::int64_t typical_rows(std::size_t bucket) const { return kBuckets[bucket].typical_rows; }
   // Hard rows that run the same kernels as the timed ones, and leave the last block partial.
   [[nodiscard]] virtual std::int64_t hard_rows(std::int64_t timed) const {
     return std::max<std::int64_t>(timed - 1, 1);

@@ -28,10 +28,25 @@ double gpu_distance(const cuda::GpuModel &recorded, const cuda::GpuModel &gpu) {
          (sized ? doublings(recorded.multiprocessors, gpu.multiprocessors) : 0);
 }
 
+// A record also serves the buckets within a doubling of its rows, if they have none of their own. The lower record
+// wins.
+double rows_distance(std::int64_t recorded, std::size_t bucket) {
+  const std::int64_t typical = kBuckets[bucket].typical_rows;
+  if (bucket_of(recorded) == bucket)
+    return 0;
+  if (2 * recorded < typical || recorded > 2 * typical)
+    return kTooFar;
+  return recorded < typical ? 0.05 : 0.06;
+}
+
 } // namespace
 
 std::string_view origin_name(Origin origin) {
   return std::array{"user", "shipped", "nearest", "heuristic"}[static_cast<std::size_t>(origin)];
+}
+
+double Chooser::Option::distance_in(std::size_t bucket) const {
+  return spec_distance + rows_distance(record.rows, bucket);
 }
 
 Chooser::Chooser(const Spec &spec) : Chooser(spec, users_records(spec), shipped_in_use()) {}
@@ -73,19 +88,21 @@ PerBucket<Choice> Chooser::choices(const cuda::GpuModel &gpu) const {
   // The user's options come first, and so win a tie.
   for (const Option &option : options_) {
     const Record &record = option.record;
-    const std::size_t bucket = bucket_of(record.rows);
-    const double distance = option.spec_distance + gpu_distance(record.gpu, gpu);
-    if (distance >= best[bucket] || objection(spec_, option.schedule, {gpu.arch}))
-      continue;
-    best[bucket] = distance;
-    const char *whose = option.source == Origin::User ? "your" : "shipped";
-    if (distance == 0)
-      chosen[bucket] = {option.schedule, option.source, cat(whose, " record")};
-    else
-      chosen[bucket] = {option.schedule, Origin::Nearest,
-                        cat("nearest: ", whose, " record of ",
-                            option.spec_distance == 0 ? "this spec" : cat("a like spec (", record.spec->shape(), ')'),
-                            " on ", quote(record.gpu.name))};
+    for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket) {
+      const double distance = option.distance_in(bucket) + gpu_distance(record.gpu, gpu);
+      if (distance >= best[bucket] || objection(spec_, option.schedule, {gpu.arch}))
+        continue;
+      best[bucket] = distance;
+      const char *whose = option.source == Origin::User ? "your" : "shipped";
+      if (distance == 0)
+        chosen[bucket] = {option.schedule, option.source, cat(whose, " record")};
+      else
+        chosen[bucket] = {option.schedule, Origin::Nearest,
+                          cat("nearest: ", whose, " record of ",
+                              option.spec_distance == 0 ? "this spec" : cat("a like spec (", record.spec->shape(), ')'),
+                              bucket_of(record.rows) == bucket ? "" : cat(" at ", record.rows, " rows"), " on ",
+                              quote(record.gpu.name))};
+    }
   }
   return chosen;
 }
@@ -107,13 +124,15 @@ PerBucket<std::set<Schedule>> Chooser::possible(cuda::Arch arch) const {
         all[bucket].insert(heuristic_schedules(spec_, {arch}, in_every_bucket(parts))[bucket]);
   }
   // Whatever the GPU, a record can only win if no other from the same GPU is nearer.
-  for (const Option &option : options_) {
-    const bool outdone = std::ranges::any_of(options_, [&](const Option &other) {
-      return other.record.gpu == option.record.gpu && bucket_of(other.record.rows) == bucket_of(option.record.rows) &&
-             other.spec_distance < option.spec_distance;
-    });
-    if (option.record.gpu.arch.major == arch.major && !outdone && !objection(spec_, option.schedule, {arch}))
-      all[bucket_of(option.record.rows)].insert(option.schedule);
+  for (std::size_t bucket = 0; bucket < all.size(); ++bucket) {
+    for (const Option &option : options_) {
+      const auto outdoes = [&](const Option &other) {
+        return other.record.gpu == option.record.gpu && other.distance_in(bucket) < option.distance_in(bucket);
+      };
+      if (option.record.gpu.arch.major == arch.major && option.distance_in(bucket) < kTooFar &&
+          std::ranges::none_of(options_, outdoes) && !objection(spec_, option.schedule, {arch}))
+        all[bucket].insert(option.schedule);
+    }
   }
   return all;
 }

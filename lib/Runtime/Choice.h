@@ -39,6 +39,8 @@ private:
     Schedule schedule;
     Origin source;
     double spec_distance;
+
+    [[nodiscard]] double distance_in(std::size_t bucket) const;
   };
 
   void consider(std::span<const Record> records, Origin source);

@@ -39,8 +39,10 @@ public:
   void launch(unsigned blocks, void **parameters, void *stream) const override {
     cuda::Context::Launch launch = usual_;
     launch.blocks = blocks;
-    if (spreading_)
-      launch.shared_bytes = std::max<unsigned>(launch.shared_bytes, spreading_->padding(blocks, launch.threads));
+    if (const int share = spreading_ ? spreading_->share(blocks, launch.threads) : 0; spreading_ && share > 0) {
+      launch.blocks = share * spreading_->multiprocessors;
+      launch.shared_bytes = std::max<unsigned>(launch.shared_bytes, spreading_->padding_for_share(share));
+    }
     context_.launch(launch, parameters, stream);
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/chunk.cuh"
+#include "core/intrinsics/ahead.cuh"
 #include "route/values.cuh"
 
 namespace moe {
@@ -19,12 +20,16 @@ template <class L, class T> MOE_FN PerExpert<L> load_row(const T *row, u64 addre
     for (int slot = 0; slot < L::kSlots; ++slot)
       values.at[slot] = widen(row[chunk_start<L>(slot / L::kWidth) + slot % L::kWidth]);
   } else {
-    Chunk<T, L::kWidth> chunks[L::kChunks];
-    if (address_bits % alignof(Chunk<T, L::kWidth>) == 0) {
+    Chunk<T, L::kWidth> chunks[L::kChunks] = {};
+    const auto misalignment = static_cast<u32>(address_bits % alignof(Chunk<T, L::kWidth>));
+    if (misalignment == 0) {
 #pragma unroll
       for (int chunk = 0; chunk < L::kChunks; ++chunk)
         chunks[chunk].load_vector(row + chunk_start<L>(chunk));
-    } else {
+    }
+    // Not an `else`, so that the jump over it is made while the loads are in flight.
+    if (ahead(misalignment) != 0) {
+      seldom();
 #pragma unroll
       for (int chunk = 0; chunk < L::kChunks; ++chunk)
         chunks[chunk].load_elements(row + chunk_start<L>(chunk));

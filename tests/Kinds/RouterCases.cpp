@@ -36,6 +36,9 @@ constexpr auto kShapes = std::to_array<Feature>({
     {"GroupsOfOneLane", R"({"experts": 96, "top_k": 8, "score": "sigmoid", "bias": "score", "groups": 32,
                             "groups_kept": 5})"},
     {"WideSoftmaxOfF32", R"({"experts": 512, "top_k": 10})"},
+    {"SigmoidOfWinners", R"({"experts": 72, "top_k": 5, "score": "sigmoid", "logits_dtype": "f16", "guard": "mask",
+                             "dense_logits": true})"},
+    {"SixteenOfF32", R"({"experts": 24, "top_k": 16, "ids_dtype": "i64"})"},
     {"ManyExperts", R"({"experts": 896, "top_k": 16, "score": "sigmoid", "bias": "score"})"},
     {"MoreWinnersThanLanes", R"({"experts": 200, "top_k": 33, "score": "sigmoid"})"},
     {"Largest", R"({"experts": 4096, "top_k": 64})"},
@@ -188,6 +191,10 @@ std::vector<Scenario> small() {
     all.push_back(of_shape(index));
   for (const Feature &feature : kFeatures)
     all.push_back(of_feature(feature));
+  Scenario &threads = all.emplace_back(in_awkward_memory("ThreadsOfBf16", DType::BF16));
+  threads.json = R"({"experts": 40, "top_k": 4, "logits_dtype": "bf16", "weights_dtype": "bf16"})";
+  threads.pick = nullptr;
+  threads.schedules = {"thread-rows32", "thread-rows64-late"};
   all.insert(all.end(),
              {with_every_input("EveryInputAndACount", Guard::Count), in_awkward_memory("VectorsOfF32", DType::F32),
               in_awkward_memory("VectorsOfBf16", DType::BF16)});

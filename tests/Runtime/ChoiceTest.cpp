@@ -64,7 +64,7 @@ TEST_F(ChoiceTest, RecordsFromFarAwayAreIgnored) {
     EXPECT_EQ(chosen({far}, {}), "heuristic");
 }
 
-TEST_F(ChoiceTest, ARecordServesTheBucketOfItsRowsAndNoOther) {
+TEST_F(ChoiceTest, ARecordIsOwnToTheBucketOfItsRowsAndNoOther) {
   for (std::size_t bucket = 0; bucket < kBuckets.size(); ++bucket) {
     for (const std::int64_t rows : {fewest_rows(bucket), kBuckets[bucket].most_rows}) {
       const PerBucket<Choice> all =
@@ -73,6 +73,21 @@ TEST_F(ChoiceTest, ARecordServesTheBucketOfItsRowsAndNoOther) {
       EXPECT_EQ(std::ranges::count(all, Origin::User, &Choice::origin), 1) << rows;
     }
   }
+}
+
+TEST_F(ChoiceTest, ABucketWithNoRecordBorrowsOneFromWithinADoubling) {
+  const auto at = [&](std::int64_t rows, const char *name) {
+    return Record{gpu, Spec(spec)->of_kernels(), rows, name};
+  };
+  const Records records = {at(4096, "warp-rows4-vec1"), at(1024, "warp-rows2-vec1"), at(512, "warp-rows1-vec1")};
+  const PerBucket<Choice> all = Chooser(spec, records, {}).choices(gpu);
+  for (const auto &[rows, name] : {std::pair(256, "warp-rows1-vec1"),
+                                   {512, "warp-rows1-vec1"},
+                                   {2048, "warp-rows2-vec1"},
+                                   {8192, "warp-rows4-vec1"}})
+    EXPECT_EQ(all[bucket_of(rows)].schedule.name(), name) << rows;
+  EXPECT_EQ(all[bucket_of(128)].origin, Origin::Heuristic);
+  EXPECT_EQ(all[bucket_of(16384)].origin, Origin::Heuristic);
 }
 
 TEST_F(ChoiceTest, AnIllegalScheduleGivesAWarningAndTheHeuristic) {

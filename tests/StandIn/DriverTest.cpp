@@ -112,11 +112,10 @@ TEST_F(Driver, AMultiprocessorFitsJustItsShareOfARoutersBlocks) {
   EXPECT_EQ(blocks_that_fit(2 * stand_in::kMultiprocessors), 2);
 }
 
-TEST_F(Driver, ASortThatFollowsARouterAtOnceIsSpreadToo) {
-  const SortSpec sort = {.experts = 8, .top_k = 2};
-  const Schedule schedule = parse_legal_schedule(sort, "sort-threads256-tiles32-recount");
-  Gpu(0).load(generate_kernel(launches_of(sort, schedule, 1024).at(0)))->launch(9, nullptr, nullptr);
-  EXPECT_EQ(stand_in::kSharedBytes / (stand_in::launched().shared_bytes + stand_in::kReservedSharedBytes), 1);
+TEST_F(Driver, ASpreadRouterLeavesNoMultiprocessorFree) {
+  const Router router = prepared(spec);
+  EXPECT_EQ(launch(router, 8 * 3).blocks, stand_in::kMultiprocessors);
+  EXPECT_EQ(launch(router, 8 * stand_in::kMultiprocessors + 1).blocks, 2 * stand_in::kMultiprocessors);
 }
 
 TEST_F(Driver, OnlyAMiddlingGridUnderPdlIsPadded) {

@@ -55,9 +55,9 @@ TEST(Tuner, TimesFewerAndMoreRowsOfTheSameBucketBehindProducers) {
     return counts;
   };
   using Counts = std::vector<std::int64_t>;
-  EXPECT_EQ(row_counts(RouterSpec(), 1024), (Counts{1024, 512, 2048}));
+  EXPECT_EQ(row_counts(RouterSpec(), 1024), (Counts{1024, 513, 1024}));
   EXPECT_EQ(row_counts(RouterSpec(), 1), (Counts{1, 1, 2}));
-  EXPECT_EQ(row_counts(RouterSpec(), 300), (Counts{300, 150, 384}));
+  EXPECT_EQ(row_counts(RouterSpec(), 300), (Counts{300, 257, 512}));
   EXPECT_EQ(row_counts(RouterSpec(), 65536), (Counts{65536, 32769, 65536}));
   EXPECT_EQ(row_counts(GateSpec{.experts = 8, .hidden_size = 64}, 64), (Counts{64, 49, 64}));
   EXPECT_EQ(row_counts(RouterSpec{.experts = 8, .top_k = 2, .hidden_size = 64}, 64), (Counts{64, 49, 64}));

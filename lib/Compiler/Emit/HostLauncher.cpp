@@ -65,8 +65,10 @@ constexpr const char *kSpreading = R"(
     if (status)
       return status;
     const long long blocks = config.gridDim.x, share = (blocks + count - 1) / count;
-    if (blocks * {1} > {2} * count && share * {1} <= {3})
+    if (blocks * {1} > {2} * count && share * {1} <= {3}) {{
+      config.gridDim = static_cast<unsigned>(share * count);
       config.dynamicSmemBytes = static_cast<unsigned>(padding(share));
+    }
   }
 )";
 

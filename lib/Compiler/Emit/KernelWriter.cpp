@@ -29,7 +29,7 @@ bool same_function(mlir::Operation *a, mlir::Operation *b) {
 
 } // namespace
 
-KernelWriter::KernelWriter(mlir::Operation *source, llvm::StringRef name, int threads)
+KernelWriter::KernelWriter(mlir::Operation *source, llvm::StringRef name, int threads, bool roomy)
     : name_(name), builder_(source->getLoc(), source) {
   headers_.insert("core/types.cuh");
   auto arguments = llvm::to_vector(source->getRegion(0).getOps<ArgumentOp>());
@@ -42,30 +42,36 @@ KernelWriter::KernelWriter(mlir::Operation *source, llvm::StringRef name, int th
       headers_.insert("core/indices.cuh");
   }
   auto kernel = emitc::FuncOp::create(builder_, name, builder_.getFunctionType(types, {}));
-  kernel.setSpecifiersAttr(
-      builder_.getStrArrayAttr({"extern \"C\"", "__global__", cat("__launch_bounds__(", threads, ")")}));
+  kernel.setSpecifiersAttr(builder_.getStrArrayAttr(
+      {"extern \"C\"", "__global__", cat("__launch_bounds__(", threads, roomy ? ", 1)" : ")")}));
   kernel_ = kernel;
   builder_.setInsertionPointToStart(kernel.addEntryBlock());
   values_.map(arguments, kernel.getArguments());
 }
 
 KernelWriter::KernelWriter(KernelOp kernel)
-    : KernelWriter(kernel, kernel.getKernelName(), static_cast<int>(kernel.getThreads())) {}
+    : KernelWriter(kernel, kernel.getKernelName(), static_cast<int>(kernel.getThreads()), kernel.getRoomy()) {}
 
 KernelWriter::KernelWriter(RouterOp router, SpreadAttr spread)
-    : KernelWriter(router, router.getKernelName(), spread.getLanes() * spread.getRowsPerBlock()) {
+    : KernelWriter(router, router.getKernelName(),
+                   static_cast<int>(router.getThreads().value_or(spread.getLanes() * spread.getRowsPerBlock())),
+                   router.getRoomy()) {
   spread_ = spread;
   comment("How rows are spread over lanes.");
   write_alias(kRowLayout, {"core/layout.cuh",
                            "Layout",
                            {number("Experts", router.getExperts()), number("Lanes", spread.getLanes()),
                             number("Width", spread.getVector()), number("RowsPerBlock", spread.getRowsPerBlock())}});
+  if (!router.getOps<EachRowOp>().empty())
+    return;
   const mlir::Value rows =
       *llvm::find_if(router.getOps<ArgumentOp>(), [](ArgumentOp argument) { return argument.getName() == "rows"; });
   row_ = temporary("row", {"core/layout.cuh", "this_row", {kRowLayout}, {rows}});
 }
 
 void KernelWriter::finish() {
+  if (loops_over_rows_)
+    close_loop();
   emitc::ReturnOp::create(builder_, mlir::Value());
   builder_.setInsertionPointToStart(kernel_->getBlock());
   for (const llvm::StringRef header : headers_)
@@ -129,6 +135,12 @@ void KernelWriter::open_loop(ForEachOp loop) {
   emitc::VerbatimOp::create(builder_, cat("for (const auto ", name_of(element), " : {}) {{"),
                             values_.lookup(loop.getRange()));
   values_.map(element, emitc::LiteralOp::create(builder_, type, name_of(element)).getResult());
+}
+
+void KernelWriter::open_rows(EachRowOp loop) {
+  emitc::VerbatimOp::create(builder_, "for (const auto row : {}) {{", values_.lookup(loop.getRows()));
+  row_ = emitc::LiteralOp::create(builder_, declare("auto", "row", names_), "row");
+  loops_over_rows_ = true;
 }
 
 void KernelWriter::close_loop() { emitc::VerbatimOp::create(builder_, "}"); }

@@ -54,9 +54,11 @@ public:
   void stand_for(mlir::Value value, const std::string &name) { variables_[value] = name; }
   void open_loop(ForEachOp loop);
   void close_loop();
+  // finish() closes it.
+  void open_rows(EachRowOp loop);
 
 private:
-  KernelWriter(mlir::Operation *source, llvm::StringRef name, int threads);
+  KernelWriter(mlir::Operation *source, llvm::StringRef name, int threads, bool roomy);
   void write_alias(llvm::StringRef alias, const Call &instance);
   void write_function(llvm::StringRef name, mlir::Block &body, llvm::ArrayRef<llvm::StringRef> inputs);
   // Takes a name that is not yet among `taken` for `value`, and gives its type.
@@ -74,6 +76,7 @@ private:
   llvm::SetVector<llvm::StringRef> headers_;
   std::vector<std::pair<mlir::Operation *, std::string>> functions_;
   int next_id_ = 0;
+  bool loops_over_rows_ = false;
 };
 
 } // namespace moegen::moe

@@ -87,6 +87,13 @@ void lower(ShareOp op, KernelWriter &out) {
              "shared_" + out.name_of(op.getValues()));
 }
 
+void lower(EachRowOp op, KernelWriter &out) { out.open_rows(op); }
+
+void lower(TileLogitsOp op, KernelWriter &out) {
+  out.define(op.getLogits(), {"route/tile_rows.cuh", "logits_of", {}, {op.getTile()}});
+  out.define(op.getRowStride(), {"route/tile_rows.cuh", "stride_of", {}, {op.getTile()}});
+}
+
 void lower(AddPartsOp op, KernelWriter &out) {
   out.comment("Add the gate's parts into the logits.");
   out.lower(
@@ -142,11 +149,25 @@ Call selection(TopKOp op, SpreadAttr spread) {
           {op.getKeys(), op.getSharedKeys(), among, ignored}};
 }
 
-void lower(TopKOp op, KernelWriter &out) {
+template <class Op> void choose_winners(Op op, const Call &call, KernelWriter &out) {
   out.comment(cat("Choose the best ", count_of(op.getIds()), "."));
-  const mlir::Value winners = out.temporary("winners", selection(op, out.spread()));
+  const mlir::Value winners = out.temporary("winners", call);
   out.define(op.getIds(), {"route/winners.cuh", "ids_of", {}, {winners}});
   out.define(op.getBestKeys(), {"route/winners.cuh", "keys_of", {}, {winners}});
+}
+
+void lower(TopKOp op, KernelWriter &out) { choose_winners(op, selection(op, out.spread()), out); }
+
+void lower(TopLogitsOp op, KernelWriter &out) {
+  out.comment("Put this thread's logits in shared memory.");
+  const mlir::Value keys = out.temporary(
+      "keys", {"route/staged_rows.cuh", "stage_row", {kRowLayout}, {out.row(), op.getLogits(), op.getRowStride()}});
+  choose_winners(op,
+                 {"route/top_k_thread.cuh",
+                  "top_k_thread",
+                  {kRowLayout, number("K", count_of(op.getIds()))},
+                  {keys, value_or(op.getUnless(), flag("ignored", false))}},
+                 out);
 }
 
 void lower(RankOp op, KernelWriter &out) {

@@ -58,7 +58,7 @@ def Moe_Opaque : Moe_Type<"Opaque", "opaque"> {
   let assemblyFormat = "`<` $variable `>`";
 }
 
-def Moe_RowMethod : AttrOrTypeParameter<"::moegen::RowMethod", "warp, scan, filter or rank"> {
+def Moe_RowMethod : AttrOrTypeParameter<"::moegen::RowMethod", "warp, scan, filter, rank or thread"> {
   let parser = "parse_method($_parser)";
   let printer = "$_printer << ::moegen::kRowMethods[static_cast<std::size_t>($_self)]";
 }

@@ -8,8 +8,9 @@ include "MoeStage.td"
 
 def Moe_RouterOp : Moe_Op<"router", [IsolatedFromAbove, NoTerminator, SingleBlock, NoRegionArguments]> {
   let summary = "One kernel, written for one row";
+  let description = "`threads` is the size of a block that has other work to do before its `moe.each_row`.";
   let arguments = (ins StrAttr:$kernel_name, ConfinedAttr<I32Attr, [IntPositive]>:$experts,
-                       OptionalAttr<Moe_Spread>:$schedule);
+                       OptionalAttr<Moe_Spread>:$schedule, OptionalAttr<I32Attr>:$threads, UnitAttr:$roomy);
   let regions = (region SizedRegion<1>:$stages);
   let assemblyFormat = [{
     $kernel_name `experts` $experts (`schedule` custom<Schedule>($schedule)^)? attr-dict-with-keyword $stages
@@ -19,7 +20,8 @@ def Moe_RouterOp : Moe_Op<"router", [IsolatedFromAbove, NoTerminator, SingleBloc
 
 def Moe_KernelOp : Moe_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock, NoRegionArguments]> {
   let summary = "One kernel, written for one block";
-  let arguments = (ins StrAttr:$kernel_name, ConfinedAttr<I32Attr, [IntPositive]>:$threads);
+  let description = "A `roomy` kernel may take all of a multiprocessor's registers for one block.";
+  let arguments = (ins StrAttr:$kernel_name, ConfinedAttr<I32Attr, [IntPositive]>:$threads, UnitAttr:$roomy);
   let regions = (region SizedRegion<1>:$stages);
   let assemblyFormat = "$kernel_name `threads` $threads attr-dict-with-keyword $stages";
   let hasRegionVerifier = 1;

@@ -81,6 +81,17 @@ void trigger_after_selection(RouterOp router) {
       trigger->moveAfter(top_k);
 }
 
+// top_k(load_logits(p)) => top_logits(p), since a thread has no registers for a whole row
+LogicalResult select_by_thread(TopKOp top_k) {
+  auto load = top_k.getKeys().getDefiningOp<LoadLogitsOp>();
+  if (!load || top_k.getAmong())
+    return top_k.emitOpError("must rank all the logits as they are, for the method thread");
+  mlir::IRRewriter rewriter(top_k);
+  rewriter.replaceOpWithNewOp<TopLogitsOp>(top_k, top_k.getResultTypes(), load.getLogits(), load.getRowStride(),
+                                           top_k.getUnless());
+  return success();
+}
+
 struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SchedulePass)
   SchedulePass() = default;
@@ -88,7 +99,8 @@ struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::
   [[nodiscard]] llvm::StringRef getArgument() const override { return "moe-schedule"; }
   [[nodiscard]] llvm::StringRef getDescription() const override { return "Fit kernels to a schedule"; }
 
-  Option<std::string> method{*this, "method", llvm::cl::desc("How a router selects: warp, scan, filter or rank")};
+  Option<std::string> method{*this, "method",
+                             llvm::cl::desc("How a router selects: warp, scan, filter, rank or thread")};
   Option<int> lanes{*this, "lanes", llvm::cl::desc("Lanes for each row"), llvm::cl::init(RowSpread().lanes)};
   Option<int> rows{*this, "rows", llvm::cl::desc("Rows in a block"), llvm::cl::init(RowSpread().rows_per_block)};
   Option<int> vector{*this, "vector", llvm::cl::desc("Experts in a load"), llvm::cl::init(RowSpread().vector)};
@@ -109,7 +121,8 @@ private:
   LogicalResult spread_routers() {
     const std::optional<RowMethod> known = method_named(method.getValue());
     if (!known)
-      return getOperation().emitError("a router needs the method warp, scan, filter or rank, not '") << method << "'";
+      return getOperation().emitError("a router needs the method warp, scan, filter, rank or thread, not '")
+             << method << "'";
     mlir::RewritePatternSet patterns(&getContext());
     patterns.add(reload_winners).add(look_up_winners);
     // With many keys a lane, registers and shared memory limit the speed, and the latency of a load does not.
@@ -123,9 +136,12 @@ private:
       share_rows(router, *known);
       if (late)
         trigger_after_selection(router);
-      if (*known == RowMethod::Rank)
-        for (const TopKOp top_k : llvm::to_vector(router.getOps<TopKOp>()))
+      for (const TopKOp top_k : llvm::to_vector(router.getOps<TopKOp>())) {
+        if (*known == RowMethod::Rank)
           select_by_rank(top_k);
+        else if (*known == RowMethod::Thread && select_by_thread(top_k).failed())
+          return failure();
+      }
     }
     return success();
   }

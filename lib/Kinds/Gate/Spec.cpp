@@ -92,8 +92,4 @@ Step gate_step(const GateSpec &spec) {
 
 std::vector<Step> GateDefinition::explain() const { return {gate_step(spec())}; }
 
-std::int64_t GateDefinition::typical_rows(std::size_t bucket) const {
-  return bucket == bucket_of(kMostGateRows) ? kMostGateRows : kBuckets[bucket].typical_rows;
-}
-
 } // namespace moegen

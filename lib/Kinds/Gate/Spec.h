@@ -34,8 +34,6 @@ public:
   [[nodiscard]] Tensors sample(std::int64_t rows, Sample sample, std::uint64_t seed) const override;
   [[nodiscard]] Tensors reference(const Tensors &inputs) const override;
   [[nodiscard]] Verdict check(const Tensors &inputs, const Tensors &outputs, std::int64_t most_rows) const override;
-
-  [[nodiscard]] std::int64_t typical_rows(std::size_t bucket) const override;
 };
 
 // These serve a router's gate too, for which the logits are a by-product.

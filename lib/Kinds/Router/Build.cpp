@@ -18,6 +18,8 @@ static_assert(kMostExperts <= kMostRowExperts && kMostTopK <= kMostRowWinners);
 RowMethod method_of(const RouteSchedule &schedule) {
   if (schedule.family == Family::Lanes)
     return schedule.buckets > 0 ? RowMethod::Filter : RowMethod::Scan;
+  if (schedule.family == Family::Thread)
+    return RowMethod::Thread;
   return schedule.family == Family::Rank ? RowMethod::Rank : RowMethod::Warp;
 }
 

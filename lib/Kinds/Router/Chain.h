@@ -34,7 +34,6 @@ public:
   [[nodiscard]] Tensors reference(const Tensors &inputs) const override;
   [[nodiscard]] Verdict check(const Tensors &inputs, const Tensors &outputs, std::int64_t most_rows) const override;
 
-  [[nodiscard]] std::int64_t typical_rows(std::size_t bucket) const override;
   [[nodiscard]] std::int64_t hard_rows(std::int64_t timed) const override;
   [[nodiscard]] std::size_t most_timed(const Space &space, std::int64_t rows) const override;
   [[nodiscard]] bool is_worth_timing(const Part &part, std::int64_t rows) const override;

@@ -89,10 +89,6 @@ std::set<std::int64_t> ChainDefinition::switching_rows(const Schedule &schedule)
   return rows;
 }
 
-std::int64_t ChainDefinition::typical_rows(std::size_t bucket) const {
-  return gate_ ? GateDefinition(*gate_).typical_rows(bucket) : kBuckets[bucket].typical_rows;
-}
-
 std::int64_t ChainDefinition::hard_rows(std::int64_t timed) const { return std::max<std::int64_t>(timed - 1, 1); }
 
 std::size_t ChainDefinition::most_timed(const Space &space, std::int64_t rows) const {

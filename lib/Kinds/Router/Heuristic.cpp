@@ -44,18 +44,39 @@ double lanes_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std:
 int usual_threads(const RouteSchedule &schedule, std::int64_t rows) {
   if (schedule.family == Family::Lanes)
     return 128;
-  if (schedule.family == Family::Rank && rows == 1024)
+  if (schedule.family == Family::Rank && rows >= 512 && rows <= 2048)
     return 128;
   // Lone warps spread best over an idle GPU, but many small blocks are bound by their launches.
-  return rows < 1024 ? kWarpSize : 256;
+  return rows < 512 ? kWarpSize : 256;
+}
+
+// A thread's row takes long, so there must be enough of them to fill the GPU. f32 keys cost it twice as much.
+double thread_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {
+  const bool suits = rows >= 8192 && spec.experts >= 64 && spec.logits_dtype == DType::BF16;
+  return (suits ? -1 : 2 * kWrongMethod) + 0.2 * doublings(schedule.threads(), 64) +
+         (schedule.trigger == Trigger::AfterSelection ? 0 : 0.5);
+}
+
+// The other penalties were fitted on Hopper. Elsewhere, shared memory may hold too few warps to hide a load, and
+// before it a late trigger would only be one more kernel to compile.
+double architecture_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows,
+                            const Target &target) {
+  const auto warps_on = [&](const Target &one) {
+    const int blocks = one.most_shared_bytes() / (route_shared_bytes(spec, schedule) + 1024);
+    return std::min(blocks * schedule.threads() / kWarpSize, 16);
+  };
+  return (rows >= 4096 ? doublings(warps_on(target), warps_on({})) : 0) +
+         (!target.arch.has_pdl() && schedule.trigger == Trigger::AfterSelection ? 1 : 0);
 }
 
 double route_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {
+  if (schedule.family == Family::Thread)
+    return thread_penalty(spec, schedule, rows);
   const bool is_warp = schedule.family != Family::Lanes;
   const double places = schedule.slots(spec.experts) * schedule.lanes;
   const double block = spec.count_load && rows >= 1024 ? 2 * doublings(schedule.threads(), 256) // fewer to flush
                                                        : doublings(schedule.threads(), usual_threads(schedule, rows));
-  const bool is_early = rows < 1024 || is_tiny(spec) || (rows == 1024 && schedule.family == Family::Rank);
+  const bool is_early = rows < 512 || is_tiny(spec) || (rows <= 1024 && schedule.family == Family::Rank);
   const Trigger trigger = is_early ? Trigger::First : Trigger::AfterSelection;
   const double of_warps = (schedule.family == Family::Rank) == suits_rank(spec, rows) ? 0 : kWrongMethod / 4;
   return (is_warp == suits_warp(spec, rows) ? 0 : kWrongMethod) +
@@ -73,8 +94,10 @@ bool has_needlessly_narrow_loads(const RouterSpec &spec, const RouteSchedule &sc
 
 } // namespace
 
-double RouterDefinition::penalty(const Part &part, std::int64_t rows, const Target & /*target*/) const {
-  return route_penalty(spec(), part.as<RouteSchedule>(), kBuckets[bucket_of(rows)].typical_rows);
+double RouterDefinition::penalty(const Part &part, std::int64_t rows, const Target &target) const {
+  const auto schedule = part.as<RouteSchedule>();
+  const std::int64_t typical = kBuckets[bucket_of(rows)].typical_rows;
+  return route_penalty(spec(), schedule, typical) + architecture_penalty(spec(), schedule, typical, target);
 }
 
 std::size_t RouterDefinition::most_timed(const Space & /*space*/, std::int64_t /*rows*/) const {
@@ -83,6 +106,8 @@ std::size_t RouterDefinition::most_timed(const Space & /*space*/, std::int64_t /
 
 bool RouterDefinition::is_worth_timing(const Part &part, std::int64_t rows) const {
   const auto schedule = part.as<RouteSchedule>();
+  if (schedule.family == Family::Thread)
+    return rows >= 2048 && schedule.threads() <= 256;
   const bool scans = runs_top_k(spec()) && schedule.family == Family::Lanes && schedule.buckets == 0;
   const bool many_blocks = rows / schedule.rows_per_block > 2048;
   if (has_needlessly_narrow_loads(spec(), schedule) || (scans && spec().experts * spec().top_k > 256))

@@ -35,7 +35,20 @@ const char *objection_to_shape(const RouterSpec &spec, const RouteSchedule &sche
   return nullptr;
 }
 
+const char *objection_to_threads(const RouterSpec &spec) {
+  // As softmax_over_winners of the compiler's has it.
+  const bool needs_row = spec.score == kSoftmax && (!spec.renormalize || spec.epsilon * spec.experts > 0x1p-26);
+  if (spec.select != Select::TopK || !ranks_on_logit(spec) || spec.bias != Bias::None || transforms_logits(spec) ||
+      drops_groups(spec) || needs_row || spec.hidden_size > 0)
+    return "a lone thread can only rank the logits as they are, and score the winners";
+  if (spec.experts % 8 != 0 || output_columns(spec) > 16)
+    return "a lone thread needs a multiple of 8 experts, and at most 16 columns";
+  return nullptr;
+}
+
 const char *objection_to_selection(const RouterSpec &spec, const RouteSchedule &schedule) {
+  if (schedule.family == Family::Thread)
+    return objection_to_threads(spec);
   const int slots = schedule.slots(spec.experts);
   const bool whole_warp = schedule.lanes == kWarpSize;
   if (schedule.family == Family::Rank) {
@@ -71,17 +84,19 @@ std::string spelling_of(const Part &part) {
   const auto [family, lanes, rows_per_block, vector, buckets, trigger] = part.as<RouteSchedule>();
   const std::string shape = cat("-rows", rows_per_block, "-vec", vector);
   const char *ending = trigger == Trigger::First ? "" : "-late";
-  if (family == Family::Rank)
-    return cat("rank-rows", rows_per_block, ending);
+  if (family == Family::Rank || family == Family::Thread)
+    return cat(family == Family::Rank ? "rank-rows" : "thread-rows", rows_per_block, ending);
   if (family == Family::Warp)
     return cat("warp", shape, ending);
   return cat("lanes", lanes, shape, buckets > 0 ? cat("-filter", buckets) : "-scan", ending);
 }
 
 Part reading_of(std::string_view name) {
-  const Family of_a_warp = name.starts_with("rank") ? Family::Rank : Family::Warp;
-  return Part::of(RouteSchedule{.family = name.starts_with("lanes") ? Family::Lanes : of_a_warp,
-                                .lanes = number_after(name, "lanes", kWarpSize),
+  constexpr auto kWords = std::to_array<std::string_view>({"warp", "lanes", "rank"});
+  const auto *word = std::ranges::find_if(kWords, [&](std::string_view one) { return name.starts_with(one); });
+  const auto family = static_cast<Family>(word - kWords.begin());
+  return Part::of(RouteSchedule{.family = family,
+                                .lanes = number_after(name, "lanes", family == Family::Thread ? 1 : kWarpSize),
                                 .rows_per_block = number_after(name, "rows"),
                                 .vector = number_after(name, "vec", 1),
                                 .buckets = number_after(name, "filter"),
@@ -92,8 +107,8 @@ bool has_a_name(const Part &part) {
   const auto schedule = part.as<RouteSchedule>();
   if (schedule.family == Family::Lanes)
     return fills_a_block(schedule);
-  return fills_a_block(schedule) && schedule.lanes == kWarpSize && schedule.buckets == 0 &&
-         (schedule.family == Family::Warp || schedule.vector == 1);
+  return fills_a_block(schedule) && schedule.lanes == (schedule.family == Family::Thread ? 1 : kWarpSize) &&
+         schedule.buckets == 0 && (schedule.family == Family::Warp || schedule.vector == 1);
 }
 
 } // namespace
@@ -106,7 +121,7 @@ int RouteSchedule::slots(int experts) const {
 }
 
 const Space &RouteSchedule::space() {
-  static const Space space = {.knobs = {{"family", {0, 1, 2}},
+  static const Space space = {.knobs = {{"family", {0, 1, 2, 3}},
                                         {"lanes", {1, 2, 4, 8, 16, 32}},
                                         {"rows", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512}},
                                         {"vec", {1, 2, 4, 8}},
@@ -119,6 +134,9 @@ const Space &RouteSchedule::space() {
 }
 
 int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
+  const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
+  if (schedule.family == Family::Thread)
+    return bins + 16 + schedule.rows_per_block * (spec.experts * size_of(spec.logits_dtype) + 4 * spec.top_k + 32);
   const bool filters = schedule.buckets > 0;
   const bool groups = drops_groups(spec);
   const bool groups_share_keys =
@@ -131,7 +149,6 @@ int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
   const int turn = std::min(schedule.width(spec.experts), 4) * schedule.lanes;
   const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (turn < kWarpSize ? turn : 0));
   const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
-  const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
   const int heats = schedule.family == Family::Rank ? heat_bytes(spec, schedule.slots(spec.experts)) : 0;
   return bins + schedule.rows_per_block *
                     (rows * row + heats + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));

@@ -102,9 +102,7 @@ std::vector<Launch> SortDefinition::launches(const Schedule &schedule, std::int6
                                                 : "the slots in the order of their experts",
                   .threads = own.threads,
                   .blocks = blocks,
-                  .most_rows = own.few_rows > 0 ? own.few_rows : kMostRows,
-                  // A router that spreads may leave a few multiprocessors free, and these blocks would all go there.
-                  .spreads = own.recount};
+                  .most_rows = own.few_rows > 0 ? own.few_rows : kMostRows};
   };
   const SortSchedule chosen = schedule.get<SortSchedule>().value();
   if (rows > 0 && rows <= chosen.few_rows)

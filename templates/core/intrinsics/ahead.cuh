@@ -1,4 +1,4 @@
-// Doing work sooner than the compiler would.
+// Doing work sooner than the compiler would, or less of it.
 #pragma once
 
 #include "core/intrinsics/basic.cuh"
@@ -18,6 +18,9 @@ MOE_FN long long ahead(long long x) {
   asm volatile("" : "+l"(x));
   return x;
 }
+
+// Keeps the block that it stands in behind a branch. Predicated off, each of its loads would still cost 4 cycles.
+MOE_FN void seldom() { asm volatile("nanosleep.u32 0;"); }
 
 } // namespace moe
 #endif

@@ -2,12 +2,10 @@
 // that counts the bytes that arrive, so neither side needs a fence. It is used once.
 #pragma once
 
-#include "core/intrinsics/basic.cuh"
+#include "core/intrinsics/copy.cuh"
 
 #ifndef MOE_HOST_INTRINSICS
 namespace moe {
-
-MOE_FN unsigned shared_address(const void *pointer) { return static_cast<unsigned>(__cvta_generic_to_shared(pointer)); }
 
 // Every thread of the cluster reaches this, before any posts.
 MOE_FN void open_mailbox(unsigned long long *mailbox, unsigned bytes) {

@@ -152,7 +152,8 @@ int cuLaunchKernelEx(const cuda::LaunchConfig *config, const Object *function, v
   last_launch = {.count = last_launch.count + 1,
                  .device = static_cast<int>(current() - archs.data()),
                  .image = &function->image,
-                 .shared_bytes = static_cast<int>(config->shared_bytes)};
+                 .shared_bytes = static_cast<int>(config->shared_bytes),
+                 .blocks = config->grid[0]};
   for (const auto &[id, value] : std::span(config->attributes, config->attribute_count)) {
     if (id == cuda::kLaunchProgrammaticSerialization)
       last_launch.pdl = value[0] != 0;

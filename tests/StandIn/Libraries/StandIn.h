@@ -43,6 +43,7 @@ struct Launched {
   const std::string *image = nullptr; // of its module
   int shared_bytes = 0;
   int cluster_blocks = 1;
+  unsigned blocks = 0;
 };
 // This thread's launches, and the last of them.
 const Launched &launched();
