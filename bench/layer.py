@@ -29,8 +29,9 @@ WIDTHS = {"deepseek-v3": 2048, "qwen3": 768}
 ROW_COUNTS = (1, 4, 16, 64, 128, 8192)
 GROUPS = ("dispatch", "activation", "combine", "combine+norm", activations.COPY)
 BF16 = torch.bfloat16
+BF16_BYTES = 2
 # Of a column in fp8, with its share of a scale.
-FP8_BYTES = 1 + torch.float32.itemsize / SCALE_GROUP
+FP8_BYTES = 1 + 4 / SCALE_GROUP
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Dispatch(Step):
 
     @property
     def bytes_moved(self) -> float:
-        return self.model.hidden * (self.rows * BF16.itemsize + self.slots * FP8_BYTES)
+        return self.model.hidden * (self.rows * BF16_BYTES + self.slots * FP8_BYTES)
 
     def make_inputs(self, cold_bytes: int) -> Inputs:
         positions, m_indices = self.draw_layout(ALIGNMENT)
@@ -121,7 +122,7 @@ class Activation(Step):
 
     @property
     def bytes_moved(self) -> float:
-        return self.slots * WIDTHS[self.model.name] * (2 * BF16.itemsize + FP8_BYTES)
+        return self.slots * WIDTHS[self.model.name] * (2 * BF16_BYTES + FP8_BYTES)
 
     def make_inputs(self, cold_bytes: int) -> Inputs:
         operand = normal((self.slots, 2 * WIDTHS[self.model.name]), BF16, activations.DEVIATION)
@@ -154,7 +155,7 @@ class Combine(Step):
 
     @property
     def bytes_moved(self) -> float:
-        return (self.slots + self.rows * (4 if self.with_norm else 2)) * self.model.hidden * BF16.itemsize
+        return (self.slots + self.rows * (4 if self.with_norm else 2)) * self.model.hidden * BF16_BYTES
 
     def make_inputs(self, cold_bytes: int) -> Inputs:
         shape = (self.rows, self.model.hidden)
@@ -208,7 +209,7 @@ class Copy(activations.Copy):
         return activations.COPY
 
     def details(self) -> dict[str, object]:
-        return {"bytes": 3 * self.rows * activations.WIDTH * BF16.itemsize}
+        return {"bytes": 3 * self.rows * activations.WIDTH * BF16_BYTES}
 
 
 def _cells(_options: argparse.Namespace) -> list[Cell]:

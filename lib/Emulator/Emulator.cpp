@@ -27,11 +27,15 @@ public:
       : entry_(entry), threads_(kernel.threads), cluster_blocks_(kernel.cluster_blocks), on_wait_(std::move(on_wait)) {}
 
   void launch(unsigned blocks, void **parameters, void * /*stream*/) const override {
-    emulator::Block block(entry_, threads_, parameters, on_wait_);
     // A cluster's blocks cannot wait for each other here. So they run twice, and the second time find all their mail.
     const int passes = cluster_blocks_ > 1 ? 2 : 1;
+    int pass = 0;
+    emulator::Block block(entry_, threads_, parameters, [&] {
+      if (on_wait_ && pass == 0)
+        on_wait_();
+    });
     for (unsigned first = 0; first < blocks; first += cluster_blocks_)
-      for (int pass = 0; pass < passes; ++pass)
+      for (pass = 0; pass < passes; ++pass)
         for (unsigned index = first; index < first + cluster_blocks_; ++index)
           block.run(index, blocks);
   }

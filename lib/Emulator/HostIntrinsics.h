@@ -118,6 +118,10 @@ inline unsigned round_to_bf16_pair(float low, float high) {
 inline unsigned round_to_f16_pair(float low, float high) {
   return round_to_f16(low) | unsigned{round_to_f16(high)} << 16;
 }
+template <class T> T *rows_after(T *start, unsigned rows, unsigned row_bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the result need not be in the same array.
+  return reinterpret_cast<T *>(reinterpret_cast<unsigned long long>(start) + 1ULL * rows * row_bytes);
+}
 inline float fast_inverse_sqrt(float x) { return flushed(1 / __builtin_sqrtf(flushed(x))); }
 
 // The blocks of a cluster have the same shared memory here, and run twice.

@@ -26,7 +26,8 @@ class Dispatch(Kernel):
     ) -> Outputs:
         """Gives `dispatched`, and any `scales`.
 
-        Indexed padding takes `m_indices`, whose length is the buffer's. Masked padding takes `counts` and `sorted_rows`.
+        Indexed padding takes `m_indices`, which is as long as the buffer.
+        Masked padding takes `counts` and `sorted_rows`.
         """
         named = {
             "hidden": hidden,

@@ -7,95 +7,97 @@
 
 namespace moe {
 
-// For each slot, the byte of `expert_outputs` at which the thread's first vector starts, or -1 if it is skipped. These
-// and the weights are worked out ahead, so that with early routes only the loads follow the PDL wait.
-template <int K> using Sources = RowSlots<i64, K>;
-
-template <class R> MOE_FN i64 source_of(Place<R> place, u32 row, bool is_kept) {
-  constexpr u32 kBytes = sizeof(typename R::Element);
-  const u64 start = u64{row} * (R::kWidth * kBytes) + u64{place.first * (R::kLength * kBytes)};
-  return ahead(is_kept ? static_cast<i64>(start) : -1);
-}
+// Where each slot's row is. With early routes, only the loads are then left for after the PDL wait.
+template <class T, int K> struct Sources {
+  const T *matrix;
+  const T *addresses[K];
+  bool is_kept[K];
+};
 
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R, int K> MOE_FN Sources<K> find_by_position(Place<R> place, const i32 *positions, i64 sorted_rows) {
+template <class R, int K, class T>
+MOE_FN Sources<T, K> find_by_position(Place<R> place, const i32 *positions, const T *matrix, i64 sorted_rows) {
   const RowSlots<i32, K> rows = load_row_slots<R, K>(place, positions);
-  Sources<K> sources;
+  Sources<T, K> sources = {matrix, {}, {}};
 #pragma unroll
-  for (int k = 0; k < K; ++k)
-    sources.at[k] = source_of(place, rows.at[k], is_within(rows.at[k], sorted_rows));
+  for (int k = 0; k < K; ++k) {
+    sources.is_kept[k] = is_within(rows.at[k], sorted_rows);
+    sources.addresses[k] = address_in(matrix, place, rows.at[k]);
+  }
   return sources;
 }
 
 // `positions` may be null. Only their signs count.
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R, int K> MOE_FN Sources<K> find_by_slot(Place<R> place, const i32 *positions) {
+template <class R, int K, class T>
+MOE_FN Sources<T, K> find_by_slot(Place<R> place, const i32 *positions, const T *matrix) {
   RowSlots<i32, K> signs = {};
   if (positions != nullptr)
     signs = load_row_slots<R, K>(place, positions);
-  Sources<K> sources;
+  Sources<T, K> sources = {matrix, {}, {}};
+  const T *first = address_in(matrix, place, place.row * K);
 #pragma unroll
-  for (int k = 0; k < K; ++k)
-    sources.at[k] = source_of(place, place.row * K + k, signs.at[k] >= 0);
+  for (int k = 0; k < K; ++k) {
+    sources.is_kept[k] = signs.at[k] >= 0;
+    sources.addresses[k] = first + k * R::kWidth;
+  }
   return sources;
 }
 
 // A skipped slot's weight may be NaN, and becomes 0.
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R, int K, class T>
-MOE_FN RowSlots<float, K> keep_weights(const Sources<K> &sources, const RowSlots<T, K> &weights) {
+template <class R, int K, class T, class W>
+MOE_FN RowSlots<float, K> keep_weights(const Sources<T, K> &sources, const RowSlots<W, K> &weights) {
   RowSlots<float, K> kept;
 #pragma unroll
   for (int k = 0; k < K; ++k)
-    kept.at[k] = ahead(sources.at[k] < 0 ? 0.0F : widen(weights.at[k]));
+    kept.at[k] = ahead(sources.is_kept[k] ? widen(weights.at[k]) : 0.0F);
   return kept;
 }
 
-// Loads the rows of `Count` slots from `first` on. A skipped slot's row stays 0, and is not read.
-template <bool IsAligned, class R, class T, int K, int Count>
-MOE_FN void load_sources(Place<R> place, const T *matrix, const Sources<K> &sources, int first,
-                         Elements<R> (&rows)[Count]) {
+template <bool IsAligned, int First, class R, class T, int K, int Count>
+MOE_FN void load_sources(Place<R> place, const Sources<T, K> &sources, Elements<R> (&rows)[Count]) {
 #pragma unroll
-  for (int k = 0; k < Count; ++k) {
-    const i64 start = first + k < K ? sources.at[(first + k) % K] : -1;
-    if (start >= 0)
-      load_vectors<IsAligned>(place, rows[k],
-                              reinterpret_cast<const T *>(reinterpret_cast<const u8 *>(matrix) + start));
-  }
+  for (int k = 0; k < Count; ++k)
+    if (sources.is_kept[First + k])
+      load_vectors<IsAligned>(place, rows[k], sources.addresses[First + k]);
+}
+
+// Adds the slots from `First` on, in batches of as many loads as 64 registers hold.
+template <int First, class R, class T, int K>
+MOE_FN Floats<R> add_slots(const Floats<R> &before, Place<R> place, const Sources<T, K> &sources,
+                           const RowSlots<float, K> &weights) {
+  constexpr int kCount = kMin<K - First, kCeilDiv<256, sizeof(Elements<R>)>>;
+  Elements<R> rows[kCount] = {}; // a skipped slot's stays 0, and is not read
+  if (takes_vectors<R>(sources.matrix, R::kWidth))
+    load_sources<true, First>(place, sources, rows);
+  else
+    load_sources<false, First>(place, sources, rows);
+
+  Floats<R> sums = before;
+#pragma unroll
+  for (int k = 0; k < kCount; ++k)
+    sums = floats_of<R>([&](int i, int j) { return fma(weights.at[First + k], rows[k].at[i][j], sums.at[i][j]); });
+  if constexpr (First + kCount < K)
+    return add_slots<First + kCount>(sums, place, sources, weights);
+  else
+    return sums;
 }
 
 // Called by: any thread. Shared memory: none. Barriers: none.
 template <class R, class T, int K>
-MOE_FN Floats<R> sum_slots(Place<R> place, const T *matrix, const Sources<K> &sources,
-                           const RowSlots<float, K> &weights) {
-  // As many loads are in flight as 64 registers hold.
-  constexpr int kBatch = kMin<K, kCeilDiv<256, sizeof(Elements<R>)>>;
-  Floats<R> sums = {};
-#pragma unroll
-  for (int first = 0; first < K; first += kBatch) {
-    Elements<R> rows[kBatch] = {};
-    if (takes_vectors<R>(matrix, R::kWidth))
-      load_sources<true>(place, matrix, sources, first, rows);
-    else
-      load_sources<false>(place, matrix, sources, first, rows);
-#pragma unroll
-    for (int k = 0; k < kBatch; ++k)
-      if (first + k < K)
-        sums = floats_of<R>(
-            [&](int i, int j) { return fma(weights.at[(first + k) % K], rows[k].at[i][j], sums.at[i][j]); });
-  }
-  return sums;
+MOE_FN Floats<R> sum_slots(Place<R> place, const Sources<T, K> &sources, const RowSlots<float, K> &weights) {
+  return add_slots<0>(Floats<R>{}, place, sources, weights);
 }
 
 // Without weights.
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R, class T, int K>
-MOE_FN Floats<R> sum_slots(Place<R> place, const T *matrix, const Sources<K> &sources) {
+template <class R, class T, int K> MOE_FN Floats<R> sum_slots(Place<R> place, const Sources<T, K> &sources) {
   RowSlots<float, K> ones;
 #pragma unroll
   for (int k = 0; k < K; ++k)
     ones.at[k] = 1;
-  return sum_slots(place, matrix, sources, ones);
+  return sum_slots(place, sources, ones);
 }
 
 // Called by: any thread. Shared memory: none. Barriers: none.

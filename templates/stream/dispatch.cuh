@@ -7,19 +7,19 @@
 namespace moe {
 
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R> MOE_FN AtMostOne<Place<R>> token_of_block(i64 rows) {
-  const Place<R> place = place_in_own_row<R>();
+template <class R> MOE_FN AtMostOne<Place<R>> place_if_token(Place<R> place, i64 rows) {
   return {place, place.row < static_cast<u32>(rows)};
 }
 
 template <bool IsAligned, class R, class T, int K>
 MOE_FN void store_copies(Place<R> place, const Elements<R, T> &row, const RowSlots<i32, K> &positions, T *matrix,
                          i64 sorted_rows) {
-  T *column = matrix + place.in_row(0).offset(0, R::kWidth);
 #pragma unroll
-  for (int k = 0; k < K; ++k)
+  for (int k = 0; k < K; ++k) {
+    T *target = address_in(matrix, place, positions.at[k]);
     if (is_within(positions.at[k], sorted_rows))
-      store_vectors<IsAligned>(place, row, column + u64{static_cast<u32>(positions.at[k])} * R::kWidth);
+      store_vectors<IsAligned>(place, row, target);
+  }
 }
 
 // Called by: any thread. Shared memory: none. Barriers: none.

@@ -1,8 +1,8 @@
 // Loading, rounding and storing a thread's share of a row.
 #pragma once
 
+#include "core/half.cuh"
 #include "core/intrinsics/convert_pairs.cuh"
-#include "stream/chunk_access.cuh"
 #include "stream/row_layout.cuh"
 
 namespace moe {
@@ -11,6 +11,36 @@ namespace moe {
 template <class R, class T = typename R::Element> struct Elements {
   Chunk<T, R::kLength> at[R::kUnroll];
 };
+
+MOE_FN void store_word(f32 *target, float word) { *target = word; }
+MOE_FN void store_word(u8 *target, u32 word) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i)
+    target[i] = static_cast<u8>(word >> 8 * i);
+}
+template <class T> MOE_FN void store_word(T *target, u32 word) {
+  target[0].bits = static_cast<unsigned short>(word);
+  target[1].bits = static_cast<unsigned short>(word >> 16);
+}
+
+template <bool IsAligned, class T, int Length> MOE_FN void load_chunk(Chunk<T, Length> &chunk, const T *source) {
+  if constexpr (IsAligned)
+    chunk.load_vector(source);
+  else
+    chunk.load_elements(source);
+}
+
+template <bool IsAligned, class T, int Length> MOE_FN void store_chunk(T *target, const Chunk<T, Length> &chunk) {
+  constexpr int kInWord = 4 / sizeof(T);
+  constexpr int kPart = Chunk<T, Length>::kPart;
+  if constexpr (IsAligned) {
+    *reinterpret_cast<Chunk<T, Length> *>(target) = chunk;
+  } else {
+#pragma unroll
+    for (int word = 0; word < Length / kInWord; ++word)
+      store_word(target + word * kInWord, chunk.parts[word / kPart].at[word % kPart]);
+  }
+}
 
 // For these two, the pointer is to the thread's first vector.
 template <bool IsAligned, class R, class T>

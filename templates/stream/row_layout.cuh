@@ -6,14 +6,16 @@
 
 namespace moe {
 
-// `Threads` is any multiple of 32, and the blocks must have room for the row.
-template <class T, int Width, int Length, int Unroll, int Threads, int Parts> struct RowLayout {
+// `Threads` is any multiple of 32, and the blocks must have room for the row. `Aligned` says that every tensor is
+// known to take whole vectors. Otherwise each access finds that out for itself.
+template <class T, int Width, int Length, int Unroll, int Threads, int Parts, bool Aligned> struct RowLayout {
   using Element = T;
   static constexpr int kWidth = Width;
   static constexpr int kLength = Length; // of a vector
   static constexpr int kUnroll = Unroll;
   static constexpr int kThreads = Threads;
   static constexpr int kParts = Parts;
+  static constexpr bool kAligned = Aligned;
   static constexpr int kVectors = Width / Length;
   static constexpr int kRoom = Parts * Threads * Unroll;
   static_assert(Width % Length == 0 && Threads % 32 == 0 && kRoom >= kVectors);
@@ -37,9 +39,5 @@ template <class R> struct Place {
 template <class R> MOE_FN Place<R> place_in_row(u32 row) {
   return {ahead(row), ahead(block_index() % R::kParts * (R::kThreads * R::kUnroll) + thread_index())};
 }
-
-// For a grid with `kParts` blocks for each row.
-// Called by: any thread. Shared memory: none. Barriers: none.
-template <class R> MOE_FN Place<R> place_in_own_row() { return place_in_row<R>(block_index() / R::kParts); }
 
 } // namespace moe

@@ -11,6 +11,7 @@ template <int Width, int Length, int Unroll, int Threads> struct ActivationLayou
   static constexpr int kUnroll = Unroll;
   static constexpr int kThreads = Threads;
   static constexpr int kVectors = Width / Length; // a row
+  static constexpr bool kAligned = false;
 };
 
 // The vectors that a thread takes in one turn. It is also the iterator over its turns.

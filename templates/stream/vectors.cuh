@@ -11,7 +11,7 @@ template <class A> struct Floats {
 
 // Whether every row is aligned for whole vectors.
 template <class A, class T> MOE_FN bool takes_vectors(const T *matrix, i64 stride) {
-  return (reinterpret_cast<u64>(matrix) | stride * sizeof(T)) % kMin<A::kLength * sizeof(T), 16> == 0;
+  return A::kAligned || (reinterpret_cast<u64>(matrix) | stride * sizeof(T)) % kMin<A::kLength * sizeof(T), 16> == 0;
 }
 
 // `valid_rows` may be null.

@@ -73,3 +73,28 @@ moe.kernel "k" threads 32 {
     moe.yield %g
   }
 }
+
+// -----
+moe.kernel "k" threads 32 {
+  %rows = moe.argument "rows" : i64
+  %layout = moe.layout "a.cuh" "A" {comment = ""} : !moe.opaque<"A">
+  moe.for_each %layout : !moe.opaque<"A"> {
+  ^bb0(%turn: !moe.opaque<"turn">):
+    // expected-error @+1 {{may touch global memory before the wait}}
+    moe.call "a.cuh" "f" over %layout () {comment = ""} : (!moe.opaque<"A">) -> ()
+    moe.pdl_wait
+  }
+}
+
+// -----
+moe.kernel "k" threads 32 {
+  %rows = moe.argument "rows" : i64
+  %layout = moe.layout "a.cuh" "A" {comment = ""} : !moe.opaque<"A">
+  moe.for_each %layout : !moe.opaque<"A"> {
+  ^bb0(%turn: !moe.opaque<"turn">):
+    moe.pdl_wait
+    moe.call "a.cuh" "allowed" over %layout () {comment = ""} : (!moe.opaque<"A">) -> ()
+  }
+  // expected-error @+1 {{may touch global memory before the wait}}
+  moe.call "a.cuh" "f" over %layout () {comment = ""} : (!moe.opaque<"A">) -> ()
+}

@@ -28,7 +28,7 @@ std::vector<Scenario> small() {
       // Its slots are loaded in three batches.
       {"ManySlots",
        R"({"kernel": "combine", "hidden_size": 16, "top_k": 22, "hidden_dtype": "f32", "weights_dtype": "bf16",
-           "by_slot": true, "norm": "sglang", "pdl": false})",
+           "by_slot": true, "norm": "sglang", "quantize": "tensor", "pdl": false})",
        {one_warp},
        {7}},
   };
@@ -39,7 +39,7 @@ std::vector<Scenario> large() {
       {"DeepSeekV3",
        R"({"kernel": "combine", "hidden_size": 7168, "top_k": 8, "add_shared": true, "add_residual": true,
            "norm": "sglang"})",
-       {"row-threads128-vec8-unroll1-spread", "row-threads1024-vec8-unroll1", "row-threads256-vec8-unroll2"},
+       {"row-threads128-vec8-unroll1", "row-threads512-vec8-unroll2-spread", "row-threads256-vec8-unroll2"},
        {1, 67}},
       {"MostSlots", R"({"kernel": "combine", "hidden_size": 512, "top_k": 128})", {}, {5}},
       {"ByBuckets", R"({"kernel": "combine", "hidden_size": 8, "top_k": 2})", {}, edge_rows()},

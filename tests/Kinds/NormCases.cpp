@@ -38,7 +38,7 @@ std::vector<Scenario> large() {
   return {
       {"DeepSeekV3",
        R"({"kernel": "norm", "hidden_size": 7168, "add_residual": true, "quantize": "group"})",
-       {"row-threads1024-vec8-unroll1", "row-threads128-vec8-unroll1-spread", "row-threads256-vec8-unroll2"},
+       {"row-threads256-vec8-unroll4-spread", "row-threads128-vec8-unroll1", "row-threads256-vec8-unroll2"},
        {1, 131}},
       {"Widest", R"({"kernel": "norm", "hidden_size": 32768, "quantize": "row"})", {}, {3}},
       {"ByBuckets", R"({"kernel": "norm", "hidden_size": 8})", {}, edge_rows()},

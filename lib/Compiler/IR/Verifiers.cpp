@@ -35,14 +35,29 @@ template <class Op> LogicalResult verify_constants(Op op) {
   return valid ? success() : op.emitOpError("needs an integer, a bool or a string for each name");
 }
 
-LogicalResult verify_pdl(mlir::Operation *kernel, mlir::Block &body) {
-  const auto waits = body.getOps<PdlWaitOp>();
-  if (waits.empty())
-    return body.getOps<PdlTriggerOp>().empty() ? success() : kernel->emitOpError("has a trigger but no wait");
-  for (mlir::Operation &stage : llvm::make_range(body.begin(), (*waits.begin())->getIterator()))
-    if (!may_precede_wait(stage))
+bool has_wait(mlir::Block &block) {
+  return block.walk([](PdlWaitOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+}
+
+// A loop that holds a wait may not run at all, so the stages after it count as before the wait too.
+LogicalResult verify_stages_before_wait(mlir::Block &block) {
+  for (mlir::Operation &stage : block) {
+    if (llvm::isa<PdlWaitOp>(stage))
+      break;
+    if (auto loop = llvm::dyn_cast<ForEachOp>(stage); loop && has_wait(*loop.getBody())) {
+      if (verify_stages_before_wait(*loop.getBody()).failed())
+        return mlir::failure();
+    } else if (!may_precede_wait(stage)) {
       return stage.emitOpError("may touch global memory before the wait");
+    }
+  }
   return success();
+}
+
+LogicalResult verify_pdl(mlir::Operation *kernel, mlir::Block &body) {
+  if (has_wait(body))
+    return verify_stages_before_wait(body);
+  return body.getOps<PdlTriggerOp>().empty() ? success() : kernel->emitOpError("has a trigger but no wait");
 }
 
 template <class Kernel> LogicalResult verify_kernel(Kernel kernel) {

@@ -168,12 +168,12 @@ Value live_rows(KernelBuilder &kernel, const ActivationSpec &spec, Value own) {
 void ActivationDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
   const ActivationSpec &spec = this->spec();
   if (goes_by_rows()) {
-    lay_out_row(kernel, work(), launch.schedule.get<RowSchedule>().value());
-    const Value own = place_in_own_row(kernel);
-    kernel.wait();
-    const Quantizer quantizer(kernel, matrix(), kernel.argument("rows"));
-    kernel.for_each(live_rows(kernel, spec, own), "turn", [&](Value place) {
-      quantizer.store(place, round_row(kernel, build_turn(kernel, spec, place), "rounded"));
+    build_over_rows(kernel, work(), launch, [&](Value own) {
+      kernel.wait();
+      const Quantizer quantizer(kernel, matrix(), kernel.argument("rows"));
+      kernel.for_each(live_rows(kernel, spec, own), "turn", [&](Value place) {
+        quantizer.store(place, round_row(kernel, build_turn(kernel, spec, place), "rounded"));
+      });
     });
     return;
   }

@@ -19,26 +19,21 @@ Routes load_routes(moe::KernelBuilder &kernel, const CombineSpec &spec, Value pl
   if (spec.weighted)
     weights = kernel.call({"stream/slots.cuh", "load_row_slots"}, {place, reads(kernel.argument("weights"))},
                           {.result = "slot_weights", .constants = {top_k}, .early = early});
-  const Value sources =
-      kernel.call({"stream/combine.cuh", spec.by_slot ? "find_by_slot" : "find_by_position", "Find each slot's row."},
-                  {place, reads(kernel.argument("positions")), kernel.argument("sorted_rows")},
-                  {.result = "sources", .constants = {top_k}, .early = early});
+  const Value sources = kernel.call(
+      {"stream/combine.cuh", spec.by_slot ? "find_by_slot" : "find_by_position", "Find each slot's row."},
+      {place, reads(kernel.argument("positions")), kernel.argument("expert_outputs"), kernel.argument("sorted_rows")},
+      {.result = "sources", .constants = {top_k}, .early = early});
   if (weights)
     weights = kernel.call({"stream/combine.cuh", "keep_weights"}, {sources, weights},
                           {.result = "kept_weights", .early = early});
   return {sources, weights};
 }
 
-} // namespace
-
-void CombineDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
-  const CombineSpec &spec = this->spec();
-  lay_out_row(kernel, work(), launch.schedule.get<RowSchedule>().value());
-  const Value place = place_in_own_row(kernel);
-  NormBuilder norm(kernel, norm_of(spec), place, launch.cluster_blocks);
+void combine_row(moe::KernelBuilder &kernel, const CombineSpec &spec, Value place, int cluster_blocks) {
   Routes routes;
   if (spec.early_routes)
     routes = load_routes(kernel, spec, place);
+  NormBuilder norm(kernel, norm_of(spec), place, cluster_blocks);
   kernel.wait();
 
   // These loads are under way while the routes arrive.
@@ -52,8 +47,7 @@ void CombineDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) 
     routes = load_routes(kernel, spec, place);
 
   Value sums = kernel.call({"stream/combine.cuh", "sum_slots", "Sum the experts' rows, in the order of the slots."},
-                           {place, reads(kernel.argument("expert_outputs")), routes.sources, routes.weights},
-                           {.result = "sums"});
+                           {place, reads(routes.sources), routes.weights}, {.result = "sums"});
   sums = kernel.call({"stream/combine.cuh", "scale_sums"}, {sums, kernel.argument("scale")}, {.result = "scaled"});
   if (shared)
     sums = kernel.call({"stream/combine.cuh", "add_shared", "Add the shared expert."}, {sums, shared, logit},
@@ -63,6 +57,15 @@ void CombineDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) 
     store_share(kernel, place, norm.add_residual(total), "combined");
   else
     norm.normalize(total);
+}
+
+} // namespace
+
+void CombineDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
+  // To save registers, ptxas would otherwise use one row before it asks for the next.
+  kernel.make_roomy();
+  build_over_rows(kernel, work(), launch,
+                  [&](Value place) { combine_row(kernel, spec(), place, launch.cluster_blocks); });
 }
 
 } // namespace moegen

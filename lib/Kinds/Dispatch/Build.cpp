@@ -28,30 +28,37 @@ void copy_token(moe::KernelBuilder &kernel, const DispatchSpec &spec, const Quan
                 {place, quantized, dealt, writes(scales), sorted_rows});
 }
 
+void zero_padding(moe::KernelBuilder &kernel, const DispatchDefinition &dispatch, int padders, Value scales) {
+  const DispatchSpec &spec = dispatch.spec();
+  const Value marks = kernel.argument(spec.padding == Padding::Masked ? "counts" : "m_indices");
+  const Value padding =
+      kernel.call({"stream/zero_padding.cuh", "padding_of_block", "The blocks after the tokens' zero the padding."},
+                  {kernel.argument("rows"), kernel.argument("sorted_rows"), reads(marks)},
+                  {.result = "padding", .constants = {{"Sharers", padders}, {"Experts", spec.experts}}});
+  kernel.for_each(padding, "tile", [&](Value tile) {
+    if (dispatch.zeroes_rows())
+      kernel.call({"stream/zero_padding.cuh", "zero_rows"}, {tile, writes(kernel.argument("dispatched"))});
+    if (dispatch.zeroes_scales())
+      kernel.call({"stream/zero_padding.cuh", "zero_scales"}, {tile, writes(scales)});
+  });
+}
+
 } // namespace
 
 void DispatchDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
-  const RowSchedule schedule = launch.schedule.get<RowSchedule>().value();
-  const Value rows = kernel.argument("rows");
-  const Value sorted_rows = kernel.argument("sorted_rows");
-  lay_out_row(kernel, work(), schedule);
-  const Value token =
-      kernel.call({"stream/dispatch.cuh", "token_of_block"}, {rows}, {.result = "token", .early = true});
-  kernel.wait();
-  const Quantizer quantizer(kernel, matrix(), sorted_rows);
-  kernel.for_each(token, "place", [&](Value place) { copy_token(kernel, spec(), quantizer, place); });
-  if (padders(schedule) == 0)
-    return;
-  const Value marks = kernel.argument(spec().padding == Padding::Masked ? "counts" : "m_indices");
-  const Value padding =
-      kernel.call({"stream/zero_padding.cuh", "padding_of_block", "The blocks after the tokens' zero the padding."},
-                  {rows, sorted_rows, reads(marks)},
-                  {.result = "padding", .constants = {{"Sharers", padders(schedule)}, {"Experts", spec().experts}}});
-  kernel.for_each(padding, "tile", [&](Value tile) {
-    if (zeroes_rows())
-      kernel.call({"stream/zero_padding.cuh", "zero_rows"}, {tile, writes(kernel.argument("dispatched"))});
-    if (zeroes_scales())
-      kernel.call({"stream/zero_padding.cuh", "zero_scales"}, {tile, writes(quantizer.scales())});
+  const int count = padders(launch.schedule.get<RowSchedule>().value());
+  build_over_rows(kernel, work(), launch, [&](Value place) {
+    kernel.wait();
+    const Quantizer quantizer(kernel, matrix(), kernel.argument("sorted_rows"));
+    const auto copy = [&](Value token) { copy_token(kernel, spec(), quantizer, token); };
+    if (count == 0) {
+      copy(place);
+      return;
+    }
+    kernel.for_each(
+        kernel.call({"stream/dispatch.cuh", "place_if_token"}, {place, kernel.argument("rows")}, {.result = "tokens"}),
+        "token", copy);
+    zero_padding(kernel, *this, count, quantizer.scales());
   });
 }
 

@@ -54,13 +54,13 @@ Value NormBuilder::normalize(Value hidden) {
 }
 
 void NormDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
-  lay_out_row(kernel, work(), launch.schedule.get<RowSchedule>().value());
-  const Value place = place_in_own_row(kernel);
-  NormBuilder norm(kernel, spec(), place, launch.cluster_blocks);
-  kernel.wait();
-  const Value hidden = load_share(kernel, place, "hidden", "states");
-  norm.load();
-  norm.normalize(hidden);
+  build_over_rows(kernel, work(), launch, [&](Value place) {
+    NormBuilder norm(kernel, spec(), place, launch.cluster_blocks);
+    kernel.wait();
+    const Value hidden = load_share(kernel, place, "hidden", "states");
+    norm.load();
+    norm.normalize(hidden);
+  });
 }
 
 } // namespace moegen

@@ -9,18 +9,39 @@ using mlir::Value;
 using moe::reads;
 using moe::writes;
 
-void lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const RowSchedule &schedule) {
-  kernel.layout({"stream/row_layout.cuh", "RowLayout", "A thread's share of a row."}, "Streaming",
-                {{"T", cat("moe::", name_of(work.dtype))},
-                 {"Width", work.width},
-                 {"Length", schedule.vector},
-                 {"Unroll", schedule.unroll},
-                 {"Threads", schedule.block_threads(work.width)},
-                 {"Parts", schedule.parts(work.width)}});
+Value lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const RowSchedule &schedule,
+                  std::optional<int> threads, bool is_aligned) {
+  return kernel.layout({"stream/row_layout.cuh", "RowLayout",
+                        is_aligned ? "A thread's share of a row, where all tensors are aligned."
+                                   : "A thread's share of a row, at any alignment."},
+                       is_aligned ? "AlignedRow" : "AnyRow",
+                       {{"T", cat("moe::", name_of(work.dtype))},
+                        {"Width", work.width},
+                        {"Length", schedule.vector},
+                        {"Unroll", schedule.unroll},
+                        {"Threads", threads.value_or(schedule.block_threads(work.width))},
+                        {"Parts", schedule.parts(work.width)},
+                        {"Aligned", is_aligned}});
 }
 
-Value place_in_own_row(moe::KernelBuilder &kernel) {
-  return kernel.call({"stream/row_layout.cuh", "place_in_own_row"}, {}, {.result = "place", .early = true});
+void build_over_rows(moe::KernelBuilder &kernel, const RowWork &work, const Launch &launch,
+                     llvm::function_ref<void(Value place)> steps) {
+  llvm::SmallVector<moe::Input> tensors;
+  for (const Argument &argument : launch.spec->signature().listed())
+    if (argument.role == Role::Stride || (!argument.is_scalar() && !argument.is_one_element()))
+      tensors.push_back(kernel.argument(argument.name));
+  const RowSchedule schedule = launch.schedule.get<RowSchedule>().value();
+  // Any other grid has its own rule for which blocks have work.
+  const Value rows = launch.blocks == Extent::rows() * schedule.parts(work.width) ? kernel.argument("rows") : Value();
+  Value aligned;
+  for (const bool is_aligned : {true, false}) {
+    lay_out_row(kernel, work, schedule, /*threads=*/{}, is_aligned);
+    if (is_aligned)
+      aligned = kernel.call({"stream/alignment.cuh", "are_aligned"}, tensors, {.result = "aligned", .early = true});
+    kernel.for_each(
+        kernel.call({"stream/alignment.cuh", "place_if_suited"}, {aligned, rows}, {.result = "suited", .early = true}),
+        "place", steps);
+  }
 }
 
 Value load_share(moe::KernelBuilder &kernel, Value place, llvm::StringRef matrix, llvm::StringRef result) {

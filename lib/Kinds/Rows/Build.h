@@ -7,10 +7,14 @@
 
 namespace moegen {
 
-// The calls that follow are made over this layout.
-void lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const RowSchedule &schedule);
-// In a grid with a row's blocks for each row.
-mlir::Value place_in_own_row(moe::KernelBuilder &kernel);
+// The calls that follow are made over this layout. A block may have more `threads` than the schedule needs.
+// `is_aligned` says that every tensor is known to take whole vectors.
+mlir::Value lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const RowSchedule &schedule,
+                        std::optional<int> threads = {}, bool is_aligned = false);
+// For a launch that over_rows() gave. `steps` takes the thread's place in its block's row, and must add the PDL wait.
+// It is called twice: for where all tensors are aligned, and for anywhere else.
+void build_over_rows(moe::KernelBuilder &kernel, const RowWork &work, const Launch &launch,
+                     llvm::function_ref<void(mlir::Value place)> steps);
 
 // Of the argument `matrix`, by its stride if it has one.
 mlir::Value load_share(moe::KernelBuilder &kernel, mlir::Value place, llvm::StringRef matrix, llvm::StringRef result);

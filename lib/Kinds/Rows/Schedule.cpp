@@ -46,6 +46,8 @@ const char *row_objection(const RowWork &work, const Schedule &schedule, const T
     return "one block must hold a row that has one scale";
   if (parts > 1 && work.has_norm && (!target.has_clusters() || parts > kLargestCluster))
     return "a norm's row must fit one block, or from sm_90 on a cluster of 8";
+  if (parts > 1 && work.has_norm && chosen->spread)
+    return "a grid of clusters cannot be spread";
   return nullptr;
 }
 
