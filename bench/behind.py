@@ -61,13 +61,13 @@ class Behind(ModelCell):
         return cublas()
 
     def ours(self) -> list[Contender]:
-        return [_behind_cublas(router) for router in Routing(self.rows, self.model).ours()]
+        return [behind_cublas(router) for router in Routing(self.rows, self.model).ours()]
 
     def peers(self) -> list[Contender]:
-        return [_behind_cublas(router) for router in Routing(self.rows, self.model).peers()]
+        return [behind_cublas(router) for router in Routing(self.rows, self.model).peers()]
 
 
-def _behind_cublas(router: Contender) -> Contender:
+def behind_cublas(router: Contender) -> Contender:
     on_logits = replace(router, bind=functools.partial(_bind_to_logits, router.bind))
     return replace(router, bind=chained(cublas(), "gate_logits", on_logits).bind)
 

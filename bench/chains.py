@@ -1,4 +1,4 @@
-"""The chains suite: the gate alone, and the router with the gate, the sort or both. Ours is one call for a chain."""
+"""The chains suite: the gate alone, and the router with the sort. Ours is one call for a chain."""
 
 import argparse
 import math
@@ -14,21 +14,18 @@ from bench.harness.contender import Contender
 from bench.harness.figures import moegen_variant, peer, ratio, speedup
 from bench.harness.inputs import TORCH_DTYPES, Inputs, cold_in_prefill, normal, rotating_copies
 from bench.harness.ours import WITH_TABLES, variants_of
-from bench.harness.report import mean_and_worst, number, overviews, table
+from bench.harness.report import mean_and_worst, overviews
 from bench.harness.results import DEFAULTS, PDL_OFF, Results
 from bench.harness.suite import Cell, Suite
-from bench.models import LAYER_MODELS, LOGIT_DEVIATION, MODELS, ModelCell
+from bench.models import F32_GATE_MODELS, LAYER_MODELS, LOGIT_DEVIATION, ModelCell
 from bench.peers.gates import gate_peers
+from bench.peers.sorts import triton_kernels_routing
 from bench.references.routes import MOEGEN_TOLERANCE, PEER_TOLERANCES, Reference, Tolerance, routes_of
-from bench.references.sorts import check_sort
+from bench.references.sorts import check_sort, with_implied_routes
 from bench.routing import Routing
 from bench.sort import SORT_ROWS, Layout, Sort, sort_numbers
 
-GATE_ROWS = (1, 4, 16)
-WIDE_GATE_ROWS = (32, 64)
-F32_GATE_MODEL = MODELS["afmoe"]
-# The groups that have a mean, and the row counts that it covers.
-HEADLINE_ROWS = {"route+sort": SORT_ROWS, "gate+route": GATE_ROWS, "gate+route+sort": GATE_ROWS}
+GATE_ROWS = (1, 4, 16, 32, 64)
 SPEEDUPS = {
     "peer / ours": speedup,
     "peer / defaults": ratio(peer, moegen_variant(DEFAULTS)),
@@ -83,7 +80,7 @@ class Chain(ModelCell):
 
     @property
     def is_headline(self) -> bool:
-        return self.model in LAYER_MODELS and self.rows in HEADLINE_ROWS.get(self.group, ())
+        return self.group == "route+sort"
 
     def make_inputs(self, cold_bytes: int) -> Inputs:
         bias = self.draw_bias()
@@ -98,6 +95,8 @@ class Chain(ModelCell):
         our_tolerance = GATED_TOLERANCE if self.has_gate else MOEGEN_TOLERANCE
 
         def check(trial: Trial) -> None:
+            if "ids" not in trial.outputs:
+                trial = replace(trial, outputs=with_implied_routes(self, trial.outputs))
             # Only the peers' chains give their logits.
             if "gate_logits" in trial.outputs:
                 _check_logits(self, logits, trial)
@@ -107,13 +106,17 @@ class Chain(ModelCell):
 
         return check
 
-    def ours(self) -> list[Contender]:
+    def spec(self) -> dict[str, object]:
         spec = self.model.spec(self.dtype) | (self._gate.fields if self.has_gate else {})
-        if self.layout:
-            spec["sort"] = self.layout
-        return variants_of(moegen.Router, spec, WITH_TABLES, **sort_numbers(self, self.layout))
+        return spec | ({"sort": self.layout} if self.layout else {})
 
-    def split(self) -> tuple[Cell, str, Cell] | None:
+    def ours(self) -> list[Contender]:
+        return variants_of(moegen.Router, self.spec(), WITH_TABLES, **sort_numbers(self, self.layout))
+
+    def peers(self) -> list[Contender]:
+        return [triton_kernels_routing()] if self.group == "route+ragged" and not self.model.has_bias else []
+
+    def split(self) -> tuple[Cell, str | None, Cell] | None:
         if self.layout == "ragged":
             return None
         router = Routing(self.rows, self.model, self.dtype)
@@ -138,31 +141,20 @@ def _check_logits(cell: ModelCell, expected: torch.Tensor, trial: Trial) -> None
 def _cells(_options: argparse.Namespace) -> list[Cell]:
     """Groups with a mean come first, so a run that is cut short loses only the extras."""
     sorted_only = [(rows, model) for model in LAYER_MODELS for rows in SORT_ROWS]
-    gated = [(rows, model) for model in (*LAYER_MODELS, F32_GATE_MODEL) for rows in GATE_ROWS + WIDE_GATE_ROWS]
     return [
         *(Chain(*shape, layout="blocks") for shape in sorted_only),
-        *(Chain(*shape, has_gate=True) for shape in gated),
-        *(Chain(*shape, has_gate=True, layout="blocks") for shape in gated),
-        *(Gate(*shape) for shape in gated),
+        *(Gate(rows, model) for model in LAYER_MODELS + F32_GATE_MODELS for rows in GATE_ROWS),
         *(Chain(*shape, layout="ragged") for shape in sorted_only),
     ]
 
 
 def _summarise(results: Results) -> list[str]:
-    compared = [cell for cell in figures.headline_cells(results) if speedup(cell) is not None]
-    lines = [
-        [
-            group,
-            f"{len(cells)} of {len(LAYER_MODELS) * len(HEADLINE_ROWS[group])}",
-            *(number(figures.geometric_mean(figure, cells)) for figure in SPEEDUPS.values()),
-        ]
-        for group, cells in figures.by_group(compared).items()
-    ]
-    means = table(["geometric mean", "cells", *SPEEDUPS], lines) if lines else ""
-    return [*overviews(results), means, mean_and_worst("Peer / ours, over all those cells", speedup, compared)]
+    cells = figures.headline_cells(results)
+    means = (mean_and_worst(f"route+sort, {name}", figure, cells) for name, figure in SPEEDUPS.items())
+    return [*overviews(results), "\n".join(filter(None, means))]
 
 
-SUITE = Suite("chains", "The gate, and chains", (*HEADLINE_ROWS, "gate", "route+ragged"), _cells, _summarise)
+SUITE = Suite("chains", "The gate, and chains", ("route+sort", "gate", "route+ragged"), _cells, _summarise)
 
 if __name__ == "__main__":
     raise SystemExit(run(SUITE))

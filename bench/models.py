@@ -66,6 +66,11 @@ AWKWARD_SHAPES = (
     Model("e896-k16", 896, 16, "sigmoid", epsilon=1e-20),
 )
 MODELS = {model.name: model for model in HEADLINE_MODELS + AWKWARD_SHAPES}
+# Their gates have f32 weights.
+F32_GATE_MODELS = (
+    MODELS["afmoe"],
+    Model("glm-4.5", 160, 8, "sigmoid", scale=2.5, epsilon=1e-20, hidden=5120, gate_dtype="f32"),
+)
 # Those for which the kernels before and after the router are timed too.
 LAYER_MODELS = tuple(MODELS[name] for name in ("deepseek-v3", "deepseek-v4-flash", "qwen3"))
 

@@ -32,18 +32,20 @@ def by_name(outputs: Tensors | Routes) -> Tensors:
     return outputs if isinstance(outputs, dict) else dict(zip(("weights", "ids"), outputs, strict=True))
 
 
-def chained(first: Contender, link: str, second: Contender) -> Contender:
-    """`second` is given the output of `first` that `link` names."""
+def chained(first: Contender, link: str | None, second: Contender) -> Contender:
+    """`second` is given the output of `first` that `link` names, or with None the same operand."""
     bind = partial(_bind_in_turn, first.bind, link, second.bind)
     return Contender(f"{first.name} + {second.name}", f"{first.variant} + {second.variant}", bind)
 
 
 @contextmanager
-def _bind_in_turn(bind_first: Bind, link: str, bind_second: Bind, cell: object, inputs: Inputs) -> Iterator[Launch]:
+def _bind_in_turn(
+    bind_first: Bind, link: str | None, bind_second: Bind, cell: object, inputs: Inputs
+) -> Iterator[Launch]:
     with bind_first(cell, inputs) as first, bind_second(cell, inputs) as second:
 
         def launch(operand: torch.Tensor) -> Tensors:
             outputs = by_name(first(operand))
-            return outputs | by_name(second(outputs[link]))
+            return outputs | by_name(second(operand if link is None else outputs[link]))
 
         yield launch

@@ -3,7 +3,17 @@
 import statistics
 from collections.abc import Callable, Iterable
 
-from bench.harness.results import DEFAULTS, HEURISTIC, MOEGEN, REQUIRED_PEER, CellResult, Results, Timing
+from bench.harness.results import (
+    AFTER_CUBLAS,
+    DEFAULTS,
+    HEURISTIC,
+    INVARIANT,
+    MOEGEN,
+    REQUIRED_PEER,
+    CellResult,
+    Results,
+    Timing,
+)
 
 Figure = Callable[[CellResult], float | None]
 
@@ -50,8 +60,9 @@ def ratio(numerator: Figure, denominator: Figure) -> Figure:
     return divide
 
 
-# The two variants left out are timed only to show what constant_tables and the tuning records are worth.
-ours = best_time(lambda timing: not is_peer(timing) and timing["variant"] not in (DEFAULTS, HEURISTIC))
+# These are timed only to show what constant_tables, the tuning records and the gate are worth, and what invariance costs.
+_FOR_COMPARISON = (DEFAULTS, HEURISTIC, AFTER_CUBLAS, INVARIANT)
+ours = best_time(lambda timing: not is_peer(timing) and not timing["variant"].startswith(_FOR_COMPARISON))
 peer = best_time(is_peer)
 speedup = ratio(peer, ours)
 

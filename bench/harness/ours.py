@@ -11,7 +11,7 @@ import torch
 
 from bench.harness.contender import Contender, Launch, Tensors
 from bench.harness.inputs import Inputs
-from bench.harness.results import CONSTANT_TABLES, DEFAULTS, HEURISTIC, MOEGEN, PDL_OFF, PDL_ON
+from bench.harness.results import CONSTANT_TABLES, DEFAULTS, HEURISTIC, INVARIANT, MOEGEN, PDL_OFF, PDL_ON
 from moegen import _entry
 
 Fields = tuple[tuple[str, object], ...]
@@ -20,6 +20,7 @@ SPEC_OVERRIDES: dict[str, dict[str, bool]] = {
     CONSTANT_TABLES: {"constant_tables": True},
     DEFAULTS: {},
     HEURISTIC: {"constant_tables": True},
+    INVARIANT: {"constant_tables": True, "batch_invariant": True},
     PDL_ON: {},
     PDL_OFF: {"pdl": False},
 }

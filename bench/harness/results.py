@@ -12,6 +12,8 @@ DEFAULTS = "defaults"
 PDL_ON = "PDL on"
 PDL_OFF = "PDL off"
 HEURISTIC = "heuristic"
+INVARIANT = "batch_invariant"
+AFTER_CUBLAS = "our router after cuBLAS"
 REQUIRED_PEER = "sglang.moe_fused_gate"
 
 

@@ -71,6 +71,8 @@ class Runner:
                 head, link, tail = split
                 heads, tails = self._finalists(head), self._finalists(tail)
                 contenders += [chained(first, link, second) for first in heads for second in tails]
+            if inner := cell.inner():
+                contenders += [cell.wrapped(contender) for contender in self._finalists(inner)]
             self._peer_entries[cell] = [(contender, self._measure(cell, contender)) for contender in contenders]
         return self._peer_entries[cell]
 

@@ -51,9 +51,16 @@ class Cell(ABC):
         """Work that every contender does too. It is timed alone, and the figures are what each adds to it."""
         return None
 
-    def split(self) -> "tuple[Cell, str, Cell] | None":
+    def split(self) -> "tuple[Cell, str | None, Cell] | None":
         """For a cell whose peers are chains: its head, the output that the head passes on, and its tail."""
         return None
+
+    def inner(self) -> "Cell | None":
+        """For a cell that times another in some setting: that one, whose fastest peers are each `wrapped`."""
+        return None
+
+    def wrapped(self, contender: Contender) -> Contender:
+        return contender
 
     @property
     def is_headline(self) -> bool:

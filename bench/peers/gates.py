@@ -17,6 +17,7 @@ from bench.peers.pdl import AS_BUILT, loader_for_pdl_setting, with_and_without_p
 
 VLLM_GATES = "vllm.model_executor.kernels.linear.cute_dsl"
 SGLANG_GATES = "sglang.kernels.ops.gemm"
+FEW_ROWS = 64
 
 
 def cublas() -> Contender:
@@ -26,7 +27,12 @@ def cublas() -> Contender:
 def gate_peers(cell: ModelCell) -> list[Contender]:
     """The row limits are the kernels' own, or where their authors found that they stop paying."""
     model, rows = cell.model, cell.rows
-    peers = [cublas(), *with_and_without_pdl("sglang.tiny_gemm", _sglang_tiny_gemm)]
+    peers = [cublas()]
+    if model.gate_dtype == "f32":
+        peers.append(Contender("vllm.bf16x3_router_gemm", AS_BUILT, _vllm_split_gemm))
+    if rows > FEW_ROWS:
+        return peers
+    peers += with_and_without_pdl("sglang.tiny_gemm", _sglang_tiny_gemm)
     if rows <= 8:
         peers += with_and_without_pdl("sglang.router_gate_matvec", _sglang_matvec)
         peers.append(Contender("sglang.router_gate_matvec_cuda", AS_BUILT, _sglang_matvec_cuda))
@@ -108,6 +114,12 @@ def _vllm_f32_gemm(cell: ModelCell, inputs: Inputs, *, pdl: bool) -> Iterator[La
     gemm = _instance_for_pdl_setting(module.LLFp32WGemm, pdl)
     with mock.patch.object(module, "use_pdl", lambda: pdl):
         yield lambda weights: {"gate_logits": gemm(inputs.fixed["hidden"], weights)}
+
+
+@contextmanager
+def _vllm_split_gemm(cell: ModelCell, inputs: Inputs) -> Iterator[Launch]:
+    gemm = import_module("vllm.model_executor.layers.fused_moe.router.bf16x3_router_gemm_sm90").bf16x3_router_gemm
+    yield lambda weights: {"gate_logits": gemm(inputs.fixed["hidden"], weights)}
 
 
 @contextmanager

@@ -32,12 +32,19 @@ def combine_peers(*, with_norm: bool) -> list[Contender]:
     of_sglang = with_and_without_pdl("sglang.moe_finalize_fuse_shared", _sglang_finalize)
     if not with_norm:
         return of_vllm + of_sglang
-    vllm_norm = Contender("fused_add_rms_norm", AS_BUILT, functools.partial(_norm, "vllm._custom_ops", "rms_norm"))
-    sglang_norm = Contender(
-        "fused_add_rmsnorm", AS_BUILT, functools.partial(_norm, "sglang.kernels.ops.layernorm.norm", "rmsnorm")
-    )
+    vllm_norm, sglang_norm = norm_peers()
     engines = ((of_vllm, vllm_norm), (of_sglang, sglang_norm))
     return [chained(first, "combined", norm) for sums, norm in engines for first in sums]
+
+
+def norm_peers() -> tuple[Contender, Contender]:
+    """Those of vLLM and of SGLang."""
+    return (
+        Contender("fused_add_rms_norm", AS_BUILT, functools.partial(_norm, "vllm._custom_ops", "rms_norm")),
+        Contender(
+            "fused_add_rmsnorm", AS_BUILT, functools.partial(_norm, "sglang.kernels.ops.layernorm.norm", "rmsnorm")
+        ),
+    )
 
 
 def dispatch_peers() -> list[Contender]:

@@ -1,4 +1,4 @@
-"""The engines' sorts into blocks."""
+"""The engines' sorts."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,12 +20,37 @@ def sort_peers(cell: ModelCell) -> list[Contender]:
         Contender("vllm.moe_align_block_size", AS_BUILT, _vllm_align),
         Contender("sglang.moe_align_block_size", AS_BUILT, _sglang_align),
     ]
+    if cell.rows * cell.model.top_k <= 1024:
+        peers.append(Contender("sglang.moe_align_single_cta", AS_BUILT, _sglang_align_in_one_block))
     # SGLang's limit, above which the kernel spills.
     if cell.rows * cell.model.top_k <= 64:
         peers += with_and_without_pdl("sglang.moe_align_small_numel", _sglang_align_small)
     if cell.rows == 1:
         peers += with_and_without_pdl("sglang.moe_align_single_token", _sglang_align_single_token)
     return peers
+
+
+def triton_kernels_routing() -> Contender:
+    """A softmax router and a ragged sort in one. It gives no ids, and orders a row's slots by expert."""
+    return Contender("triton_kernels.routing", AS_BUILT, _triton_kernels_routing)
+
+
+@contextmanager
+def _triton_kernels_routing(cell: ModelCell, inputs: Inputs) -> Iterator[Launch]:
+    import_module("vllm.utils.import_utils").import_triton_kernels()
+    routing = import_module("triton_kernels.routing").routing
+
+    def launch(logits: torch.Tensor) -> Tensors:
+        data, gather, _ = routing(logits, cell.model.top_k)
+        offsets = data.expt_data.token_offs_raw
+        return {
+            "counts": data.expt_hist,
+            "offsets": offsets,
+            "scatter": gather.src_indx,
+            "sorted_weights": data.gate_scal,
+        }
+
+    yield launch
 
 
 def _blocks(sorted_ids: torch.Tensor, expert_ids: torch.Tensor, total: torch.Tensor) -> Tensors:
@@ -56,6 +81,18 @@ def _sglang_align(cell: ModelCell, inputs: Inputs) -> Iterator[Launch]:
 
     def launch(ids: torch.Tensor) -> Tensors:
         align(ids, buckets, cell.block, *outputs.values(), offsets, pad_sorted_token_ids=True)
+        return outputs
+
+    yield launch
+
+
+@contextmanager
+def _sglang_align_in_one_block(cell: ModelCell, inputs: Inputs) -> Iterator[Launch]:
+    align = import_module(f"{SGLANG_MOE}.moe_align").moe_align_single_cta
+    buckets, outputs = _sglang_sort_operands(cell)
+
+    def launch(ids: torch.Tensor) -> Tensors:
+        align(ids, buckets, cell.block, *outputs.values(), pad_sorted_token_ids=True)
         return outputs
 
     yield launch

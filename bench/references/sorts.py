@@ -16,6 +16,18 @@ def check_sort(cell: ModelCell, layout: str, given: Tensors, trial: Trial) -> No
         _check_ragged(cell, ids, given["weights"], trial.outputs)
 
 
+def with_implied_routes(cell: ModelCell, outputs: Tensors) -> Tensors:
+    """For a peer that gives only a ragged sort: its ids, its weights and the rest of the layout."""
+    slots, shape = outputs["scatter"].long(), (cell.rows, cell.model.top_k)
+    places = slots.argsort()
+    return outputs | {
+        "ids": torch.repeat_interleave(outputs["counts"])[places].view(shape),
+        "weights": outputs["sorted_weights"][places].view(shape),
+        "gather": slots // cell.model.top_k,
+        "routed_rows": outputs["offsets"][-1:],
+    }
+
+
 def _check_blocks(cell: ModelCell, ids: torch.Tensor, outputs: Tensors, is_ours: bool) -> None:
     """A peer may order an expert's slots as it likes, and may leave what follows the total unwritten."""
     slots = len(ids)

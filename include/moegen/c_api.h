@@ -94,7 +94,7 @@ typedef struct moegen_sort_extras {
   uint8_t *in_rank;     /* [rows, sort_ranks] */
 } moegen_sort_extras;
 
-/* Pointers are device memory, except for `scale` and `shared_weight`. Those that the spec does not use are ignored. */
+/* Pointers are device memory, unless they say otherwise. Those that the spec does not use are ignored. */
 typedef struct moegen_route_args {
   size_t struct_size;
   int64_t rows;
@@ -133,7 +133,7 @@ typedef struct moegen_route_args {
   void *dense_weights;          /* out: [rows, experts] */
   void *dense_logits;           /* out: [rows, experts] */
 
-  const void *hidden;       /* [rows, hidden_size], in place of `logits` up to moegen_router_gate_rows() */
+  const void *hidden;       /* [rows, hidden_size], in place of `logits` */
   int64_t hidden_stride;    /* in elements; 0 means `hidden_size` */
   const void *gate_weights; /* [experts, hidden_size] */
   void *gate_logits;        /* out, or NULL: [rows, experts] */
@@ -141,17 +141,25 @@ typedef struct moegen_route_args {
 
   int64_t distribution_size; /* a launch refuses any but `experts`; 0 skips that check */
   moegen_sort_extras sort_extras;
+
+  const float *gate_bias;    /* [experts] */
+  const void *residual;      /* [rows, hidden_size] */
+  const void *norm_weights;  /* [hidden_size] */
+  void *normed;              /* out: [rows, hidden_size] */
+  void *new_residual;        /* out: [rows, hidden_size] */
+  const float *norm_epsilon; /* on the host; NULL means the spec's */
 } moegen_route_args;
 
 typedef struct moegen_gate_args {
   size_t struct_size;
-  int64_t rows;             /* up to moegen_gate_rows() */
+  int64_t rows;
   const void *hidden;       /* [rows, hidden_size] */
   int64_t hidden_stride;    /* in elements; 0 means `hidden_size` */
   const void *gate_weights; /* [experts, hidden_size] */
   void *gate_logits;        /* out: [rows, experts] */
   void *workspace;          /* at least moegen_gate_workspace_bytes() */
   size_t workspace_bytes;
+  const float *gate_bias; /* [experts] */
 } moegen_gate_args;
 
 typedef struct moegen_sort_args {

@@ -20,19 +20,22 @@ struct GateSpec {
   DType logits_dtype = DType::F32;
   bool pdl = true;
   bool constant_tables = false;
+  bool gate_bias = false;
+  bool batch_invariant = false;
 
   bool operator==(const GateSpec &) const = default;
 };
 
 // Pointers are device memory. New fields are added at the end.
 struct GateArgs {
-  std::int64_t rows = 0;              // up to Gate::gate_rows()
+  std::int64_t rows = 0;
   const void *hidden = nullptr;       // [rows, hidden_size]
   std::int64_t hidden_stride = 0;     // in elements; 0 means `hidden_size`
   const void *gate_weights = nullptr; // [experts, hidden_size]
   void *gate_logits = nullptr;        // out: [rows, experts]
   void *workspace = nullptr;          // at least Gate::workspace_bytes()
   std::size_t workspace_bytes = 0;
+  const float *gate_bias = nullptr; // [experts]
 };
 
 // A gate that is ready to launch. Router's comments hold for it.
@@ -41,7 +44,7 @@ public:
   Gate(const GateSpec &spec, int device, const PrepareOptions &options = {});
 
   [[nodiscard]] const GateSpec &spec() const;
-  // The most rows that a launch takes. More are a GEMM's job.
+  // The most rows that count as a few, for which there is a kernel of its own. A launch takes more too.
   [[nodiscard]] std::int64_t gate_rows() const;
   [[nodiscard]] std::size_t workspace_bytes(std::int64_t max_rows) const;
   void launch(const GateArgs &args, void *stream) const;

@@ -50,7 +50,7 @@ struct RouteArgs {
   void *dense_weights = nullptr;                     // out: [rows, experts]
   void *dense_logits = nullptr;                      // out: [rows, experts]
 
-  const void *hidden = nullptr;       // [rows, hidden_size], in place of `logits` up to Router::gate_rows()
+  const void *hidden = nullptr;       // [rows, hidden_size], in place of `logits`
   std::int64_t hidden_stride = 0;     // in elements; 0 means `hidden_size`
   const void *gate_weights = nullptr; // [experts, hidden_size]
   void *gate_logits = nullptr;        // out, or null: [rows, experts]
@@ -58,6 +58,13 @@ struct RouteArgs {
 
   std::int64_t distribution_size = 0; // a launch refuses any but `experts`; 0 skips that check
   SortExtras sort_extras = {};
+
+  const float *gate_bias = nullptr;                 // [experts]
+  const void *residual = nullptr;                   // [rows, hidden_size]
+  const void *norm_weights = nullptr;               // [hidden_size]
+  void *normed = nullptr;                           // out: [rows, hidden_size]
+  void *new_residual = nullptr;                     // out: [rows, hidden_size]
+  std::optional<float> norm_epsilon = std::nullopt; // default: the spec's
 };
 
 // A router that is ready to launch. Copies share it, and any number of threads may use it at once.
@@ -67,7 +74,7 @@ public:
   Router(const RouterSpec &spec, int device, const PrepareOptions &options = {});
 
   [[nodiscard]] const RouterSpec &spec() const;
-  // Launches of up to this many rows read `hidden`, and larger ones `logits`. It is 0 without a gate.
+  // Given both, launches of up to this many rows read `hidden`, and larger ones `logits`. It is 0 without a gate.
   [[nodiscard]] std::int64_t gate_rows() const;
 
   // Enough for any launch of up to `max_rows` rows.

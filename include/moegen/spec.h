@@ -73,6 +73,13 @@ struct MOEGEN_EXPORT RouterSpec {
   bool sort_block_tables = false;
   std::optional<int> sort_local_experts = std::nullopt; // default: `sort_experts`
   int sort_ranks = 0;
+  bool gate_bias = false;
+  bool batch_invariant = false;
+  NormStyle norm = NormStyle::None;
+  double norm_epsilon = 1e-6;
+  bool add_residual = false;
+  bool norm_offset = false;
+  bool fold_norm = false;
 
   static RouterSpec from_json(std::string_view json);
   // The router of one layer, or else the main top-k router, from a model's config.json or its folder.

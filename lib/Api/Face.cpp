@@ -19,14 +19,23 @@ template <class Held> Held read(const void *args, std::size_t offset) {
 
 } // namespace
 
-Prepared::Prepared(std::shared_ptr<const Plan> plan, const std::vector<Member> &members) : plan_(std::move(plan)) {
+Prepared::Prepared(std::shared_ptr<const Plan> plan, const std::vector<Member> &members,
+                   std::shared_ptr<const Plan> shortcut)
+    : plan_(std::move(plan)) {
   for (const Argument &argument : plan_->signature().arguments()) {
     if (const auto member = std::ranges::find(members, argument.name, &Member::name); member != members.end())
       bindings_.push_back({*member, argument.slot, argument.role == Role::Factor});
     else if (argument.is_listed || plan_->workspace_bytes(kMostRows) > 0)
       fail(ErrorKind::Internal, "the arguments of a ", plan_->spec()->kind().name, " have no ", argument.name);
   }
+  lead_offset_ = std::ranges::find(members, plan_->signature().lead().name, &Member::name)->offset;
+  if (shortcut) {
+    shortcut_ = plan_->spec()->shortcut();
+    of_shortcut_ = std::make_shared<Prepared>(std::move(shortcut), members);
+  }
 }
+
+bool Prepared::has_lead(const void *args) const { return read<const void *>(args, lead_offset_) != nullptr; }
 
 Frame Prepared::frame_of(const void *args) const {
   Frame frame = plan_->signature().usual();
@@ -47,12 +56,20 @@ Frame Prepared::frame_of(const void *args) const {
 
 void Prepared::launch(const void *args, void *stream) const {
   Frame frame = frame_of(args);
-  plan_->launch(frame, stream);
+  if (shortcut_ && of_shortcut_->has_lead(args) && shortcut_->is_taken(has_lead(args), frame.rows()))
+    of_shortcut_->launch(args, stream);
+  else
+    plan_->launch(frame, stream);
 }
 
 std::shared_ptr<const Prepared> prepare_face(const Spec &spec, int device, const PrepareOptions &options,
                                              const std::vector<Member> &members) {
-  return within_memory([&] { return std::make_shared<Prepared>(prepare(spec, device, options), members); });
+  return within_memory([&] {
+    const std::shared_ptr<const Plan> plan = prepare(spec, device, options);
+    const std::optional<Shortcut> shortcut = spec->shortcut();
+    return std::make_shared<Prepared>(
+        plan, members, shortcut ? prepare(shortcut->spec, device, shortcut_options(spec, options)) : nullptr);
+  });
 }
 
 void tune_face(const Spec &spec, int device, const TuneOptions &options) {

@@ -42,8 +42,9 @@ template <class Args> std::vector<Member> members_of();
 // A plan, and where one struct has the values of its arguments.
 class Prepared {
 public:
-  // Fails if the struct lacks an argument of the plan's.
-  Prepared(std::shared_ptr<const Plan> plan, const std::vector<Member> &members);
+  // Fails if the struct lacks an argument of the plan's. `shortcut` is the plan of the spec's, if calls may take that.
+  Prepared(std::shared_ptr<const Plan> plan, const std::vector<Member> &members,
+           std::shared_ptr<const Plan> shortcut = nullptr);
 
   [[nodiscard]] const Plan &plan() const { return *plan_; }
   // `args` is a struct that has those members.
@@ -57,8 +58,13 @@ private:
     bool is_factor;
   };
 
+  [[nodiscard]] bool has_lead(const void *args) const;
+
   std::shared_ptr<const Plan> plan_;
   std::vector<Binding> bindings_;
+  std::size_t lead_offset_ = 0;
+  std::optional<Shortcut> shortcut_;
+  std::shared_ptr<const Prepared> of_shortcut_;
 };
 
 std::shared_ptr<const Prepared> prepare_face(const Spec &spec, int device, const PrepareOptions &options,

@@ -12,9 +12,9 @@ namespace {
 
 template <class Args> std::vector<Member> members() {
   const Args args = {};
-  return {MOEGEN_MEMBER(rows),           MOEGEN_MEMBER(hidden),      MOEGEN_MEMBER(hidden_stride),
-          MOEGEN_MEMBER(gate_weights),   MOEGEN_MEMBER(gate_logits), MOEGEN_MEMBER(workspace),
-          MOEGEN_MEMBER(workspace_bytes)};
+  return {
+      MOEGEN_MEMBER(rows),        MOEGEN_MEMBER(hidden),    MOEGEN_MEMBER(hidden_stride),   MOEGEN_MEMBER(gate_weights),
+      MOEGEN_MEMBER(gate_logits), MOEGEN_MEMBER(workspace), MOEGEN_MEMBER(workspace_bytes), MOEGEN_MEMBER(gate_bias)};
 }
 
 } // namespace
@@ -24,7 +24,7 @@ template <> std::vector<Member> members_of<GateArgs>() { return members<GateArgs
 Gate::Gate(const GateSpec &spec, int device, const PrepareOptions &options)
     : prepared_(prepare_face(spec, device, options, members_of<GateArgs>())) {}
 const GateSpec &Gate::spec() const { return *prepared_->plan().spec().as<GateSpec>(); }
-std::int64_t Gate::gate_rows() const { return prepared_->plan().signature().most_rows(); }
+std::int64_t Gate::gate_rows() const { return few_gate_rows(prepared_->plan().signature()); }
 std::size_t Gate::workspace_bytes(std::int64_t max_rows) const { return prepared_->plan().workspace_bytes(max_rows); }
 void Gate::launch(const GateArgs &args, void *stream) const { prepared_->launch(&args, stream); }
 
@@ -39,7 +39,9 @@ moegen_status moegen_gate_prepare(const moegen_spec *spec, int device, const moe
   return prepare_handle(gate_kind(), spec, device, options, members<moegen_gate_args>, gate, "gate");
 }
 
-int64_t moegen_gate_rows(const moegen_gate *gate) { return gate == nullptr ? 0 : gate->plan().signature().most_rows(); }
+int64_t moegen_gate_rows(const moegen_gate *gate) {
+  return gate == nullptr ? 0 : few_gate_rows(gate->plan().signature());
+}
 
 moegen_status moegen_gate_workspace_bytes(const moegen_gate *gate, int64_t max_rows, size_t *bytes) {
   return handle_workspace_bytes(gate, "gate", max_rows, bytes);

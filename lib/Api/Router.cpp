@@ -3,7 +3,7 @@
 
 #include "Api/CFace.h"
 #include "Api/SortMembers.h"
-#include "Kinds/Router/Spec.h"
+#include "Kinds/Router/Chain.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C header names it.
 struct moegen_router : moegen::Prepared {};
@@ -32,7 +32,10 @@ template <class Args> std::vector<Member> members() {
                                   MOEGEN_MEMBER(logical_ids),   MOEGEN_MEMBER(dense_weights),
                                   MOEGEN_MEMBER(dense_logits),  MOEGEN_MEMBER(hidden),
                                   MOEGEN_MEMBER(hidden_stride), MOEGEN_MEMBER(gate_weights),
-                                  MOEGEN_MEMBER(gate_logits),   MOEGEN_MEMBER(distribution_size)});
+                                  MOEGEN_MEMBER(gate_logits),   MOEGEN_MEMBER(distribution_size),
+                                  MOEGEN_MEMBER(gate_bias),     MOEGEN_MEMBER(residual),
+                                  MOEGEN_MEMBER(norm_weights),  MOEGEN_MEMBER(normed),
+                                  MOEGEN_MEMBER(new_residual),  MOEGEN_MEMBER(norm_epsilon)});
 }
 
 } // namespace
@@ -42,7 +45,7 @@ template <> std::vector<Member> members_of<RouteArgs>() { return members<RouteAr
 Router::Router(const RouterSpec &spec, int device, const PrepareOptions &options)
     : prepared_(prepare_face(spec, device, options, members_of<RouteArgs>())) {}
 const RouterSpec &Router::spec() const { return *prepared_->plan().spec().as<RouterSpec>(); }
-std::int64_t Router::gate_rows() const { return prepared_->plan().signature().most_rows_with("hidden"); }
+std::int64_t Router::gate_rows() const { return few_gate_rows(prepared_->plan().signature()); }
 std::size_t Router::workspace_bytes(std::int64_t max_rows) const { return prepared_->plan().workspace_bytes(max_rows); }
 void Router::launch(const RouteArgs &args, void *stream) const { prepared_->launch(&args, stream); }
 
@@ -58,7 +61,7 @@ moegen_status moegen_router_prepare(const moegen_spec *spec, int device, const m
 }
 
 int64_t moegen_router_gate_rows(const moegen_router *router) {
-  return router == nullptr ? 0 : router->plan().signature().most_rows_with("hidden");
+  return router == nullptr ? 0 : few_gate_rows(router->plan().signature());
 }
 
 moegen_status moegen_router_workspace_bytes(const moegen_router *router, int64_t max_rows, size_t *bytes) {

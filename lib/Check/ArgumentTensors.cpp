@@ -49,12 +49,12 @@ void check_inputs(const Spec &spec, const Tensors &inputs) {
   const Signature signature = spec->signature();
   const Frame sizes = sized_by(signature, inputs);
   check_range("rows", sizes.rows(), 0, kMostRows);
-  const std::vector<Argument> arguments = signature.listed_at(sizes.rows());
+  const std::vector<Argument> arguments = signature.listed();
   for (const Argument &argument : arguments) {
     if (const auto found = inputs.find(argument.name); found != inputs.end())
       check_input(argument, found->second, sizes);
     else if (argument.is_given_as_tensor() && !argument.is_optional)
-      refuse("tensor '", argument.name, "' is missing; ", signature.need_for(argument));
+      refuse("tensor '", argument.name, "' is missing; this spec needs it as ", argument.describe());
   }
   spec->check_values(inputs);
   // A few bytes of input can ask for many of output.
@@ -66,11 +66,17 @@ void check_inputs(const Spec &spec, const Tensors &inputs) {
 }
 
 std::int64_t rows_of(const Signature &signature, const Tensors &inputs) {
-  std::int64_t rows = 0;
-  for (const Argument &argument : signature.arguments())
-    if (const auto found = inputs.find(argument.name); argument.leads && found != inputs.end())
-      rows = found->second.shape.empty() ? 0 : found->second.shape.front();
-  return rows;
+  const auto found = inputs.find(signature.lead().name);
+  return found == inputs.end() || found->second.shape.empty() ? 0 : found->second.shape.front();
+}
+
+Spec spec_that_reads(const Spec &spec, const Tensors &inputs) {
+  const std::optional<Shortcut> shortcut = spec->shortcut();
+  const auto has_lead = [&](const Spec &one) { return inputs.contains(one->signature().lead().name); };
+  return shortcut && has_lead(shortcut->spec) &&
+                 shortcut->is_taken(has_lead(spec), rows_of(shortcut->spec->signature(), inputs))
+             ? shortcut->spec
+             : spec;
 }
 
 Frame scalars_of(const Signature &signature, const Tensors &inputs) {
@@ -87,7 +93,7 @@ Tensors blank_outputs(const Signature &signature, const Tensors &inputs) {
   constexpr char kJunk = 0x5b;
   const Frame sizes = scalars_of(signature, inputs);
   Tensors outputs;
-  for (const Argument &argument : signature.listed_at(sizes.rows())) {
+  for (const Argument &argument : signature.listed()) {
     if (!argument.is_written())
       continue;
     if (const auto held = inputs.find(argument.name); held != inputs.end()) {
@@ -106,7 +112,7 @@ void check_sample_size(const Spec &spec, std::int64_t rows) {
   signature.check_rows(rows);
   Frame frame;
   frame[kRowsSlot].set(rows);
-  for (const Argument &argument : signature.listed_at(rows))
+  for (const Argument &argument : signature.listed())
     if (elements_in(argument.shape_in(frame)) > kMostElements)
       refuse(rows, " rows would take more than the limit of 2^30 made-up elements in ", argument.name);
 }

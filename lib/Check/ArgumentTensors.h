@@ -26,4 +26,7 @@ inline Verdict check_outputs(const Spec &spec, const Tensors &inputs, const Tens
   return spec->check(inputs, outputs, std::numeric_limits<std::int64_t>::max());
 }
 
+// `spec`, or its shortcut if a call with these inputs takes that.
+Spec spec_that_reads(const Spec &spec, const Tensors &inputs);
+
 } // namespace moegen

@@ -21,7 +21,7 @@ mlir::ArrayAttr values_of(llvm::ArrayRef<TemplateArgument> constants, mlir::Buil
 
 KernelBuilder::KernelBuilder(const Spec &spec, mlir::Block &body)
     : body_(body), builder_(body.getParentOp()->getLoc(), mlir::OpBuilder::atBlockEnd(&body)), pdl_(spec->uses_pdl()) {
-  for (const Argument &argument : spec->signature().listed_at(1))
+  for (const Argument &argument : spec->signature().listed())
     declare(argument,
             argument.role == Role::Factor ? builder_.getF32FloatAttr(static_cast<float>(argument.usual)) : nullptr);
   if (pdl_)

@@ -46,6 +46,7 @@ public:
 
   // An instance of a class template, which the CUDA knows as `alias`. The calls that follow are made over it.
   mlir::Value layout(const Template &type, llvm::StringRef alias, llvm::ArrayRef<TemplateArgument> constants);
+  void use_layout(mlir::Value layout) { layout_ = layout; }
   // Gives the call's result, if it has one. Null inputs are left out.
   mlir::Value call(const Template &function, llvm::ArrayRef<Input> inputs, const CallOptions &options = {});
   // A function of `inputs`, which are its body's arguments. The caller fills the body.

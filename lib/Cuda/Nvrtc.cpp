@@ -49,7 +49,10 @@ std::vector<std::string> compile_options(Arch arch) { return {"--gpu-architectur
 Compiled compile(const std::string &source, Arch arch) { return compile(source, nvrtc_for(arch)); }
 
 Compiled compile(const std::string &source, const Nvrtc &api) {
-  const std::vector<std::string> shaping = compile_options(api.target);
+  std::vector<std::string> shaping = compile_options(api.target);
+  // Hopper's own instructions need a target of their own. Source that can use them tests for it.
+  if (api.target == Arch{9, 0} && source.find("__CUDA_ARCH_FEAT_SM90_ALL") != std::string::npos)
+    shaping.front() += 'a';
   std::vector<const char *> options = {"--ptxas-options=-v"};
   for (const std::string &option : shaping)
     options.push_back(option.c_str());

@@ -1,5 +1,7 @@
 #include "Emulator/Block.h"
 
+#include <algorithm>
+
 #include "Support/Errors.h"
 
 // AddressSanitizer must be told of stacks that it did not make. These are null without it.
@@ -63,14 +65,18 @@ void Block::yield(std::string_view site) {
   Fibre &fibre = fibres_[thread];
   fibre.site = site;
   void *saved = nullptr;
-  leave_for(site == kEnd ? nullptr : &saved, scheduler_stack_, scheduler_stack_bytes_);
+  leave_for(site == kEnd || site == kLeft ? nullptr : &saved, scheduler_stack_, scheduler_stack_bytes_);
   ::swapcontext(&fibre.context, &scheduler_);
   arrive(saved);
 }
 
 void Block::require_same_site(int first, int count, const char *unit) const {
-  for (int index = first + 1; index < first + count; ++index)
-    if (fibres_[index].site != fibres_[first].site)
+  const int end = first + count;
+  const auto has_left = [&](int index) { return count > kLanes && fibres_[index].site == kLeft; };
+  while (first < end && has_left(first))
+    ++first;
+  for (int index = first + 1; index < end; ++index)
+    if (fibres_[index].site != fibres_[first].site && !has_left(index))
       fail(ErrorKind::Internal, unit, " diverged in block ", block, ": thread ", first, " reached ",
            fibres_[first].site, ", and thread ", index, " reached ", fibres_[index].site);
 }
@@ -81,11 +87,20 @@ void Block::run_warp(int first) {
     for (int turn = 0; turn < kLanes; ++turn)
       resume(first + (backwards ? kLanes - 1 - turn : turn));
     require_same_site(first, kLanes, "a warp");
-    if (fibres_[first].site == kEnd || fibres_[first].site == kBlockBarrier)
+    if (const std::string_view site = fibres_[first].site;
+        site == kEnd || site == kBlockBarrier || site == kPause || site == kLeft)
       return;
     exchanged_ = offered_;
   }
 }
+
+void Block::run_warps_at(std::string_view site) {
+  for (int first = 0; first < std::ssize(fibres_); first += kLanes)
+    if (fibres_[first].site == site)
+      run_warp(first);
+}
+
+bool Block::has_warp_at(std::string_view site) const { return std::ranges::count(fibres_, site, &Fibre::site) > 0; }
 
 void Block::run(unsigned block_index, unsigned block_count) {
   starting = this;
@@ -98,11 +113,16 @@ void Block::run(unsigned block_index, unsigned block_count) {
     context.uc_stack = {.ss_sp = stack_of(index), .ss_flags = 0, .ss_size = kStackBytes};
     ::makecontext(&context, start, 0);
     context.uc_stack = {}; // or AddressSanitizer clears the whole stack's shadow at every switch
-    fibres_[index].site = {};
+    fibres_[index].site = kBlockBarrier;
   }
-  while (fibres_.front().site != kEnd) {
-    for (int first = 0; first < threads; first += kLanes)
-      run_warp(first);
+  while (has_warp_at(kBlockBarrier)) {
+    run_warps_at(kBlockBarrier);
+    while (has_warp_at(kPause)) {
+      const unsigned before = arrivals;
+      run_warps_at(kPause);
+      if (arrivals == before && has_warp_at(kPause))
+        fail(ErrorKind::Internal, "block ", block, " waits for what will never come");
+    }
     require_same_site(0, threads, "the warps");
   }
 }

@@ -13,7 +13,7 @@
 namespace moegen::emulator {
 
 // Runs a block's threads as fibres. A warp's lanes take turns from one exchange to the next, and warps take turns from
-// one barrier to the next.
+// one barrier or pause to the next.
 class Block : Hooks {
 public:
   using Entry = void (*)(Hooks *, void *const *parameters);
@@ -21,7 +21,8 @@ public:
   // `on_wait` may be empty.
   Block(Entry entry, int threads, void *const *parameters, std::function<void()> on_wait);
 
-  // Throws if a warp's lanes do not all come to the same exchanges, or the warps to the same barriers.
+  // Throws if a warp's lanes do not all come to the same exchanges, or the warps to the same barriers, or if a
+  // wait would never end.
   void run(unsigned block_index, unsigned block_count);
 
 private:
@@ -36,8 +37,10 @@ private:
   static void start();
   void resume(int index);
   void yield(std::string_view site);
-  // Up to a barrier or the kernel's end.
+  // Up to a barrier, a pause or its end.
   void run_warp(int first);
+  void run_warps_at(std::string_view site);
+  [[nodiscard]] bool has_warp_at(std::string_view site) const;
   void require_same_site(int first, int count, const char *unit) const;
   [[nodiscard]] char *stack_of(int index) const { return stacks_.get() + index * kStackBytes; }
 

@@ -137,7 +137,13 @@ inline unsigned min_of_pairs(unsigned a, unsigned b) {
   return round_to_bf16_pair(min(half_of_pair(a, 0), half_of_pair(b, 0)), min(half_of_pair(a, 1), half_of_pair(b, 1)));
 }
 inline unsigned fma_of_pairs(unsigned a, unsigned b, unsigned c) {
-  const auto of = [&](int half) { return fma(half_of_pair(a, half), half_of_pair(b, half), half_of_pair(c, half)); };
+  // An inexact f32 is made odd, so that rounding it again is as rounding once.
+  const auto of = [&](int half) {
+    const double exact = static_cast<double>(half_of_pair(a, half)) * half_of_pair(b, half) + half_of_pair(c, half);
+    const auto near = static_cast<float>(exact);
+    const bool is_beyond = __builtin_fabs(near) > __builtin_fabs(exact);
+    return near == exact || exact != exact ? near : float_of((bits_of(near) - (is_beyond ? 1 : 0)) | 1);
+  };
   return round_to_bf16_pair(of(0), of(1));
 }
 inline unsigned pick_bytes(unsigned a, unsigned b, unsigned choice) {
@@ -148,14 +154,6 @@ inline unsigned pick_bytes(unsigned a, unsigned b, unsigned choice) {
   }
   return result;
 }
-
-inline void start_copy(void *target, const void *source, bool exists = true) {
-  struct alignas(16) Bytes {
-    unsigned words[4];
-  };
-  *static_cast<Bytes *>(target) = exists ? *static_cast<const Bytes *>(source) : Bytes{};
-}
-inline void finish_copies() {}
 
 // Lane 4 * i + j holds, of row i of `a` and column i of `b`, two pairs of terms; the odd words of `a` are row i + 8's.
 // The tensor cores also round once for the whole sum, though not to nearest.

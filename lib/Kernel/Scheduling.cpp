@@ -73,6 +73,12 @@ std::optional<std::string> objection(const Spec &spec, const Schedule &schedule,
   return reason == nullptr ? std::nullopt : std::optional<std::string>(reason);
 }
 
+Schedule parts_for(const Spec &spec, Schedule schedule) {
+  std::erase_if(schedule.parts,
+                [spaces = spec->spaces()](const Part &part) { return std::ranges::count(spaces, part.space) == 0; });
+  return schedule;
+}
+
 Schedule with_no_trigger(Schedule schedule) {
   for (Part &part : schedule.parts)
     for (std::size_t i = 0; i < part.space->knobs.size(); ++i)

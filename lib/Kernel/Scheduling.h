@@ -12,6 +12,8 @@ Schedule parse_legal_schedule(const Spec &spec, std::string_view name, const Tar
 // Why the spec cannot run under the parts that `schedule` has, if it cannot.
 std::optional<std::string> objection(const Spec &spec, const Schedule &schedule, const Target &target = {});
 
+// Without the parts that `spec` has no space for.
+Schedule parts_for(const Spec &spec, Schedule schedule);
 // The same work for a spec with no PDL.
 Schedule with_no_trigger(Schedule schedule);
 

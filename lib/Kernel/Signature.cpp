@@ -58,8 +58,7 @@ void Signature::add(const Argument &argument) {
          .role = Role::Stride,
          .is_optional = true,
          .least = argument.shape.at(1),
-         .most = ceil_div(Extent(kMostElements), argument.shape.at(0)),
-         .rows = argument.rows});
+         .most = ceil_div(Extent(kMostElements), argument.shape.at(0))});
 }
 
 void Signature::add_if(bool used, const Argument &argument) {
@@ -91,12 +90,6 @@ std::vector<Argument> Signature::listed() const {
   return some;
 }
 
-std::vector<Argument> Signature::listed_at(std::int64_t rows) const {
-  std::vector<Argument> some = listed();
-  std::erase_if(some, [&](const Argument &argument) { return !argument.rows.holds(rows); });
-  return some;
-}
-
 const Argument *Signature::find(std::string_view name) const {
   const auto found = std::ranges::find(arguments_, name, &Argument::name);
   return found == arguments_.end() ? nullptr : &*found;
@@ -114,10 +107,7 @@ Extent Signature::placed(Extent extent) const {
   return extent;
 }
 
-std::int64_t Signature::most_rows_with(std::string_view name) const {
-  const Argument *argument = find(name);
-  return argument == nullptr ? 0 : std::min(argument->rows.most, most_rows());
-}
+const Argument &Signature::lead() const { return *std::ranges::find_if(arguments_, &Argument::leads); }
 
 void Signature::check_rows(std::int64_t rows) const {
   if (rows < 0 || rows > most_rows())
@@ -129,7 +119,7 @@ void Signature::complete(Frame &frame) const {
   check_rows(rows);
   for (const std::size_t slot : ranged_slots_) {
     const Argument &argument = arguments_[slot];
-    if (!argument.rows.holds(rows) || (rows == 0 && argument.role == Role::Stride))
+    if (rows == 0 && argument.role == Role::Stride)
       continue;
     const std::int64_t value = frame[argument.slot].integer();
     const std::int64_t least = argument.least.in(frame);
@@ -144,16 +134,6 @@ bool Signature::has_work(const Frame &frame) const {
   return frame.rows() != 0 || std::ranges::any_of(arguments_, [&](const Argument &argument) {
            return argument.is_total && frame[argument.slot].pointer() != nullptr;
          });
-}
-
-std::string Signature::need_for(const Argument &argument) const {
-  const std::string text = cat("this spec needs it as ", argument.describe());
-  std::vector<std::string> leads;
-  for (const Argument &lead : arguments_)
-    if (lead.leads)
-      leads.push_back(lead.rows.most < kMostRows ? cat(lead.name, " up to ", lead.rows.most, " rows")
-                                                 : cat(lead.name, " with more"));
-  return leads.size() > 1 ? cat(text, " (it reads ", join(leads, ", and "), ')') : text;
 }
 
 } // namespace moegen

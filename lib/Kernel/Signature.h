@@ -45,7 +45,6 @@ struct Argument {
   bool is_cold = false;       // it is too large to stay in L2 between calls, as a model's weights are
   bool is_total = false;      // if this output is given, a call with no rows still launches, to write it
   bool is_listed = true;      // for people, and to the compiler
-  RowSpan rows = {};          // at which it is used
   std::string_view hint = {}; // follows a refusal of its value, dtype or shape
 
   std::size_t slot = 0; // in a Frame; the signature sets it
@@ -81,19 +80,19 @@ public:
 
   [[nodiscard]] std::span<const Argument> arguments() const { return arguments_; }
   [[nodiscard]] std::vector<Argument> listed() const;
-  [[nodiscard]] std::vector<Argument> listed_at(std::int64_t rows) const;
   [[nodiscard]] const std::vector<std::string_view> &unused_names() const { return unused_names_; }
   // Null if there is none.
   [[nodiscard]] const Argument *find(std::string_view name) const;
   [[nodiscard]] const Argument &at(std::string_view name) const;
+  // The tensor whose first axis gives `rows`.
+  [[nodiscard]] const Argument &lead() const;
   [[nodiscard]] Extent placed(Extent extent) const;
 
   [[nodiscard]] std::int64_t most_rows() const { return arguments_.front().most.in(usual_); }
-  // At which an argument is used; 0 if there is none of that name.
-  [[nodiscard]] std::int64_t most_rows_with(std::string_view name) const;
   // Enough for any call of up to `max_rows` rows, under any schedule.
   [[nodiscard]] std::size_t workspace_bytes(std::int64_t max_rows) const { return workspace_bytes_.at(max_rows); }
   [[nodiscard]] std::size_t workspace_bytes(const Frame &frame) const { return workspace_bytes_.in(frame); }
+  [[nodiscard]] const Extent &workspace_extent() const { return workspace_bytes_; }
   // They are the last two arguments of every signature.
   [[nodiscard]] std::size_t workspace_slot() const { return arguments_.size() - 2; }
   [[nodiscard]] std::size_t workspace_bytes_slot() const { return arguments_.size() - 1; }
@@ -105,8 +104,6 @@ public:
   void complete(Frame &frame) const;
   // Whether a call with these values has anything to launch.
   [[nodiscard]] bool has_work(const Frame &frame) const;
-  // Why an argument is wanted that was not given.
-  [[nodiscard]] std::string need_for(const Argument &argument) const;
 
 private:
   std::vector<Argument> arguments_;

@@ -14,9 +14,13 @@ double Definition::distance(const Spec &recorded) const {
 }
 
 std::vector<std::int64_t> typical_rows(const Spec &spec) {
-  std::vector<std::int64_t> rows(bucket_of(spec->signature().most_rows()) + 1);
-  for (std::size_t bucket = 0; bucket < rows.size(); ++bucket)
-    rows[bucket] = kBuckets[bucket].typical_rows;
+  constexpr std::int64_t kMostElements = 1 << 28;
+  const Signature signature = spec->signature();
+  const Extent width = signature.lead().shape.back();
+  std::vector<std::int64_t> rows;
+  for (const Bucket &bucket : std::span(kBuckets).first(bucket_of(signature.most_rows()) + 1))
+    if (bucket.typical_rows * width.at(1) <= kMostElements)
+      rows.push_back(bucket.typical_rows);
   return rows;
 }
 

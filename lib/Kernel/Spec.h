@@ -76,6 +76,9 @@ struct Step {
 struct Shortcut {
   Spec spec;
   std::int64_t rows;
+
+  // By a call that gives its leading tensor.
+  [[nodiscard]] bool is_taken(bool gives_both, std::int64_t call_rows) const { return !gives_both || call_rows > rows; }
 };
 
 // From this far on, the heuristic is a better guess than another spec's tuning record.
@@ -186,7 +189,8 @@ template <class Struct> const Struct *Spec::as() const {
 
 inline bool Spec::operator==(const Spec &other) const { return definition_->equals(*other.definition_); }
 
-// A row count for each bucket that the spec can reach.
+// A row count for each bucket that the spec can reach, but for those whose leading tensor would be too large to make
+// up.
 std::vector<std::int64_t> typical_rows(const Spec &spec);
 
 } // namespace moegen

@@ -111,7 +111,7 @@ void check_arguments(const Signature &signature, const Frame &frame, bool needs_
   for (const Argument &argument : signature.arguments()) {
     if (argument.role == Role::Factor)
       check_factor(argument, frame[argument.slot].as<float>());
-    if (argument.is_scalar() || argument.role == Role::Workspace || !argument.rows.holds(rows))
+    if (argument.is_scalar() || argument.role == Role::Workspace)
       continue;
     // With no rows, only the outputs that still have elements are touched.
     if (rows == 0 && (argument.role != Role::Output || is_empty(argument, frame)))

@@ -33,9 +33,9 @@ std::string factors_comment(const Spec &spec) {
 }
 
 // What it takes to emit the same file again, beside the kernels' spec and schedule.
-std::vector<std::string> further_flags(const Spec &spec, const EmitOptions &options, bool several_kernels) {
+std::vector<std::string> further_flags(const Spec &spec, const EmitOptions &options, bool needs_rows) {
   std::vector<std::string> flags;
-  if (several_kernels)
+  if (needs_rows)
     flags.push_back(cat("--rows ", options.rows));
   for (const Argument &factor : factors_of(spec))
     if (value_of(factor) != value_of(spec->of_kernels()->signature().at(factor.name)))
@@ -59,7 +59,8 @@ std::string emit(const Spec &spec, const EmitOptions &options) {
   const std::vector<Launch> launches = launches_of(spec, schedule, options.rows, {gpu.arch});
   if (options.stage == "mlir")
     return program_mlir(spec, launches, options.name);
-  const std::vector<std::string> flags = further_flags(spec, options, launches.size() > 1);
+  const std::vector<std::string> flags =
+      further_flags(spec, options, launches.size() > 1 || launches != launches_of(spec, schedule, 1, {gpu.arch}));
   const Program program = generate_program(launches, options.name, flags);
   if (options.stage == "cuda") {
     std::string text = factors_comment(spec);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "Cache/Manifest.h"
+#include "Kernel/Scheduling.h"
 #include "Kernel/SpecJson.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"
@@ -28,6 +29,13 @@ std::shared_ptr<const Plan> prepare(const Spec &spec, int device, const PrepareO
     log_line("rows ", fewest_rows(bucket), " to ", std::min(kBuckets[bucket].most_rows, most_rows), ": ",
              schedules[bucket].name(), " (", choices[bucket].reason, ')');
   return std::make_shared<Plan>(spec, gpu, schedules);
+}
+
+PrepareOptions shortcut_options(const Spec &spec, const PrepareOptions &options) {
+  PrepareOptions own = options;
+  if (options.schedule)
+    own.schedule = parts_for(spec->shortcut().value().spec, parse_legal_schedule(spec, *options.schedule)).name();
+  return own;
 }
 
 } // namespace moegen

@@ -8,7 +8,7 @@ DeviceCall::DeviceCall(const Spec &spec, const Device &device, const Tensors &in
     : device_(device), signature_(std::make_shared<Signature>(spec->signature())),
       blank_outputs_(std::make_shared<Tensors>(blank_outputs(*signature_, inputs))),
       frame_(scalars_of(*signature_, inputs)) {
-  for (const Argument &argument : signature_->listed_at(frame_.rows()))
+  for (const Argument &argument : signature_->listed())
     if (const auto input = inputs.find(argument.name);
         input != inputs.end() && !argument.is_scalar() && !argument.is_written())
       upload(argument, input->second);

@@ -18,11 +18,7 @@ std::vector<Scene> scenes_to_tune(const Spec &spec, std::int64_t rows) {
   const std::size_t bucket = bucket_of(rows);
   // The last bucket has no end, and twice its rows may not fit the GPU.
   const std::int64_t most = bucket + 1 == kBuckets.size() ? rows : kBuckets[bucket].most_rows;
-  const Signature signature = spec->signature();
-  std::int64_t more = std::min({2 * rows, most, signature.most_rows()});
-  // Past the rows that an argument serves, such as a gate's weights, it would be another problem.
-  for (const Argument &argument : signature.listed_at(rows))
-    more = std::min(more, argument.rows.most);
+  const std::int64_t more = std::min({2 * rows, most, spec->signature().most_rows()});
   return {{rows},
           {std::max(rows / 2, fewest_rows(bucket)), Predecessor::PlainProducer},
           {more, Predecessor::EarlyProducer, /*is_rounded=*/true}};
@@ -30,7 +26,7 @@ std::vector<Scene> scenes_to_tune(const Spec &spec, std::int64_t rows) {
 
 Tensors inputs_of(const Spec &spec, const Scene &scene) {
   Tensors inputs = sample_inputs(spec, scene.rows, Sample::Ordinary, 0);
-  for (const Argument &argument : spec->signature().listed_at(scene.rows))
+  for (const Argument &argument : spec->signature().listed())
     if (scene.is_rounded && argument.leads && argument.dtype == DType::F32)
       cut_to_bf16(inputs.find(argument.name)->second);
   return inputs;

@@ -18,8 +18,8 @@ constexpr double kLeastMicroseconds = 0.01;
 
 std::size_t aligned(std::size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
-Argument main_input(const Spec &spec, std::int64_t rows) {
-  const std::vector<Argument> arguments = spec->signature().listed_at(rows);
+Argument main_input(const Spec &spec) {
+  const std::vector<Argument> arguments = spec->signature().listed();
   const auto cold = std::ranges::find_if(arguments, &Argument::is_cold);
   return cold != arguments.end() ? *cold : *std::ranges::find_if(arguments, &Argument::leads);
 }
@@ -28,8 +28,8 @@ Argument main_input(const Spec &spec, std::int64_t rows) {
 
 Workbench::Workbench(const Spec &spec, const Gpu &gpu, const Scene &scene)
     : spec_(spec), gpu_(gpu), stream_(gpu.context()), examiner_(spec, gpu, inputs_of(spec, scene)),
-      rotated_(main_input(spec, scene.rows)),
-      rotated_bytes_(examiner_.inputs().find(rotated_.name)->second.bytes.size()), pitch_(aligned(rotated_bytes_)) {
+      rotated_(main_input(spec)), rotated_bytes_(examiner_.inputs().find(rotated_.name)->second.bytes.size()),
+      pitch_(aligned(rotated_bytes_)) {
   const bool cold = scene.rows >= kColdFromRows || rotated_.is_cold;
   const std::size_t cold_bytes = kTimesL2 * gpu.context().l2_bytes();
   if (cold)

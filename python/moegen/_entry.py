@@ -55,7 +55,7 @@ class Entry:
         self.roles = {keyword.name: keyword.role for keyword in self.keywords}
         self.outputs = self.native.outputs()
         self.output_names = tuple(name for name, _, _ in self.outputs)
-        self.gate_rows = self.native.most_rows_with("gate_weights")
+        self.gate_rows = self.native.gate_rows()
 
     def empty_outputs(self, named: Mapping[str, Any]) -> list[torch.Tensor]:
         """For tracing, where sizes may be symbolic. The native module does the same for a plain call."""

@@ -6,14 +6,19 @@ from moegen._kernel import Kernel
 
 
 class Gate(Kernel):
-    """From hidden states to logits, for up to `gate_rows` rows."""
+    """From hidden states to logits."""
 
     __module__ = "moegen"
     _kind = "gate"
 
     def __call__(
-        self, hidden: torch.Tensor, gate_weights: torch.Tensor, *, out: torch.Tensor | None = None
+        self,
+        hidden: torch.Tensor,
+        gate_weights: torch.Tensor,
+        gate_bias: torch.Tensor | None = None,
+        *,
+        out: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        named = {"hidden": hidden, "gate_weights": gate_weights}
+        named = {"hidden": hidden, "gate_weights": gate_weights, "gate_bias": gate_bias}
         output: torch.Tensor = self._run(named, None if out is None else (out,))[0]
         return output

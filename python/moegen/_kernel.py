@@ -87,7 +87,7 @@ class Kernel:
 
     @property
     def gate_rows(self) -> int:
-        """The most rows that the gate takes, or 0 if there is no gate."""
+        """The most rows that count as a few for the gate, or 0 if there is no gate."""
         return self._entry.gate_rows
 
     def prepare(self, device: Device = None) -> Self:

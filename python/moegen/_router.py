@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import torch
 
 from moegen import _native
+from moegen._devices import Device
 from moegen._errors import InputError
 from moegen._kernel import Kernel, Outputs
 
@@ -18,6 +19,7 @@ class _HasToDict(Protocol):
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | _HasToDict
 Routers = list[tuple[list[int], dict[str, Any]]]
+_OF_GATE = ("hidden", "gate_weights", "gate_bias", "gate_logits")
 
 
 class Router(Kernel):
@@ -25,6 +27,16 @@ class Router(Kernel):
 
     __module__ = "moegen"
     _kind = "router"
+
+    def __setstate__(self, state: tuple[str, Device]) -> None:
+        super().__setstate__(state)
+        fields = self._entry.native.shortcut()
+        self._without_gate = None if fields is None else Router(device=self._device, **json.loads(fields))
+
+    def prepare(self, device: Device = None) -> Self:
+        if self._without_gate is not None:
+            self._without_gate.prepare(device)
+        return super().prepare(device)
 
     @classmethod
     def from_config(cls, config: Config, layer: int | None = None, *, like: str | None = None, **fields: Any) -> Self:
@@ -49,9 +61,24 @@ class Router(Kernel):
         self, logits: torch.Tensor | None = None, *, out: Sequence[torch.Tensor] | None = None, **arguments: Any
     ) -> Outputs:
         """Routes on torch's current stream. `arguments` are the spec's other tensors and launch arguments, by name."""
+        if logits is not None and self._without_gate is not None:
+            if self._skips_gate(logits, arguments):
+                return self._without_gate(logits, out=out, **{k: v for k, v in arguments.items() if k not in _OF_GATE})
+            logits = None
         arguments["logits"] = logits
         outputs: Outputs = self._run(arguments, out, self._tuple)
         return outputs
+
+    def _skips_gate(self, logits: torch.Tensor, arguments: Mapping[str, Any]) -> bool:
+        hidden = arguments.get("hidden")
+        if isinstance(hidden, torch.Tensor) and isinstance(logits, torch.Tensor) and hidden.dim() and logits.dim():
+            if hidden.shape[0] != logits.shape[0]:
+                raise InputError(f"logits has {logits.shape[0]} rows, and hidden has {hidden.shape[0]}")
+            if hidden.shape[0] <= self.gate_rows:
+                return False
+        if arguments.get("gate_logits") is not None:
+            raise InputError("gate_logits would not be written, since this call reads logits; give hidden alone")
+        return True
 
 
 def routers_of(config: Config, *, like: str | None = None, **fields: Any) -> Routers:

@@ -12,8 +12,8 @@
 namespace moegen::python {
 namespace {
 
-[[noreturn]] void refuse_missing(const Keywords &keywords, const Argument &argument) {
-  refuse(argument.name, " is missing; ", keywords.signature.need_for(argument));
+[[noreturn]] void refuse_missing(const Argument &argument) {
+  refuse(argument.name, " is missing; this spec needs it as ", argument.describe());
 }
 
 std::string names_of(std::span<const Argument> arguments) {
@@ -35,40 +35,28 @@ Call::Call(const Keywords &keywords, const nb::dict &named, bool cpu_allowed)
       given_.at(keywords.index_of(name)) = value;
   }
   find_rows(cpu_allowed);
-  for (std::size_t i = 0; i < keywords.named.size(); ++i) {
-    const Argument &keyword = keywords.named[i];
-    if (keyword.rows.holds(frame_.rows()))
-      bind_input(keyword, given_.at(i));
-    else if (given_.at(i).is_valid() && keyword.is_written())
-      refuse(keyword.name, " would not be written for ", frame_.rows(), " rows, but only up to ", keyword.rows.most);
-  }
+  for (std::size_t i = 0; i < keywords.named.size(); ++i)
+    bind_input(keywords.named[i], given_.at(i));
 }
 
 void Call::find_rows(bool cpu_allowed) {
-  for (std::size_t i = 0; i < keywords_.named.size(); ++i) {
-    const Argument &keyword = keywords_.named[i];
-    if (!given_.at(i).is_valid() || !keyword.leads)
-      continue;
-    const View view = torch_.view(given_.at(i), keyword.name);
-    if (view.device.type != dlpack::kCuda && (!cpu_allowed || view.device.type != dlpack::kCpu))
-      refuse(keyword.name, " is on ", name_of(view.device), ", and must be on a CUDA device");
-    if (std::cmp_not_equal(view.rank, keyword.shape.size()))
-      refuse(keyword.name, " has the shape [", join(view.sizes(), ", "), "], and must be ", keyword.describe());
-    if (lead_.is_valid() && view.shape[0] != frame_.rows())
-      refuse(keyword.name, " has ", view.shape[0], " rows, and ", lead_name_, " has ", frame_.rows());
-    lead_ = given_.at(i);
-    lead_view_ = view;
-    lead_name_ = keyword.name;
-    frame_[kRowsSlot].set(view.shape[0]);
-  }
+  const Argument &keyword = keywords_.signature.lead();
+  lead_name_ = keyword.name;
+  lead_ = given_.at(keywords_.index_of(lead_name_));
   if (!lead_.is_valid())
-    refuse_missing(keywords_, keywords_.named.front());
+    refuse_missing(keyword);
+  lead_view_ = torch_.view(lead_, keyword.name);
+  if (device().type != dlpack::kCuda && (!cpu_allowed || device().type != dlpack::kCpu))
+    refuse(keyword.name, " is on ", name_of(device()), ", and must be on a CUDA device");
+  if (std::cmp_not_equal(lead_view_.rank, keyword.shape.size()))
+    refuse(keyword.name, " has the shape [", join(lead_view_.sizes(), ", "), "], and must be ", keyword.describe());
+  frame_[kRowsSlot].set(lead_view_.shape[0]);
 }
 
 void Call::bind_input(const Argument &argument, nb::handle value) {
   if (!value.is_valid()) {
     if (argument.role != Role::Factor && !argument.is_optional)
-      refuse_missing(keywords_, argument);
+      refuse_missing(argument);
   } else if (argument.is_scalar()) {
     bind_scalar(argument, value);
   } else {

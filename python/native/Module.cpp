@@ -9,9 +9,10 @@
 #include "Distributions/SamplingState.h"
 #include "Kernel.h"
 #include "Kinds/Registry.h"
-#include "Kinds/Router/Spec.h"
+#include "Kinds/Router/Chain.h"
 #include "Models/ModelConfig.h"
 #include "Runtime/Emit.h"
+#include "Runtime/Prepare.h"
 #include "Support/Errors.h"
 #include "Support/Interface.h"
 
@@ -63,6 +64,18 @@ nb::list keywords_of(const Kernel &kernel) {
   return keywords;
 }
 
+// Its fields and its schedule, or None.
+std::optional<std::string> shortcut_of(const Kernel &kernel) {
+  const Spec &spec = kernel.keywords().spec;
+  const std::optional<Shortcut> shortcut = spec->shortcut();
+  if (!shortcut)
+    return std::nullopt;
+  Json fields = changed_fields(shortcut->spec);
+  if (const std::optional<std::string> schedule = shortcut_options(spec, kernel.options()).schedule)
+    fields["schedule"] = *schedule;
+  return fields.dump();
+}
+
 void bind_kernel(nb::module_ &module) {
   nb::class_<Kernel>(module, "Kernel")
       .def(
@@ -75,8 +88,8 @@ void bind_kernel(nb::module_ &module) {
       .def("resolved", [](const Kernel &self) { return resolved_json(self.keywords().spec).dump(); })
       .def("outputs", outputs_of)
       .def("keywords", keywords_of)
-      .def("most_rows_with",
-           [](const Kernel &self, std::string_view name) { return self.keywords().signature.most_rows_with(name); })
+      .def("gate_rows", [](const Kernel &self) { return few_gate_rows(self.keywords().signature); })
+      .def("shortcut", shortcut_of)
       .def("prepare", [](Kernel &self, int device) { self.plan(device); })
       .def("launch", &Kernel::launch, nb::arg(), nb::arg().none())
       .def("reference", &Kernel::reference)

@@ -40,7 +40,7 @@ void stand_in_for_launch(const Keywords &keywords, Frame frame) {
   check_arguments(signature, frame);
 
   // The reference takes factors from the spec. It is given the outputs too, since a kernel may leave some rows alone.
-  const std::vector<Argument> arguments = signature.listed_at(frame.rows());
+  const std::vector<Argument> arguments = signature.listed();
   Json factors = Json::object();
   Tensors inputs;
   for (const Argument &argument : arguments) {

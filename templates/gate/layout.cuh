@@ -1,12 +1,14 @@
-// The gate's projection. The hidden size is cut into at most 64 slices, whatever the schedule, and a warp takes one
-// slice for a tile of experts and rows.
+// The gate's projection for a few rows. The hidden size is cut into at most 64 slices, whatever the schedule, and a
+// warp takes one slice for a tile of experts and rows.
 #pragma once
 
-#include "core/types.cuh"
+#include "gate/terms.cuh"
 
 namespace moe {
 
-template <int Experts, int Hidden, int TileExperts, int TileRows, int Warps> struct GateLayout {
+template <int Experts, int Hidden, bool IsF16, int WeightTerms, int HiddenTerms, int TileExperts, int TileRows,
+          int Warps>
+struct GateLayout : Operands16<IsF16, WeightTerms, HiddenTerms> {
   static constexpr int kExperts = Experts;
   static constexpr int kHidden = Hidden;
   static constexpr int kTileExperts = TileExperts;
@@ -15,6 +17,7 @@ template <int Experts, int Hidden, int TileExperts, int TileRows, int Warps> str
   static constexpr int kStep = 128; // columns that a warp holds at once: four lanes with four chunks of eight each
   static constexpr int kSteps = kCeilDiv<Hidden, 64 * kStep>;
   static constexpr int kParts = kCeilDiv<Hidden, Warps * kSteps * kStep>;
+  static constexpr int kRowLines = kCeilDiv<TileRows, 8>; // for each lane
   static constexpr int kExpertTiles = kCeilDiv<Experts, TileExperts>;
 
   static MOE_FN u32 first_expert() { return block_index() % kExpertTiles * TileExperts; }

@@ -8,7 +8,7 @@
 
 namespace moe {
 
-// Where this thread's sums go in [rows, parts, experts].
+// Where this thread's sums go in [rows, parts, Pitch]. Past the experts, they are 0.
 template <class G> struct PartPlaces {
   static constexpr int kCount = kCeilDiv<G::kTileRows * G::kTileExperts, 32 * G::kWarps>;
   static constexpr u32 kNowhere = ~0U;
@@ -19,21 +19,28 @@ template <class G> struct PartPlaces {
 };
 
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class G> MOE_FN PartPlaces<G> locate_part(i64 rows) {
+template <class G, int Pitch> MOE_FN PartPlaces<G> locate_part(i64 rows) {
   PartPlaces<G> places;
 #pragma unroll
   for (int i = 0; i < places.kCount; ++i) {
     const u32 row = G::first_row() + places.tile_row(i);
     const u32 expert = G::first_expert() + places.tile_expert();
-    const bool exists = places.tile_row(i) < G::kTileRows && row < static_cast<u32>(rows) && expert < G::kExperts;
-    places.at[i] = ahead(exists ? (row * G::kParts + G::part()) * G::kExperts + expert : places.kNowhere);
+    const bool exists = places.tile_row(i) < G::kTileRows && row < static_cast<u32>(rows) && expert < Pitch;
+    places.at[i] = ahead(exists ? (row * G::kParts + G::part()) * Pitch + expert : places.kNowhere);
   }
   return places;
 }
 
-// Adds this block's slices. If there is one part, it is the logits themselves.
-// Called by: every thread of a block. Shared memory: reads `slices`. Barriers: none.
-template <class G, class T> MOE_FN void store_part(const SliceSums<G> *slices, const PartPlaces<G> &places, T *output) {
+// What this thread adds to the first slice of all.
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class G> MOE_FN float load_gate_bias(const f32 *bias) {
+  const u32 expert = G::first_expert() + PartPlaces<G>::tile_expert();
+  return G::part() == 0 && expert < G::kExperts ? bias[expert] : 0.0F;
+}
+
+// Adds this block's slices, and calls `write(place, sum)`.
+template <class G, class Write, class... Bias>
+MOE_FN void sum_part(const SliceSums<G> *slices, const PartPlaces<G> &places, const Write &write, Bias... bias) {
 #pragma unroll
   for (int i = 0; i < places.kCount; ++i) {
     if (places.at[i] == places.kNowhere)
@@ -42,9 +49,17 @@ template <class G, class T> MOE_FN void store_part(const SliceSums<G> *slices, c
 #pragma unroll
     for (int warp = 0; warp < G::kWarps; ++warp)
       terms[warp] = slices->at[warp][places.tile_row(i)][places.tile_expert()];
+    ((terms[0] = add(terms[0], bias)), ...);
     // Slices past the end add +0 under some schedules, so none may give -0.
-    narrow(output[places.at[i]], add(add_pairwise(terms), 0.0F));
+    write(places.at[i], add(add_pairwise(terms), 0.0F));
   }
+}
+
+// If there is one part, it is the logits themselves.
+// Called by: every thread of a block. Shared memory: reads `slices`. Barriers: none.
+template <class G, class T, class... Bias>
+MOE_FN void store_part(const SliceSums<G> *slices, const PartPlaces<G> &places, T *output, Bias... bias) {
+  sum_part(slices, places, [&](u32 place, float sum) { narrow(output[place], sum); }, bias...);
 }
 
 } // namespace moe

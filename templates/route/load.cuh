@@ -13,7 +13,7 @@ template <class L> MOE_FN u32 chunk_start(int chunk) {
 }
 
 // `address_bits` is the OR of every address that `row` can have in this launch, so the branch is uniform.
-template <class L, class T> MOE_FN PerExpert<L> load_row(const T *row, u64 address_bits) {
+template <class L, bool MayMisalign = true, class T> MOE_FN PerExpert<L> load_row(const T *row, u64 address_bits) {
   PerExpert<L> values;
   if constexpr (L::kWidth % 2 == 1) {
 #pragma unroll
@@ -28,7 +28,7 @@ template <class L, class T> MOE_FN PerExpert<L> load_row(const T *row, u64 addre
         chunks[chunk].load_vector(row + chunk_start<L>(chunk));
     }
     // Not an `else`, so that the jump over it is made while the loads are in flight.
-    if (ahead(misalignment) != 0) {
+    if (MayMisalign && ahead(misalignment) != 0) {
       seldom();
 #pragma unroll
       for (int chunk = 0; chunk < L::kChunks; ++chunk)

@@ -11,7 +11,8 @@ template <int Experts, class Id> MOE_FN i32 checked_id(Id id) {
 }
 
 // Each block places a tile of the slots, but for the last `Padders`, which write the rest of the layout meanwhile.
-template <int Experts, int RowColumns, int Threads, int Padders> struct SortLayout {
+// A `Lone` block is the last of its grid, and the only one that sorts.
+template <int Experts, int RowColumns, int Threads, int Padders, bool Lone> struct SortLayout {
   static constexpr int kExperts = Experts;
   static constexpr int kColumns = RowColumns;
   static constexpr int kThreads = Threads;
@@ -21,7 +22,7 @@ template <int Experts, int RowColumns, int Threads, int Padders> struct SortLayo
   static MOE_FN u32 tiles() { return block_count() - Padders; }
   // Counted from the last block, so that the padders come first.
   static MOE_FN u32 grid_thread() { return (block_count() - 1 - block_index()) * Threads + thread_index(); }
-  static MOE_FN u32 grid_threads() { return block_count() * Threads; }
+  static MOE_FN u32 grid_threads() { return Lone ? Threads : block_count() * Threads; }
   template <class Id> static MOE_FN i32 checked(Id id) { return checked_id<Experts>(id); }
 };
 

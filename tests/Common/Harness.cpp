@@ -93,8 +93,7 @@ std::vector<Hazard> hazards_of(const KindCases &cases, const Scenario &scenario,
       {"IsRightUnderEachSchedule", true, expect_agreement},
       {"TakesNoRows", true, expect_no_rows},
       {"TakesAnyPlacement", repeats, expect_any_placement},
-      {"TakesOffsetsPast32Bits", repeats && has_strides(spec->signature().listed_at(kHugeStrideRows)),
-       expect_huge_strides},
+      {"TakesOffsetsPast32Bits", repeats && has_strides(spec->signature().listed()), expect_huge_strides},
       {"UsesWhatTheProducerWritesLate", repeats && (on_gpu || spec->uses_pdl()), expect_late_inputs}};
   for (const Promise &promise : cases.promises)
     hazards.push_back({promise.name, repeats && promise.applies(spec), [promise](const Run &run) {

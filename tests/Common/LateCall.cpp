@@ -26,7 +26,7 @@ LateCall::LateCall(const Spec &spec, const Device &device, const Tensors &inputs
   const Signature signature = spec->signature();
   Tensors tensors = blank_outputs(signature, inputs);
   tensors.insert(inputs.begin(), inputs.end());
-  for (const Argument &argument : signature.listed_at(frame().rows())) {
+  for (const Argument &argument : signature.listed()) {
     const auto found = tensors.find(argument.name);
     if (found == tensors.end() || argument.is_scalar() || std::ranges::count(constants, found->first) > 0)
       continue;

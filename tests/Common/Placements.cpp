@@ -64,7 +64,7 @@ Tensors run_placed(const Plan &plan, const Device &device, const Tensors &inputs
   Tensors tensors = with_blank_outputs(signature, inputs);
   Frame frame = scalars_of(signature, inputs);
   std::map<std::string, Placed> placed;
-  for (const Argument &argument : signature.listed_at(frame.rows())) {
+  for (const Argument &argument : signature.listed()) {
     const auto found = tensors.find(argument.name);
     if (argument.is_scalar() || found == tensors.end())
       continue;
@@ -105,7 +105,7 @@ void expect_any_placement_works(const Plan &plan, const Device &device, std::int
   expected.insert(inputs.begin(), inputs.end());
   std::vector<Placement> placements = {{.input_offset = 1, .output_offset = 1}};
   // A gap of 8 keeps vectors aligned, and a gap of 1 does not.
-  if (has_strides(plan.signature().listed_at(rows)))
+  if (has_strides(plan.signature().listed()))
     placements.insert(placements.end(), {{.gap = 8}, {.gap = 1}});
   placements.insert(placements.end(), more.begin(), more.end());
   for (const Placement placement : placements) {
@@ -118,7 +118,7 @@ void expect_any_placement_works(const Plan &plan, const Device &device, std::int
 void expect_huge_strides_work(const Plan &plan, const Device &device,
                               const std::function<std::shared_ptr<void>(std::size_t bytes)> &reserve) {
   const Tensors inputs = sample_inputs(plan.spec(), kHugeStrideRows, Sample::Ordinary, 3);
-  for (const Argument &argument : plan.signature().listed_at(kHugeStrideRows)) {
+  for (const Argument &argument : plan.signature().listed()) {
     if (!argument.stride)
       continue;
     const std::string name(argument.name);

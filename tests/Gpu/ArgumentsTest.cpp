@@ -82,7 +82,6 @@ TEST_F(GpuArguments, Gate) {
   EXPECT_EQ(moegen_gate_rows(c_gate.get()), 64);
   EXPECT_EQ(moegen_gate_workspace_bytes(c_gate.get(), 9, &bytes), MOEGEN_OK);
   EXPECT_EQ(bytes, gate.workspace_bytes(9));
-  EXPECT_TRUE(refuses("use a GEMM", [&] { gate.launch({.rows = 65}, nullptr); }));
 
   const auto from_cpp = [&](const GateArgs &given) {
     gate.launch(
@@ -181,8 +180,10 @@ TEST_F(GpuArguments, RouterWithGateAndSort) {
     EXPECT_EQ(moegen_router_launch(c_router.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
   };
   expect_right<RouteArgs>(spec, 20, "hidden", {from_cpp, from_c});
-  expect_right<RouteArgs>(spec, 65, "", {from_cpp, from_c});
-  expect_right<RouteArgs>(spec, 65, "logits", {from_cpp, from_c});
+  expect_right<RouteArgs>(spec, 65, "hidden", {from_cpp, from_c});
+  // With logits in place of hidden states, at any row count.
+  expect_right<RouteArgs>(without_gate(spec), 20, "", {from_cpp, from_c});
+  expect_right<RouteArgs>(without_gate(spec), 65, "logits", {from_cpp, from_c});
 }
 
 TEST_F(GpuArguments, RaggedTotalGuardsAnActivation) {

@@ -26,7 +26,6 @@ Signature batching() {
   signature.add(
       {.name = "capacity", .role = Role::Number, .is_optional = true, .least = ceil_div(places, 3), .most = 64});
   signature.add({"batches", Role::Output, DType::F16, {3, capacity, 4}});
-  signature.add({.name = "few", .role = Role::Input, .dtype = DType::I32, .shape = {1}, .rows = {.most = 2}});
   signature.add({.name = "total",
                  .role = Role::Output,
                  .dtype = DType::I32,
@@ -75,7 +74,7 @@ TEST_F(SignatureTest, ListsItsArgumentsInOrderWithEachStrideAfterItsMatrix) {
   for (const Argument &argument : signature.listed())
     names.push_back(argument.name);
   EXPECT_EQ(names, (std::vector<std::string_view>{"rows", "tokens", "token_stride", "order", "places", "capacity",
-                                                  "batches", "few", "total"}));
+                                                  "batches", "total"}));
   EXPECT_EQ(signature.unused_names(), std::vector<std::string_view>{"unused"});
   EXPECT_EQ(signature.at("batches").describe_with_role(), "out: f16 [3, capacity, 4]");
 }
@@ -112,17 +111,6 @@ TEST_F(SignatureTest, ATensorOfThreeAxesTakesUpThemAll) {
 TEST_F(SignatureTest, TheWorkspaceFollowsASecondSize) {
   set("places", 8);
   EXPECT_TRUE(is_refused("workspace must hold 128 bytes"));
-}
-
-TEST_F(SignatureTest, AnArgumentIsNeededOnlyAtItsRows) {
-  set("places", 4);
-  set("rows", 3);
-  EXPECT_NO_THROW(checked());
-  set("rows", 2);
-  EXPECT_TRUE(is_refused("few is null"));
-  EXPECT_EQ(signature.most_rows_with("few"), 2);
-  EXPECT_EQ(signature.most_rows_with("tokens"), 100);
-  EXPECT_EQ(signature.most_rows_with("unused"), 0);
 }
 
 TEST_F(SignatureTest, NoRowsAreWorkOnlyIfATotalIsWanted) {

@@ -31,6 +31,27 @@ std::vector<Scenario> small() {
        {"gate-experts8-rows8-warps32"},
        {3},
        0},
+      {"GateOfF32StatesWithABias",
+       R"({"kernel": "gate", "experts": 19, "hidden_size": 136, "hidden_dtype": "f32", "gate_bias": true})",
+       {"gate-experts16-rows2-warps2", "gate-experts8-rows16-warps1"},
+       {3}},
+      // More slices than stages, and two parts.
+      {.name = "TilesAtAnyRowCount",
+       .json = R"({"kernel": "gate", "experts": 21, "hidden_size": 840, "batch_invariant": true, "gate_bias": true,
+                   "constant_tables": true, "logits_dtype": "bf16"})",
+       .schedules = {"tiles-experts64-rows16-whole", "tiles-experts64-rows32", "tiles-experts64-rows16-portable"},
+       .rows = {19, 1},
+       .constants = {"gate_weights", "gate_bias"}},
+      {"TilesOfF16",
+       R"({"kernel": "gate", "experts": 200, "hidden_size": 72, "hidden_dtype": "f16"})",
+       {"tiles-experts256-rows32", "tiles-experts128-rows128"},
+       {65},
+       0},
+      {"TilesOfF32Weights",
+       R"({"kernel": "gate", "experts": 10, "hidden_size": 136, "hidden_dtype": "f16", "gate_dtype": "f32",
+           "batch_invariant": true})",
+       {"tiles-experts64-rows16", "tiles-experts64-rows16-whole-portable"},
+       {9}},
   };
 }
 
@@ -38,12 +59,25 @@ std::vector<Scenario> large() {
   return {
       {"DeepSeekV3Gate",
        R"({"kernel": "gate", "experts": 256, "hidden_size": 7168})",
-       {"gate-experts16-rows8-warps8", "gate-experts8-rows16-warps4", "gate-experts16-rows16-warps32"},
-       {1, 17, 64}},
+       {"gate-experts16-rows8-warps8", "gate-experts8-rows16-warps4", "gate-experts16-rows16-warps32",
+        "tiles-experts256-rows128", "tiles-experts128-rows128-whole", "tiles-experts64-rows32-portable"},
+       {1, 17, 64, 65, 300}},
+      {"GateOfManyRows",
+       R"({"kernel": "gate", "experts": 300, "hidden_size": 1032, "gate_bias": true, "logits_dtype": "f16"})",
+       {"tiles-experts256-rows128", "tiles-experts384-rows64", "tiles-experts256-rows64-whole-portable"},
+       {1025, 4097}},
+      {"InvariantGate",
+       R"({"kernel": "gate", "experts": 128, "hidden_size": 2048, "batch_invariant": true})",
+       {"tiles-experts128-rows128", "tiles-experts64-rows16-whole"},
+       {1, 70, 2049}},
+      {"GateOfF32Alone",
+       R"({"kernel": "gate", "experts": 160, "hidden_size": 1024, "hidden_dtype": "f32"})",
+       {"gate-experts16-rows8-warps8", "tiles-experts128-rows64", "tiles-experts64-rows32-whole-portable"},
+       {17, 200}},
       {"AfMoeGate",
        R"({"kernel": "gate", "experts": 128, "hidden_size": 2048, "gate_dtype": "f32"})",
-       {"gate-experts8-rows4-warps16", "gate-experts8-rows8-warps2"},
-       {1, 17, 64}},
+       {"gate-experts8-rows4-warps16", "gate-experts8-rows8-warps2", "tiles-experts128-rows128"},
+       {1, 17, 64, 130}},
       {"WideGate",
        R"({"kernel": "gate", "experts": 40, "hidden_size": 20008, "hidden_dtype": "f16"})",
        {"gate-experts16-rows8-warps32", "gate-experts8-rows16-warps4"},
@@ -58,6 +92,8 @@ Tensor rows_from(const Tensor &matrix, std::int64_t first, std::int64_t count) {
 
 // The rows change their places in a tile, and lose their neighbours, some of which are NaN.
 void expect_batch_invariance(const Plan &plan, const Device &device, std::int64_t rows) {
+  if (!plan.spec().as<GateSpec>()->batch_invariant)
+    rows = std::min(rows, kFewGateRows);
   const Tensors inputs = sample_inputs(plan.spec(), rows, Sample::Hard, 5);
   const Tensor whole = run_plan(plan, device, inputs).at("gate_logits");
   for (const auto &[first, count] : {std::pair<std::int64_t, std::int64_t>{rows - 1, 1}, {rows / 3, rows - rows / 3}}) {
@@ -74,6 +110,8 @@ void expect_weights_are_not_rounded(const Plan &plan, const Device &device, std:
   Tensors inputs = sample_inputs(spec, 1, Sample::Ordinary, 6);
   inputs["hidden"] = Tensor::zeros(spec.hidden_dtype, {1, spec.hidden_size});
   inputs["hidden"].set(spec.hidden_size - 1, 1);
+  if (spec.gate_bias)
+    inputs["gate_bias"] = Tensor::zeros(DType::F32, {spec.experts});
   Tensor wanted = Tensor::zeros(spec.logits_dtype, {1, spec.experts});
   for (int e = 0; e < spec.experts; ++e)
     wanted.set(e, inputs.at("gate_weights").number((e + 1) * spec.hidden_size - 1));

@@ -140,16 +140,50 @@ Scenario in_awkward_memory(const char *name, DType logits_dtype) {
   return scenario;
 }
 
-// The rows are on both sides of where the sort is fused, and of the gate's handover.
+// The rows are on both sides of where the sort is fused, and of where the gate takes tiles.
 std::vector<Scenario> chains() {
   return {
       {"GateRouterAndBlocks",
        R"({"experts": 24, "top_k": 4, "score": "sigmoid", "bias": "score", "groups": 4,
                                   "groups_kept": 2, "guard": "count", "hidden_size": 264, "sort": "blocks"})",
        {"gate-experts16-rows16-warps1+warp-rows4-vec1+sort-threads128-tiles16-recount-fused8",
-        "gate-experts16-rows16-warps1+rank-rows2+sort-threads128-tiles16-recount-fused8"},
+        "gate-experts16-rows16-warps2-fused+rank-rows2+sort-threads128-tiles16-recount-few8"},
        {8, 9, 1, 64, 65},
        2},
+      {.name = "AllInOneLaunch",
+       .json =
+           R"({"experts": 21, "top_k": 3, "score": "sigmoid", "bias": "score", "hidden_size": 520, "gate_bias": true,
+                   "sort": "ragged", "ids_dtype": "i64", "weights_dtype": "bf16", "constant_tables": true})",
+       .schedules = {"gate-experts16-rows8-warps4-fused+warp-rows1-vec1+sort-threads128-tiles16-fused4",
+                     "gate-experts8-rows2-warps2-fused+lanes4-rows8-vec1-scan+sort-threads128-tiles16-few4",
+                     "gate-experts16-rows8-warps2+warp-rows1-vec1+sort-threads128-tiles16-fused4"},
+       .rows = {3},
+       .constants = {"gate_weights", "gate_bias", "bias"}},
+      {"RoutedInTheTile",
+       R"({"experts": 40, "top_k": 4, "logits_dtype": "bf16", "hidden_size": 72, "count_load": true, "guard": "mask"})",
+       {"tiles-experts64-rows64-fused+lanes8-rows4-vec1-filter8", "tiles-experts64-rows32-fused+thread-rows32",
+        "tiles-experts64-rows16+rank-rows4"},
+       {70}},
+      {"NormAndGate",
+       R"({"experts": 8, "top_k": 2, "hidden_size": 136, "hidden_dtype": "f16", "norm": "sglang", "add_residual": true})",
+       {"row-threads32-vec8-unroll1+gate-experts8-rows8-warps2-fused+warp-rows2-vec1",
+        "row-threads32-vec8-unroll1+gate-experts8-rows8-warps1+warp-rows1-vec1"},
+       {5, 65}},
+      {.name = "FoldedNorm",
+       .json =
+           R"({"experts": 12, "top_k": 2, "hidden_size": 1160, "norm": "vllm", "add_residual": true, "fold_norm": true,
+                   "sort": "blocks", "constant_tables": true})",
+       .schedules =
+           {"row-threads128-vec8-unroll2+gate-experts16-rows8-warps4+warp-rows4-vec1+sort-threads128-tiles16-fused1",
+            "row-threads128-vec8-unroll2+gate-experts8-rows8-warps8+lanes2-rows16-vec1-scan+sort-threads128-tiles16-"
+            "few16"},
+       .rows = {9, 1},
+       .constants = {"gate_weights", "norm_weights"}},
+      {"FoldedNormWithAnOffset",
+       R"({"experts": 4, "top_k": 1, "hidden_size": 64, "norm": "transformers", "norm_offset": true, "fold_norm": true})",
+       {"row-threads32-vec8-unroll1+gate-experts8-rows8-warps4+warp-rows1-vec1"},
+       {3, 65},
+       0},
       {"ReplicasAndRagged",
        R"({"experts": 32, "top_k": 3, "remap": "replicas", "count_load": true, "shared_experts": 1,
                                 "shared_id": 37, "guard": "mask", "ids_dtype": "i64", "weights_dtype": "bf16",
@@ -209,6 +243,16 @@ std::vector<Scenario> large() {
                               "groups_kept": 4, "hidden_size": 7168, "sort": "blocks"})",
        {},
        {1, 4, 5, 16, 17, 64, 65, 4097}},
+      {"DeepSeekV3WithItsNorm",
+       R"({"experts": 256, "top_k": 8, "score": "sigmoid", "bias": "score", "groups": 8, "groups_kept": 4,
+           "hidden_size": 7168, "sort": "blocks", "norm": "vllm", "add_residual": true, "fold_norm": true})",
+       {},
+       {1, 4, 16, 64, 65}},
+      {"Qwen3InItsTiles",
+       R"({"experts": 128, "top_k": 8, "hidden_size": 512})",
+       {"tiles-experts128-rows128-fused+lanes8-rows16-vec4-filter32", "tiles-experts128-rows64-fused+thread-rows64",
+        "tiles-experts64-rows64+rank-rows4"},
+       {130, 4100}},
       {"RouterByBuckets",
        R"({"experts": 32, "top_k": 4, "logits_dtype": "bf16", "guard": "count", "hidden_size": 2048,
                               "sort": "ragged"})",
@@ -225,8 +269,6 @@ std::vector<Scenario> large() {
 }
 
 void expect_logits_are_optional(const Plan &plan, const Device &device, std::int64_t rows) {
-  if (rows > kMostGateRows)
-    return;
   const Tensors inputs = sample_inputs(plan.spec(), rows, Sample::Hard, 11);
   Tensors expected = run_plan(plan, device, inputs);
   expected.erase("gate_logits");

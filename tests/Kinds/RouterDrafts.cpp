@@ -83,6 +83,12 @@ Spec draft(std::string_view kind, Dice &dice, const Sizes &most) {
   add_outputs(dice, spec);
   if (kind.starts_with("gate"))
     spec = with_gate(dice, spec, most);
+  if (kind.starts_with("gate") && dice.chance(0.4)) {
+    spec.norm = pick(dice, {NormStyle::Vllm, NormStyle::Sglang, NormStyle::Transformers});
+    spec.add_residual = dice.chance(0.7);
+    spec.norm_offset = dice.chance(0.3);
+    spec.fold_norm = spec.hidden_dtype == DType::BF16 && !spec.gate_bias && !spec.batch_invariant;
+  }
   if (kind.ends_with("sort")) {
     spec = with_sort(dice, spec);
     if (spec.remap != Remap::None || dice.chance(0.2))

@@ -22,7 +22,7 @@ sys.path.insert(0, str(ROOT))
 
 import bench_gpu  # noqa: E402
 
-from bench import activations, behind, chains, features, growth, layer, python_calls, report, routing, sort  # noqa: E402
+from bench import activations, behind, chains, features, front, growth, layer, python_calls, report, routing, sort  # noqa: E402
 from bench.harness import command, inputs, ours, results, session, suite, timing  # noqa: E402
 from bench.harness.checks import require_equal  # noqa: E402
 from bench.harness.contender import Contender, by_name  # noqa: E402
@@ -56,7 +56,8 @@ def script(path, body):
 @pytest.mark.parametrize(
     ("module", "arguments", "timings", "line"),
     [
-        (chains, "--rows 4", 3 * 18, "| gate+route+sort | 4 |"),
+        (chains, "--rows 4", 3 * 11, "| route+sort | 4 |"),
+        (front, "--rows 4", 3 * (6 + 6 * 3), "| folded norm+gate+route+sort | 4 |"),
         (sort, "--rows 4,16", 2 * 12, "| qwen3 | 1.00 | 1.00 |"),
         (activations, "--rows 8", 2 * 3, "| silu_and_mul, an eighth valid | 1.00 |"),
         (layer, "--rows 1", 4 * 3 + 6 * 2, "| qwen3, zeroed column-major scales | 1.00 |"),
@@ -100,7 +101,8 @@ def test_routing_has_the_tools_floor_or_says_why_not(fake_gpu, tmp_path, tool, l
     [
         (routing, 126),
         (behind, 27),
-        (chains, 36),
+        (chains, 18),
+        (front, 33 + 8 + 27),
         (sort, 0),
         (activations, 0),
         (layer, 0),
@@ -143,6 +145,9 @@ def spoiling(bind, name, cell, given):
         chains.Gate(2, QWEN),
         chains.Chain(2, QWEN, has_gate=True, layout="blocks"),
         chains.Chain(5, QWEN, layout="ragged"),
+        front.Normed(2, QWEN),
+        front.Normed(2, QWEN, folds=True),
+        front.BehindPlainKernel(2, front.Gated(2, QWEN)),
         sort.Sort(5, QWEN),
         sort.Sort(5, QWEN, layout="ragged"),
         features.Sampled(16, QWEN),
@@ -329,7 +334,7 @@ def test_growth_shows_why_the_tool_failed(tmp_path):
 
 @pytest.mark.gpu
 def test_a_suite_runs_on_the_gpu(tmp_path):
-    arguments = f"-m bench.chains --ours-only --only gate+route+sort --rows 16 --jobs 0 --output {tmp_path}"
+    arguments = f"-m bench.front --ours-only --only gate+route+sort --rows 16 --jobs 0 --output {tmp_path}"
     subprocess.run([sys.executable, *arguments.split()], cwd=ROOT, check=True)
-    cells = results.load(tmp_path / "chains.json")["cells"]
+    cells = results.load(tmp_path / "front.json")["cells"]
     assert [len(t["replays_us"]) for cell in cells for t in cell["timings"]] == [timing.REPLAYS] * 12

@@ -121,22 +121,41 @@ def test_the_gate_alone_and_in_a_router(device):
     hidden, weights = normal(device, 65, 32, dtype=torch.bfloat16), normal(device, 8, 32, dtype=torch.bfloat16)
     logits = (hidden.double() @ weights.double().T).float()
     gate = moegen.Gate(experts=8, hidden_size=32)
-    assert_close(gate(hidden[:64], weights), logits[:64], rtol=1e-4, atol=1e-4)
-    with pytest.raises(moegen.InputError, match="up to 64"):
-        gate(hidden, weights)
+    for rows in (64, 65):
+        assert_close(gate(hidden[:rows], weights), logits[:rows], rtol=1e-4, atol=1e-4)
+    bias = normal(device, 8)
+    biased = moegen.Gate(experts=8, hidden_size=32, hidden_dtype="f32", gate_dtype="bf16", gate_bias=True)
+    assert_close(biased(hidden.float(), weights, bias), logits + bias, rtol=1e-4, atol=1e-4)
 
     router, kept = moegen.Router(experts=8, top_k=2, hidden_size=32), logits.new_zeros(5, 8)
     check_top_2(router(hidden=hidden[:5], gate_weights=weights, gate_logits=kept), logits[:5])
     assert_close(kept, logits[:5], rtol=1e-4, atol=1e-4)
+    check_top_2(router(hidden=hidden, gate_weights=weights), logits)
+    check_top_2(router(-logits[:5]), -logits[:5])
+    # Given both, it reads the hidden states of a few rows, and the logits of more.
+    check_top_2(router(-logits[:64], hidden=hidden[:64], gate_weights=weights), logits[:64])
     check_top_2(router(-logits, hidden=hidden, gate_weights=weights), -logits)
     for message, arguments in {
-        "logits is missing.*up to 64 rows": {"hidden": hidden},
-        "hidden is missing": {"logits": logits[:5]},
+        "hidden is missing": {},
         "logits has 65 rows, and hidden has 5": {"logits": logits, "hidden": hidden[:5]},
         "gate_logits would not be written": {"logits": logits, "gate_logits": logits.clone()},
     }.items():
         with pytest.raises(moegen.InputError, match=message):
             router(gate_weights=weights, **arguments)
+
+
+@pytest.mark.parametrize("rows", [3, 65])
+def test_a_norm_in_front_of_the_gate(device, rows):
+    hidden, residual, weights = (normal(device, count, 32, dtype=torch.bfloat16) for count in (rows, rows, 8))
+    gains = normal(device, 32, dtype=torch.bfloat16)
+    fields = {"hidden_size": 32, "norm": "sglang", "add_residual": True}
+    router = moegen.Router(experts=8, top_k=2, **fields)
+    routes = router(hidden=hidden, residual=residual, norm_weights=gains, gate_weights=weights)
+    alone = moegen.Norm(**fields)(hidden, gains, residual)
+    assert_close((routes.normed, routes.new_residual), tuple(alone), rtol=0, atol=0)
+    check_top_2(routes[:2], (alone.normed.double() @ weights.double().T).float())
+    with pytest.raises(moegen.InputError, match="takes no 'logits'"):
+        router(normal(device, rows, 8))
 
 
 def test_blocks(device):

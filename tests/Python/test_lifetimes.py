@@ -94,7 +94,7 @@ def test_graphs_that_replay_together_share_no_workspace():
 
 @pytest.mark.gpu
 def test_a_destroyed_graph_gives_its_workspace_back():
-    gate = moegen.Gate(experts=4096, hidden_size=2048).prepare()  # which takes 16 MiB for 64 rows
+    gate = moegen.Gate(experts=4096, hidden_size=2048).prepare()  # which takes 32 MiB for 64 rows
     hidden, weights = (torch.randn(rows, 2048, device="cuda").bfloat16() for rows in (64, 4096))
     out = gate(hidden, weights)
 

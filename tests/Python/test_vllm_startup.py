@@ -93,6 +93,23 @@ def test_a_traced_gate_stays_vllms_and_the_line_says_so(load_plugin, reported):
     assert "0 of 1 gates (1 not: torch.compile traces it" in reported[0]
 
 
+def test_under_batch_invariance_the_gate_takes_every_row_count_and_any_trace(load_plugin, monkeypatch):
+    load_plugin(MOEGEN_PLUGIN="1")
+    monkeypatch.setattr("vllm.envs.VLLM_BATCH_INVARIANT", True, raising=False)
+    gate, hidden = layer(0).gate, HIDDEN.repeat(70, 1)
+    calls = []
+    plain = moegen.Gate.__call__
+    with torch.no_grad():
+        gate(HIDDEN)
+        torch._dynamo.reset()
+        graphs = []
+        torch.compile(gate, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)(hidden)
+        monkeypatch.setattr(moegen.Gate, "__call__", lambda self, *args: calls.append(self.spec) or plain(self, *args))
+        torch.testing.assert_close(gate(hidden)[0], hidden.float() @ gate.weight.T)
+    assert [spec["batch_invariant"] for spec in calls] == [True]
+    assert "moegen.run" in graphs[0].code
+
+
 def test_a_worker_class_that_is_imported_later_reports_once(load_plugin, reported):
     load_plugin(MOEGEN_PLUGIN="1")
 

@@ -55,13 +55,29 @@ TEST(GateSamples, GiveLogitsOfTheUsualSpread) {
   EXPECT_NEAR(std::sqrt(squares / logits.size()), 1.5, 0.15);
 }
 
+// Folding only moves roundings of bf16, each of which is under 2^-8.
+TEST(ReferenceOfAWholeRouter, AFoldedNormGivesNearlyThePlainNormsLogits) {
+  RouterSpec spec = {.experts = 8, .top_k = 2, .hidden_size = 256, .norm = NormStyle::Vllm, .add_residual = true};
+  const Tensors inputs = sample_inputs(spec, 4, Sample::Ordinary, 0);
+  const Tensor plain = Spec(spec)->reference(inputs).at("gate_logits");
+  spec.fold_norm = true;
+  const Tensor folded = Spec(spec)->reference(inputs).at("gate_logits");
+  EXPECT_NE(folded, plain);
+  for (std::int64_t i = 0; i < plain.size(); ++i)
+    EXPECT_NEAR(folded.number(i), plain.number(i), 0.03);
+}
+
 TEST(ReferenceOfAWholeRouter, FindsAFaultInEachPart) {
-  const RouterSpec spec = {.experts = 8, .top_k = 2, .hidden_size = 16, .sort = Sort::Ragged};
-  for (const std::int64_t rows : {kMostGateRows + 0, kMostGateRows + 1}) {
+  const RouterSpec spec = {.experts = 8,
+                           .top_k = 2,
+                           .hidden_size = 16,
+                           .sort = Sort::Ragged,
+                           .norm = NormStyle::Vllm,
+                           .add_residual = true,
+                           .fold_norm = true};
+  for (const std::int64_t rows : {kFewGateRows + 0, kFewGateRows + 1}) {
     const Tensors inputs = sample_inputs(spec, rows, Sample::Ordinary, 0);
     const Tensors right = Spec(spec)->reference(inputs);
-    EXPECT_EQ(inputs.contains("logits"), rows > kMostGateRows);
-    EXPECT_EQ(right.contains("gate_logits"), rows <= kMostGateRows);
     EXPECT_TRUE(routes_right(spec, inputs, right));
     for (const auto &[name, tensor] : right) {
       Tensors wrong = right;

@@ -64,9 +64,16 @@ class KindsTest(ToolCase):
             (f"{SORT} --input ids", "'block_size' is missing"),
             (f"{SORT} --input zero", "block_size must be from 1"),
             (f"{SORT} --ids-dtype i64 --input zero", "see ids_dtype"),
-            (f"{WHOLE} --input logits", "it reads hidden up to 64 rows"),
+            (f"{WHOLE} --input ids", "'hidden' is missing"),
+            (f"{WHOLE} --norm vllm --input logits", "'hidden' is missing"),
         ]:
             self.assertIn(message, self.moe_gen(f"run {arguments} --output out --device cpu", BAD_INPUT).stderr)
+
+    def test_run_skips_the_gate_for_a_file_of_logits(self):
+        self.write_logits("in", [[0, 1, 2, 3, 4, 5, 7, 6]])
+        for name, flags in [("plain", "--experts 8 --top-k 2 --sort ragged"), ("gated", WHOLE)]:
+            self.moe_gen(f"run {flags} --input in --output {name} --device cpu")
+        self.assertEqual((self.folder / "gated").read_bytes(), (self.folder / "plain").read_bytes())
 
     def test_verify_each_kind(self):
         for spec in [GATE, SORT, ACTIVATION, WHOLE]:

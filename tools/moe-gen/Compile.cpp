@@ -3,6 +3,7 @@
 #include "Compiler/Compiler.h"
 #include "Cuda/NvrtcLibrary.h"
 #include "Distributions/SamplingState.h"
+#include "Kernel/Scheduling.h"
 #include "Options.h"
 #include "Runtime/Choice.h"
 #include "SpecOptions.h"
@@ -61,6 +62,9 @@ private:
     if (!manifest_ || spec_.is_given())
       for (const LayerSpec &one : spec_.specs())
         entries.push_back({one.spec});
+    for (const auto &[spec, named] : std::vector(entries))
+      if (const std::optional<Shortcut> shortcut = spec->shortcut())
+        entries.push_back({shortcut->spec, named ? std::optional(parts_for(shortcut->spec, *named)) : std::nullopt});
     return entries;
   }
 

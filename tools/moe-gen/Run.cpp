@@ -3,6 +3,7 @@
 #include "Check/ArgumentTensors.h"
 #include "Command.h"
 #include "Distributions/SamplingState.h"
+#include "Kernel/Scheduling.h"
 #include "LoadReport.h"
 #include "Options.h"
 #include "SpecOptions.h"
@@ -75,7 +76,7 @@ private:
     Tensors inputs = input_ ? read_inputs(spec, *input_) : made_up_inputs(*spec.as<RouterSpec>());
     if (distribution_)
       add_distribution(*spec.as<RouterSpec>(), *distribution_, routed_layers, inputs);
-    blaming(input_.value_or("--rows"), [&] { check_inputs(spec, inputs); });
+    blaming(input_.value_or("--rows"), [&] { check_inputs(spec_that_reads(spec, inputs), inputs); });
     if (const auto *router = spec.as<RouterSpec>())
       warn_of_bad_distribution(*router, inputs);
     return inputs;
@@ -91,7 +92,9 @@ private:
 
   static Tensors read_inputs(const Spec &spec, const std::string &path) {
     ReservedOutputs::check_input(path);
-    const std::vector<Argument> arguments = spec->signature().listed();
+    std::vector<Argument> arguments = spec->signature().listed();
+    if (const std::optional<Shortcut> shortcut = spec->shortcut())
+      arguments.push_back(shortcut->spec->signature().lead());
     std::vector<std::string> unused;
     Tensors inputs = read_safetensors(path, [&](const std::string &name) {
       const auto argument = std::ranges::find(arguments, name, &Argument::name);
@@ -141,10 +144,12 @@ private:
     }
   }
 
-  [[nodiscard]] Tensors route(const Spec &spec, const Tensors &inputs) const {
+  [[nodiscard]] Tensors route(const Spec &whole, const Tensors &inputs) const {
+    const Spec spec = spec_that_reads(whole, inputs);
     const std::int64_t rows = rows_of(spec->signature(), inputs);
     const Schedule schedule =
-        schedule_for(spec, device_ == "gpu" ? target_gpu() : target_gpu("sm_90"), schedule_, rows);
+        parts_for(spec, schedule_for(schedule_ ? whole : spec, device_ == "gpu" ? target_gpu() : target_gpu("sm_90"),
+                                     schedule_, schedule_ ? 1 : rows));
     if (device_ == "cpu")
       return spec->reference(inputs);
     const std::unique_ptr<Device> device = open_device(device_);

@@ -35,10 +35,9 @@ public:
 
   void run() const {
     const Spec spec = spec_.spec();
-    // Before the time goes on compiling. An argument that only fewer rows use is checked at those.
+    // Before the time goes on compiling.
     const Signature signature = spec->signature();
-    for (const Argument &argument : signature.listed())
-      check_sample_size(spec, std::min(rows_, signature.most_rows_with(argument.name)));
+    check_sample_size(spec, std::min(rows_, signature.most_rows()));
     const std::vector<Schedule> schedules = chosen(spec);
     const std::string device = device_ ? *device_ : usable_device();
     if (device == "emulator" && std::ranges::any_of(signature.arguments(), &Argument::is_cold))

@@ -22,11 +22,11 @@ std::vector<std::string> flags_of(const Spec &spec) {
   return flags;
 }
 
-std::string parameter_text(const Launch &launch, const Signature &signature, const std::string &name) {
+std::string parameter_text(const Signature &signature, const std::string &name) {
   const Argument &argument = signature.at(name);
   if (argument.role == Role::Workspace)
-    return cat(signature.workspace_bytes(most_rows(launch)),
-               " bytes, aligned to 16, that pass from one kernel to the next");
+    return cat(signature.workspace_extent().text(),
+               " bytes, aligned to 16, that pass from one block or kernel to the next");
   if (argument.role == Role::Number && argument.has_range())
     return cat("i64, from ", argument.least.text(), " to ", argument.most.text());
   return argument.describe_with_role() + (argument.role == Role::Indices ? ", as {data, element_bytes}" : "");
@@ -54,7 +54,7 @@ std::string banner(const Launch &launch, const Kernel &kernel, const std::string
   const Signature signature = launch.spec->signature();
   for (const std::string &name : kernel.parameters)
     text += cat("//   ", name, std::string(std::max<std::ptrdiff_t>(18 - std::ssize(name), 1), ' '),
-                parameter_text(launch, signature, name), '\n');
+                parameter_text(signature, name), '\n');
   if (kernel.shared_bytes > 0)
     text += cat("// Give each block ", kernel.shared_bytes, " bytes of dynamic shared memory.\n");
   if (kernel.cluster_blocks > 1)

@@ -94,17 +94,6 @@ void lower(TileLogitsOp op, KernelWriter &out) {
   out.define(op.getRowStride(), {"route/tile_rows.cuh", "stride_of", {}, {op.getTile()}});
 }
 
-void lower(AddPartsOp op, KernelWriter &out) {
-  out.comment("Add the gate's parts into the logits.");
-  out.lower(
-      op,
-      {"route/gate_logits.cuh", "add_parts", {kRowLayout, number("Parts", op.getCount())}, {out.row(), op.getParts()}});
-}
-
-void lower(RoundLogitsOp op, KernelWriter &out) {
-  out.lower(op, {"route/gate_logits.cuh", "round_logits", {out.use_element(op.getElement())}, {op.getInput()}});
-}
-
 //===-- Scores and selection ----------------------------------------------===//
 
 void lower(TransformOp op, KernelWriter &out) {

@@ -4,27 +4,6 @@
 
 include "MoeStage.td"
 
-def Moe_AddPartsOp : Moe_RowStage<"add_parts", ["z"]> {
-  let summary = "This row of the logits, from the gate's `count` parts";
-  let arguments = (ins Read<Moe_KnownBuffer<F32>>:$parts, ConfinedAttr<I32Attr, [IntPositive]>:$count);
-  let results = (outs Moe_PerExpert:$values);
-  let assemblyFormat = "$parts `count` $count attr-dict `:` qualified(type($values))";
-}
-
-def Moe_RoundLogitsOp : Moe_RowStage<"round_logits", ["rounded"], [Pure, AllTypesMatch<["input", "output"]>]> {
-  let summary = "Rounds each logit to a 16-bit type";
-  let arguments = (ins Moe_PerExpert:$input, TypeAttrOf<AnyTypeOf<[BF16, F16]>>:$element);
-  let results = (outs Moe_PerExpert:$output);
-  let assemblyFormat = "$input `to` $element attr-dict `:` qualified(type($output))";
-}
-
-def Moe_StoreRowOp : Moe_RowStage<"store_row", []>,
-    Calls<"route/gate_logits.cuh", "store_row", "Write the logits, if they are wanted.", takesRow=1> {
-  let summary = "Writes this row's logits, unless the pointer is null";
-  let arguments = (ins Moe_PerExpert:$values, Written<Moe_FloatBuffer>:$output);
-  let assemblyFormat = "$values `to` $output attr-dict `:` qualified(type($values)) `to` qualified(type($output))";
-}
-
 def Moe_EachRowOp : Moe_RowStage<"each_row", [], [MemoryEffects<[MemWrite]>]> {
   let summary = "All the stages that follow are run for each row of a C++ range";
   let arguments = (ins Moe_Opaque:$rows);

@@ -33,11 +33,10 @@ LogicalResult drop_idle_groups(TopKOp top_k, PatternRewriter &rewriter) {
   return success();
 }
 
-// top_k(load_logits(16-bit) or round_logits) => top_k narrow
+// top_k(load_logits(16-bit)) => top_k narrow
 LogicalResult mark_narrow_keys(TopKOp top_k, PatternRewriter &rewriter) {
   auto load = top_k.getKeys().getDefiningOp<LoadLogitsOp>();
-  const bool is_narrow = load ? !load.getLogits().getType().getElement().isF32()
-                              : top_k.getKeys().getDefiningOp<RoundLogitsOp>() != nullptr;
+  const bool is_narrow = load && !load.getLogits().getType().getElement().isF32();
   if (top_k.getNarrow() || !is_narrow)
     return failure();
   rewriter.modifyOpInPlace(top_k, [&] { top_k.setNarrow(true); });

@@ -4,7 +4,8 @@
 #include <iomanip>
 
 #include "Check/Allowance.h"
-#include "Kinds/Gate/Spec.h"
+#include "Kinds/Gate/Order.h"
+#include "Support/Parallel.h"
 #include "Support/Text.h"
 
 namespace moegen {
@@ -18,9 +19,9 @@ std::vector<float> row_of(const Tensor &matrix, std::int64_t row) {
   return values;
 }
 
-Allowance dot(const std::vector<float> &hidden, const std::vector<float> &weights) {
-  double sum = 0;
-  double magnitude = 0;
+Allowance dot(const std::vector<float> &hidden, const std::vector<float> &weights, double bias) {
+  double sum = bias;
+  double magnitude = std::abs(bias);
   for (std::size_t h = 0; h < hidden.size(); ++h) {
     const double product = static_cast<double>(hidden[h]) * weights[h];
     sum += product;
@@ -32,6 +33,16 @@ Allowance dot(const std::vector<float> &hidden, const std::vector<float> &weight
   return {.value = sum, .lowest = sum - error, .highest = sum + error, .scale = magnitude};
 }
 
+// The factor is a norm's, and has its error.
+Allowance times(const Allowance &logit, double factor) {
+  constexpr double kFactorError = 4e-6;
+  const double value = logit.value * factor;
+  if (!std::isfinite(value))
+    return {value};
+  const double error = (logit.highest - logit.value) * factor + kFactorError * std::abs(value);
+  return {.value = value, .lowest = value - error, .highest = value + error, .scale = logit.scale * factor};
+}
+
 // [rows, experts], packed.
 std::vector<Allowance> logits_of(const GateSpec &spec, const Tensors &inputs, const std::vector<std::int64_t> &rows) {
   std::vector<std::vector<float>> hidden;
@@ -39,11 +50,18 @@ std::vector<Allowance> logits_of(const GateSpec &spec, const Tensors &inputs, co
   for (const std::int64_t row : rows)
     hidden.push_back(row_of(inputs.at("hidden"), row));
   std::vector<Allowance> logits(rows.size() * spec.experts);
-  for (int e = 0; e < spec.experts && !rows.empty(); ++e) {
+  parallel_for(rows.empty() ? 0 : spec.experts, [&](std::size_t expert) {
+    const auto e = static_cast<std::int64_t>(expert);
     const std::vector<float> weights = row_of(inputs.at("gate_weights"), e);
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      logits[i * spec.experts + e] = dot(hidden[i], weights);
-  }
+    const double bias = spec.gate_bias ? inputs.at("gate_bias").number(e) : 0;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      Allowance &logit = logits[i * spec.experts + e] = dot(hidden[i], weights, bias);
+      if (const auto factors = inputs.find(kRowFactors); factors != inputs.end())
+        logit = times(logit, factors->second.number(rows[i]));
+      // An infinity meets the other operand's lesser terms too, which may be 0.
+      logit.nan_too = std::isinf(logit.value) && splits_operands(spec);
+    }
+  });
   return logits;
 }
 

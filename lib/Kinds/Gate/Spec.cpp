@@ -1,7 +1,8 @@
 #include "Kinds/Gate/Spec.h"
 
 #include "Kernel/Fields.h"
-#include "Kinds/Gate/Schedule.h"
+#include "Kinds/Gate/Order.h"
+#include "Kinds/Rows/Definition.h"
 
 namespace moegen {
 
@@ -11,7 +12,8 @@ const Kind &gate_kind() {
       .fields = {required(field<&GateSpec::experts>("experts")), required(field<&GateSpec::hidden_size>("hidden_size")),
                  field<&GateSpec::hidden_dtype>("hidden_dtype"), field<&GateSpec::gate_dtype>("gate_dtype"),
                  field<&GateSpec::logits_dtype>("logits_dtype"), field<&GateSpec::pdl>("pdl"),
-                 field<&GateSpec::constant_tables>("constant_tables")},
+                 field<&GateSpec::constant_tables>("constant_tables"), field<&GateSpec::gate_bias>("gate_bias"),
+                 field<&GateSpec::batch_invariant>("batch_invariant")},
       .blank = GateSpec(),
       .dtype_field = "logits_dtype"};
   return kind;
@@ -27,9 +29,9 @@ void GateDefinition::validate() const {
   check_range("hidden_size", gate.hidden_size, 8, 1 << 20);
   if (gate.hidden_size % 8 != 0)
     refuse("hidden_size must be a multiple of 8, not ", gate.hidden_size);
-  if (gate.hidden_dtype != DType::BF16 && gate.hidden_dtype != DType::F16)
-    refuse("hidden_dtype must be bf16 or f16, not ", name_of(gate.hidden_dtype));
-  if (gate_dtype(gate) != gate.hidden_dtype && gate_dtype(gate) != DType::F32)
+  check_float("hidden_dtype", gate.hidden_dtype);
+  check_float("gate_dtype", gate_dtype(gate));
+  if (gate_dtype(gate) != gate.hidden_dtype && gate_dtype(gate) != DType::F32 && gate.hidden_dtype != DType::F32)
     refuse("gate_dtype must be f32 or the hidden_dtype, ", name_of(gate.hidden_dtype), ", not ",
            name_of(gate_dtype(gate)));
   check_float("logits_dtype", gate.logits_dtype);
@@ -49,37 +51,22 @@ Spec GateDefinition::resolved() const {
 }
 
 void add_gate_arguments(Signature &signature, const GateSpec &spec, bool alone) {
-  const Extent rows = Extent::rows();
-  const RowSpan span = {.most = alone ? kMostRows : kMostGateRows};
-  signature.add({.name = "hidden",
-                 .role = Role::Input,
-                 .dtype = spec.hidden_dtype,
-                 .shape = {rows, spec.hidden_size},
-                 .stride = Extent::size("hidden_stride"),
-                 .leads = true,
-                 .rows = span,
-                 .hint = "see hidden_dtype and hidden_size"});
+  signature.add(hidden_argument(spec.hidden_dtype, spec.hidden_size));
   signature.add({.name = "gate_weights",
                  .role = Role::Input,
                  .dtype = gate_dtype(spec),
                  .shape = {spec.experts, spec.hidden_size},
-                 .is_cold = true,
-                 .rows = span});
+                 .is_cold = true});
+  signature.add_if(spec.gate_bias, {"gate_bias", Role::Input, DType::F32, {spec.experts}});
   signature.add({.name = "gate_logits",
                  .role = Role::Output,
                  .dtype = spec.logits_dtype,
-                 .shape = {rows, spec.experts},
-                 .is_optional = !alone,
-                 .rows = span});
-}
-
-Extent gate_workspace_bytes(const GateSpec &spec) {
-  return min(Extent::rows(), kMostGateRows) *
-         (std::int64_t{4} * std::min(gate_slices(spec), kMostGateParts) * spec.experts);
+                 .shape = {Extent::rows(), spec.experts},
+                 .is_optional = !alone});
 }
 
 Signature GateDefinition::signature() const {
-  Signature signature(kMostGateRows, "the gate takes up to 64 rows; use a GEMM for more");
+  Signature signature(kMostTokens);
   add_gate_arguments(signature, spec(), /*alone=*/true);
   signature.finish(gate_workspace_bytes(spec()));
   return signature;
@@ -87,7 +74,8 @@ Signature GateDefinition::signature() const {
 
 Step gate_step(const GateSpec &spec) {
   return {"gate", cat(spec.hidden_size, ' ', name_of(spec.hidden_dtype), " states times ", name_of(gate_dtype(spec)),
-                      " weights, for up to ", kMostGateRows, " rows")};
+                      " weights", spec.gate_bias ? ", plus a bias" : "",
+                      spec.batch_invariant ? ", in one order at any row count" : "")};
 }
 
 std::vector<Step> GateDefinition::explain() const { return {gate_step(spec())}; }

@@ -41,10 +41,10 @@ Value NormBuilder::normalize(Value hidden) {
                            {place_, values, moe::updates(mail_)}, {.result = "squares"})
             : kernel_.call({"stream/norm.cuh", "sum_squares", "Sum the row's squares."}, {place_, values},
                            {.result = "squares"});
-  const Value inverse = kernel_.call({"stream/norm.cuh", "inverse_rms"}, {squares, kernel_.argument("norm_epsilon")},
-                                     {.result = "inverse"});
+  inverse_ = kernel_.call({"stream/norm.cuh", "inverse_rms"}, {squares, kernel_.argument("norm_epsilon")},
+                          {.result = "inverse"});
   const Value normed = kernel_.call(
-      {"stream/norm.cuh", "normalize", "Normalise, and multiply by the weights."}, {values, inverse, weights_},
+      {"stream/norm.cuh", "normalize", "Normalise, and multiply by the weights."}, {values, inverse_, weights_},
       {.result = "results",
        .constants = {{"RoundsFirst", rounds_before_weight(spec_)}, {"Offset", spec_.norm_offset}}});
   store_share(kernel_, place_, normed, "normed");

@@ -18,11 +18,13 @@ public:
   mlir::Value add_residual(mlir::Value hidden);
   // Stores all of the norm's outputs, and gives the normed row.
   mlir::Value normalize(mlir::Value hidden);
+  // Then, one over the row's root mean square.
+  [[nodiscard]] mlir::Value inverse() const { return inverse_; }
 
 private:
   moe::KernelBuilder &kernel_;
   NormSpec spec_;
-  mlir::Value place_, mail_, weights_, residual_, sums_;
+  mlir::Value place_, mail_, weights_, residual_, sums_, inverse_;
   std::optional<Quantizer> quantizer_;
 };
 

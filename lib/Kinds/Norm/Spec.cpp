@@ -19,10 +19,8 @@ const Kind &norm_kind() {
       .name = "norm",
       .fields = with_quantization<NormSpec>(
           {required(field<&NormSpec::hidden_size>("hidden_size")), field<&NormSpec::hidden_dtype>("hidden_dtype"),
-           field<&NormSpec::norm>("norm", "An RMSNorm with the roundings of vllm, sglang or transformers"),
-           field<&NormSpec::norm_epsilon>("norm_epsilon", "What it adds to the mean square (default: 1e-6)"),
-           field<&NormSpec::add_residual>("add_residual", "Add the residual, ahead of any norm"),
-           field<&NormSpec::norm_offset>("norm_offset", "Multiply by 1 plus the norm's weight, as Gemma does"),
+           field<&NormSpec::norm>("norm"), field<&NormSpec::norm_epsilon>("norm_epsilon"),
+           field<&NormSpec::add_residual>("add_residual"), field<&NormSpec::norm_offset>("norm_offset"),
            field<&NormSpec::pdl>("pdl"), field<&NormSpec::constant_tables>("constant_tables")}),
       .blank = NormSpec(),
       .dtype_field = "hidden_dtype"};

@@ -68,14 +68,13 @@ void add_remapping(Signature &signature, const RouterSpec &spec) {
 
 } // namespace
 
-void add_logits_argument(Signature &signature, const RouterSpec &spec, RowSpan rows) {
+void add_logits_argument(Signature &signature, const RouterSpec &spec) {
   signature.add({.name = "logits",
                  .role = Role::Input,
                  .dtype = spec.logits_dtype,
                  .shape = {Extent::rows(), spec.experts},
                  .stride = Extent::size("row_stride"),
                  .leads = true,
-                 .rows = rows,
                  .hint = "see logits_dtype and experts"});
 }
 

@@ -2,7 +2,8 @@
 #include <utility>
 
 #include "Compiler/IR/ScalarFunctions.h"
-#include "Kinds/Gate/Schedule.h"
+#include "Kinds/Gate/Build.h"
+#include "Kinds/Norm/Build.h"
 #include "Kinds/Router/Chain.h"
 #include "Kinds/Router/Schedule.h"
 #include "Kinds/Sort/Build.h"
@@ -42,13 +43,20 @@ public:
     kernel_.write_for_one_row(spec_.experts);
     if (const auto schedule = launch_.schedule.get<RouteSchedule>()) // a lifted router has none
       kernel_.spread_rows(spread_of(*schedule, spec_.experts));
-    if (const std::optional<SortSpec> sort = sort_of(spec_))
-      sort_.emplace(kernel_, *sort, launch_);
-    else if (!gate_of(spec_))
-      kernel_.keep_every_argument();
-    kernel_.wait();
+    if (const std::optional<SortSpec> sort = sort_of(spec_)) {
+      Launch of_sort = launch_;
+      of_sort.threads = posts_slots() ? launch_.threads : launch_.schedule.get<RouteSchedule>().value().threads();
+      sort_.emplace(kernel_, *sort, of_sort);
+    }
+    if (const std::optional<GateSpec> gate = gate_of(spec_)) {
+      run_gate(*gate);
+    } else {
+      if (!sort_)
+        kernel_.keep_every_argument();
+      kernel_.wait();
+    }
     const Loaded loaded = load();
-    if (sort_)
+    if (sort_ && !tile_)
       sort_->fill();
     const Value z =
         add<TransformOp>(loaded.logit_bias ? add<AddBiasOp>(loaded.logits, loaded.logit_bias) : loaded.logits,
@@ -76,6 +84,55 @@ private:
 
   Type id_columns(int count) { return builder_.getType<ColumnsType>(count, builder_.getI32Type()); }
 
+  [[nodiscard]] bool posts_slots() const {
+    const auto sort = launch_.schedule.get<SortSchedule>();
+    return sort && !sort->fused;
+  }
+
+  // All that comes before a gated router's rows.
+  void run_gate(const GateSpec &spec) {
+    const GateSchedule schedule = launch_.schedule.get<GateSchedule>().value();
+    const bool folds = spec_.fold_norm && !schedule.is_tiled();
+    GateBuilder gate(kernel_, spec, launch_,
+                     folds ? std::optional(GateBuilder::Fold{spec_.norm_offset}) : std::nullopt);
+    mail_ = gate.mail();
+    Value norm_layout;
+    Value place;
+    if (folds) {
+      const Value row = kernel_.call({"gate/mail.cuh", "routed_row"}, {mail_}, {.result = "own_row", .early = true});
+      const RowSchedule whole_row = {.threads = launch_.threads,
+                                     .unroll = ceil_div(spec.hidden_size, 8 * launch_.threads)};
+      norm_layout = lay_out_row(kernel_, NormDefinition(norm_of(spec_).value()).work(), whole_row, launch_.threads);
+      place = kernel_.call({"stream/row_layout.cuh", "place_in_row"}, {row}, {.result = "place", .early = true});
+    }
+    kernel_.wait();
+    gate.post_parts();
+    if (posts_slots())
+      sort_.value().sort_mail(mail_);
+    // A tile's product has no registers to spare for the tables. Otherwise they load while the parts are on their way.
+    loads_tables_early_ = !schedule.is_tiled() || !schedule.fused;
+    for (const char *name : {"bias", "bias_vl", "logit_bias"})
+      if (loads_tables_early_)
+        parameters(name);
+    if (sort_ && !posts_slots())
+      sort_->fill();
+    const Value factor = folds ? normalize(norm_layout, place) : Value();
+    tile_ = gate.logits(folds ? 1 : launch_.schedule.get<RouteSchedule>().value().rows_per_block, factor);
+    kernel_.for_each_row(kernel_.call({"route/tile_rows.cuh", "rows_of", "Route each of those rows."}, {tile_},
+                                      {.result = "own_rows", .constants = {{"L", std::string("Layout")}}}),
+                         launch_.threads);
+  }
+
+  // Writes the norm's outputs for the block's row, and gives the factor of its logits.
+  Value normalize(Value layout, Value place) {
+    kernel_.use_layout(layout);
+    NormBuilder norm(kernel_, norm_of(spec_).value(), place, /*parts=*/1);
+    const Value hidden = load_share(kernel_, place, "hidden", "own_states");
+    norm.load();
+    norm.normalize(hidden);
+    return norm.inverse();
+  }
+
   // Every load comes before any arithmetic, so that they are all in flight together.
   Loaded load() {
     Loaded loaded;
@@ -102,14 +159,11 @@ private:
   }
 
   Value logits() {
-    const std::optional<GateSpec> gate = gate_of(spec_);
-    if (!gate)
+    if (!tile_)
       return add<LoadLogitsOp>(per_expert_, argument("logits"), argument("row_stride"));
-    Value sums = add<AddPartsOp>(per_expert_, kernel_.workspace(DType::F32),
-                                 launch_.schedule.get<GateSchedule>().value().parts(*gate));
-    if (spec_.logits_dtype != DType::F32)
-      sums = add<RoundLogitsOp>(sums, kernel_.element_type(spec_.logits_dtype));
-    return sums;
+    auto held = add<TileLogitsOp>(builder_.getType<BufferType>(kernel_.element_type(spec_.logits_dtype)),
+                                  builder_.getI64Type(), tile_);
+    return add<LoadLogitsOp>(per_expert_, held.getLogits(), held.getRowStride());
   }
 
   Value padding(Value image) {
@@ -126,7 +180,10 @@ private:
 
   // A table of the model's, if the spec has it.
   Value parameters(llvm::StringRef name) {
-    return argument(name) ? add<LoadTableOp>(per_expert_, argument(name), spec_.constant_tables) : Value();
+    Value &table = tables_[name];
+    if (!table && argument(name))
+      table = add<LoadTableOp>(per_expert_, argument(name), spec_.constant_tables && loads_tables_early_);
+    return table;
   }
 
   Value selection_bias(Value image) {
@@ -200,8 +257,6 @@ private:
 
   // The outputs that go by logical id.
   void store_extras(const Loaded &loaded, Value ids, Value weights) {
-    if (argument("gate_logits"))
-      add<StoreRowOp>(loaded.logits, argument("gate_logits"));
     if (spec_.logical_ids)
       add<StoreOp>(pad(loaded, ids, spec_.padding_id), argument("logical_ids"));
     if (!spec_.dense_weights && !spec_.dense_logits)
@@ -223,6 +278,8 @@ private:
     }
     weights = pad(loaded, weights, 0);
     ids = pad(loaded, ids, spec_.padding_id);
+    if (posts_slots())
+      add<PostSlotsOp>(ids, weights, mail_);
     if (spec_.packed) {
       add<StoreOp>(add<PackOp>(ids, weights), argument("packed"));
     } else {
@@ -231,7 +288,7 @@ private:
     }
     if (spec_.count_load)
       add<CountLoadOp>(pad(loaded, routed_ids, -1), argument("load"), argument("load_size"), loaded.recording);
-    if (sort_)
+    if (sort_ && !posts_slots())
       sort_->sort_columns(ids, weights);
   }
 
@@ -242,6 +299,9 @@ private:
   mlir::ImplicitLocOpBuilder &builder_;
   Type per_expert_;
   std::optional<SortBuilder> sort_;
+  Value tile_, mail_; // of a gate
+  llvm::StringMap<Value> tables_;
+  bool loads_tables_early_ = true;
 };
 
 } // namespace
@@ -249,5 +309,8 @@ private:
 } // namespace moegen::moe
 
 void moegen::RouterDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
-  moe::RouterBuilder(kernel, launch).build();
+  if (launch.task == kProjectPartsTask)
+    moe::GateBuilder(kernel, gate_of(spec()).value(), launch).build();
+  else
+    moe::RouterBuilder(kernel, launch).build();
 }

@@ -1,6 +1,8 @@
 #include "Kinds/Router/Chain.h"
 
 #include "Check/ArgumentTensors.h"
+#include "Kinds/Gate/Order.h"
+#include "Support/Text.h"
 
 namespace moegen {
 namespace {
@@ -23,7 +25,33 @@ Tensors inputs_of_sort(const Tensors &inputs, const Tensors &outputs) {
   return sort;
 }
 
+// What the gate multiplies when the norm is folded in, and the factor of each row's logits.
+Tensors folded_operands(const NormSpec &spec, const Tensors &inputs) {
+  Tensor operand = inputs.at("hidden");
+  Tensor factors = Tensor::zeros(DType::F32, {operand.shape[0]});
+  for (std::int64_t row = 0; row < operand.shape[0]; ++row) {
+    double squares = 0;
+    for (std::int64_t h = 0, i = row * spec.hidden_size; h < spec.hidden_size; ++h, ++i) {
+      const double sum = operand.number(i) + (spec.add_residual ? inputs.at("residual").number(i) : 0);
+      operand.set(i, sum);
+      const double rounded = operand.number(i);
+      const double weight = inputs.at("norm_weights").number(h);
+      squares += std::pow(spec.norm == NormStyle::Transformers ? rounded : sum, 2);
+      operand.set(i, rounded * weight + (spec.norm_offset ? rounded : 0));
+    }
+    factors.set(row, 1 / std::sqrt(squares / spec.hidden_size + static_cast<float>(spec.norm_epsilon)));
+  }
+  return {{"hidden", operand}, {kRowFactors, factors}};
+}
+
 } // namespace
+
+std::optional<NormSpec> norm_of(const RouterSpec &spec) {
+  if (spec.norm == NormStyle::None)
+    return std::nullopt;
+  return NormSpec{spec.hidden_size,  spec.hidden_dtype, spec.norm, spec.norm_epsilon,
+                  spec.add_residual, spec.norm_offset,  spec.pdl,  spec.constant_tables};
+}
 
 int sort_experts(const RouterSpec &spec) {
   return spec.sort_experts.value_or(
@@ -33,8 +61,8 @@ int sort_experts(const RouterSpec &spec) {
 std::optional<GateSpec> gate_of(const RouterSpec &spec) {
   if (spec.hidden_size == 0)
     return std::nullopt;
-  return GateSpec{spec.experts,      spec.hidden_size, spec.hidden_dtype,   spec.gate_dtype,
-                  spec.logits_dtype, spec.pdl,         spec.constant_tables};
+  return GateSpec{spec.experts, spec.hidden_size,     spec.hidden_dtype, spec.gate_dtype,     spec.logits_dtype,
+                  spec.pdl,     spec.constant_tables, spec.gate_bias,    spec.batch_invariant};
 }
 
 std::optional<SortSpec> sort_of(const RouterSpec &spec) {
@@ -45,7 +73,16 @@ std::optional<SortSpec> sort_of(const RouterSpec &spec) {
                   spec.sort_block_tables, spec.sort_local_experts, spec.sort_ranks};
 }
 
+RouterSpec without_norm(RouterSpec spec) {
+  spec.norm = NormStyle::None;
+  spec.norm_epsilon = RouterSpec().norm_epsilon;
+  spec.add_residual = spec.norm_offset = spec.fold_norm = false;
+  return spec;
+}
+
 RouterSpec without_gate(RouterSpec spec) {
+  spec = without_norm(spec);
+  spec.gate_bias = spec.batch_invariant = false;
   spec.hidden_size = 0;
   spec.hidden_dtype = DType::BF16;
   spec.gate_dtype.reset();
@@ -63,7 +100,7 @@ RouterSpec without_sort(RouterSpec spec) {
 }
 
 Signature ChainDefinition::signature() const {
-  Signature signature(sort_ ? most_sorted_rows(*sort_) : kMostRows);
+  Signature signature(std::min(sort_ ? most_sorted_rows(*sort_) : kMostRows, gate_ ? kMostTokens : kMostRows));
   if (gate_)
     add_gate_arguments(signature, *gate_, /*alone=*/false);
   else
@@ -71,17 +108,25 @@ Signature ChainDefinition::signature() const {
   add_routing_arguments(signature, spec());
   if (sort_)
     add_sort_arguments(signature, *sort_);
-  if (gate_)
-    add_logits_argument(signature, spec(), {.fewest = kMostGateRows + 1});
+  if (norm_)
+    add_norm_arguments(signature, *norm_);
   // The sort starts once the router has finished with the gate's parts, so they share the space.
   signature.finish(max(gate_ ? gate_workspace_bytes(*gate_) : 0, sort_ ? sort_workspace_bytes(*sort_) : 0));
   return signature;
 }
 
+// A norm's outputs cannot come from logits.
+std::optional<Shortcut> ChainDefinition::shortcut() const {
+  return gate_ && !norm_ ? std::optional(Shortcut{without_gate(spec()), kFewGateRows}) : std::nullopt;
+}
+
 std::vector<Step> ChainDefinition::explain() const {
-  std::vector<Step> steps = RouterDefinition::explain();
+  std::vector<Step> steps = norm_ ? norm_steps(*norm_) : std::vector<Step>();
+  if (spec().fold_norm)
+    steps.back().text += cat("; folded into the gate up to ", kFewGateRows, " rows");
   if (gate_)
-    steps.insert(steps.begin(), gate_step(*gate_))->text += "; more rows read logits";
+    steps.push_back(gate_step(*gate_));
+  std::ranges::move(RouterDefinition::explain(), std::back_inserter(steps));
   if (sort_)
     steps.push_back(Spec(*sort_)->explain().front());
   return steps;
@@ -89,19 +134,31 @@ std::vector<Step> ChainDefinition::explain() const {
 
 Tensors ChainDefinition::sample(std::int64_t rows, Sample sample, std::uint64_t seed) const {
   Tensors inputs = routing()->sample(rows, sample, seed);
-  if (runs_gate(rows)) {
+  if (gate_) {
     inputs.erase("logits");
     inputs.merge(Spec(gate_.value())->sample(rows, sample, seed + 2));
   }
+  if (Dice dice(seed + 3); norm_)
+    add_norm_samples(inputs, *norm_, rows, sample, dice);
   if (sort_)
     inputs.merge(sample_sort_settings(*sort_, rows, sample == Sample::Hard, seed + 1));
   return inputs;
 }
 
+// Of a gate that follows a norm.
+Tensors ChainDefinition::inputs_of_gate(const Tensors &inputs, const Tensors &outputs) const {
+  Tensors of_gate = folds(inputs.at("hidden").shape[0]) ? folded_operands(norm_.value(), inputs)
+                                                        : Tensors{{"hidden", outputs.at("normed")}};
+  for (const char *name : {"gate_weights", "gate_bias"})
+    if (const auto found = inputs.find(name); found != inputs.end())
+      of_gate.insert(*found);
+  return of_gate;
+}
+
 Tensors ChainDefinition::reference(const Tensors &inputs) const {
-  Tensors outputs;
-  if (runs_gate(rows_of(signature(), inputs))) {
-    outputs = Spec(gate_.value())->reference(inputs);
+  Tensors outputs = norm_ ? Spec(*norm_)->reference(inputs) : Tensors();
+  if (gate_) {
+    outputs.merge(norm_ ? Spec(*gate_)->reference(inputs_of_gate(inputs, outputs)) : Spec(*gate_)->reference(inputs));
     outputs.merge(routing()->reference(inputs_after_gate(inputs, outputs)));
   } else {
     outputs = routing()->reference(inputs);
@@ -113,9 +170,12 @@ Tensors ChainDefinition::reference(const Tensors &inputs) const {
 
 // Each part is judged on what the one before it stored, so that their margins do not add up.
 Verdict ChainDefinition::check(const Tensors &inputs, const Tensors &outputs, std::int64_t most_rows) const {
-  Verdict verdict;
-  if (runs_gate(rows_of(signature(), inputs))) {
-    verdict = Spec(gate_.value())->check(inputs, outputs, most_rows);
+  Verdict verdict = norm_ ? Spec(*norm_)->check(inputs, outputs, most_rows) : Verdict();
+  if (verdict.fault)
+    return verdict;
+  if (gate_) {
+    verdict = norm_ ? Spec(*gate_)->check(inputs_of_gate(inputs, outputs), outputs, most_rows)
+                    : Spec(*gate_)->check(inputs, outputs, most_rows);
     if (!verdict.fault)
       verdict = routing()->check(inputs_after_gate(inputs, outputs), outputs, most_rows);
   } else {

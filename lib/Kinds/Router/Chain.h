@@ -1,15 +1,18 @@
-// A router with a gate before it, a sort after it, or both. Only this knows how the three hand their work on.
+// A router with a norm and a gate before it, or a sort after it. Only this knows how they hand their work on.
 #pragma once
 
-#include "Kinds/Gate/Spec.h"
+#include "Kinds/Gate/Schedule.h"
+#include "Kinds/Norm/Spec.h"
 #include "Kinds/Router/Spec.h"
 #include "Kinds/Sort/Spec.h"
 
 namespace moegen {
 
 // Its parts as specs of their own, and itself without them.
+std::optional<NormSpec> norm_of(const RouterSpec &spec);
 std::optional<GateSpec> gate_of(const RouterSpec &spec);
 std::optional<SortSpec> sort_of(const RouterSpec &spec);
+RouterSpec without_norm(RouterSpec spec);
 RouterSpec without_gate(RouterSpec spec);
 RouterSpec without_sort(RouterSpec spec);
 // How many ids the sort knows.
@@ -20,6 +23,7 @@ public:
   using RouterDefinition::RouterDefinition;
 
   [[nodiscard]] Signature signature() const override;
+  [[nodiscard]] std::optional<Shortcut> shortcut() const override;
   [[nodiscard]] std::vector<Step> explain() const override;
 
   [[nodiscard]] std::vector<const Space *> spaces() const override;
@@ -41,10 +45,15 @@ public:
   [[nodiscard]] std::optional<Spec> simpler() const override;
 
 private:
-  // Past the gate's rows, the caller's GEMM gives the logits.
-  [[nodiscard]] bool runs_gate(std::int64_t rows) const { return gate_ && rows <= kMostGateRows; }
+  [[nodiscard]] GateUse gate_use() const { return spec().fold_norm ? GateUse::RoutedWithFoldedNorm : GateUse::Routed; }
+  [[nodiscard]] bool folds(std::int64_t rows) const { return spec().fold_norm && rows <= kFewGateRows; }
+  [[nodiscard]] Tensors inputs_of_gate(const Tensors &inputs, const Tensors &outputs) const;
+  // Up to the router's, which may hold the sort.
+  [[nodiscard]] std::vector<Launch> gated_launches(const Schedule &schedule, std::int64_t rows,
+                                                   const Target &target) const;
   [[nodiscard]] Spec routing() const { return without_sort(without_gate(spec())); }
 
+  std::optional<NormSpec> norm_ = norm_of(spec());
   std::optional<GateSpec> gate_ = gate_of(spec());
   std::optional<SortSpec> sort_ = sort_of(spec());
 };

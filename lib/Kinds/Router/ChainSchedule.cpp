@@ -1,5 +1,4 @@
-// How a router shares its schedule, and its kernel, with its gate and its sort.
-#include "Kinds/Gate/Schedule.h"
+// How a router shares its schedule, and its kernel, with its norm, its gate and its sort.
 #include "Kinds/Router/Chain.h"
 #include "Kinds/Router/Schedule.h"
 #include "Kinds/Sort/Schedule.h"
@@ -21,6 +20,8 @@ std::vector<const Space *> ChainDefinition::spaces() const {
   std::vector<const Space *> spaces = {&RouteSchedule::space()};
   if (gate_)
     spaces.insert(spaces.begin(), &GateSchedule::space());
+  if (norm_)
+    spaces.insert(spaces.begin(), &RowSchedule::space());
   if (sort_)
     spaces.push_back(&SortSchedule::space());
   return spaces;
@@ -30,10 +31,13 @@ const char *ChainDefinition::objection(const Schedule &schedule, const Target &t
   const auto gate = schedule.get<GateSchedule>();
   const auto sort = schedule.get<SortSchedule>();
   for (const char *reason :
-       {gate ? gate_objection(gate_.value(), *gate) : nullptr, RouterDefinition::objection(schedule, target),
-        sort ? sort_objection(sort_.value(), *sort) : nullptr})
+       {norm_ ? NormDefinition(*norm_).objection(schedule, target) : nullptr,
+        gate ? gate_objection(gate_.value(), *gate, gate_use(), target) : nullptr,
+        RouterDefinition::objection(schedule, target), sort ? sort_objection(sort_.value(), *sort) : nullptr})
     if (reason != nullptr)
       return reason;
+  if (spec().fold_norm && gate && schedule.get<RouteSchedule>() && gated_launches(schedule, 1, target).empty())
+    return "with a folded norm, the gate and the router must fit one block's shared memory";
   if (!sort || !sort->fused)
     return nullptr;
   return objection_to_fusing(spec(), sort_.value(), schedule.get<RouteSchedule>().value(), *sort);
@@ -41,7 +45,9 @@ const char *ChainDefinition::objection(const Schedule &schedule, const Target &t
 
 double ChainDefinition::penalty(const Part &part, std::int64_t rows, const Target &target) const {
   if (part.space == &GateSchedule::space())
-    return gate_penalty(gate_.value(), part.as<GateSchedule>(), rows, /*alone=*/false);
+    return gate_penalty(gate_.value(), part.as<GateSchedule>(), rows, gate_use(), target);
+  if (part.space == &RowSchedule::space())
+    return NormDefinition(norm_.value()).penalty(part, rows, target);
   if (part.space == &SortSchedule::space())
     return SortDefinition(sort_.value()).penalty(part, rows, target);
   return RouterDefinition::penalty(part, rows, target);
@@ -57,27 +63,21 @@ Schedule ChainDefinition::loosened(Schedule schedule) const {
 }
 
 std::vector<Launch> ChainDefinition::launches(const Schedule &schedule, std::int64_t rows, const Target &target) const {
-  const auto sort = schedule.get<SortSchedule>();
-  const int fused_rows = sort && sort->fused && rows > 0 && rows <= sort->few_rows ? sort->few_rows : 0;
   std::vector<Launch> launches;
-  if (rows > 0) {
-    Schedule own;
-    if (runs_gate(rows)) {
-      const GateSchedule gate = schedule.get<GateSchedule>().value();
-      launches = gate_launches(gate_.value(), gate, /*alone=*/false);
-      own.set(Part::of(GateSchedule{.experts = 8, .warps = gate.warps})); // only its number of parts matters
-    }
+  if (rows > 0 && gate_) {
+    launches = gated_launches(schedule, rows, target);
+  } else if (rows > 0) {
     RouteSchedule route = schedule.get<RouteSchedule>().value();
-    route.rows_per_block = fused_rows > 0 ? fused_rows : route.rows_per_block;
-    own.set(Part::of(route));
-    if (fused_rows > 0)
-      own.set(Part::of(SortSchedule{.few_rows = fused_rows, .fused = true}));
-    const RouterSpec gated = runs_gate(rows) ? spec() : without_gate(spec());
-    Launch &routing = launches.emplace_back(route_launch(fused_rows > 0 ? gated : without_sort(gated), own));
-    if (runs_gate(rows) || fused_rows > 0)
-      routing.most_rows = fused_rows > 0 ? fused_rows : kMostGateRows;
+    const SortSchedule sort = schedule.get<SortSchedule>().value();
+    if (!sort.fused || rows > sort.few_rows) {
+      launches = {route_launch(without_sort(spec()), Schedule::of(route))};
+    } else {
+      route.rows_per_block = sort.few_rows;
+      launches = {route_launch(spec(), Schedule::of(route, SortSchedule{.few_rows = sort.few_rows, .fused = true}))};
+      launches.back().most_rows = sort.few_rows;
+    }
   }
-  if (sort_ && fused_rows == 0)
+  if (sort_ && (launches.empty() || !launches.back().schedule.get<SortSchedule>()))
     std::ranges::move(SortDefinition(*sort_).launches(schedule, rows, target), std::back_inserter(launches));
   return launches;
 }
@@ -85,7 +85,7 @@ std::vector<Launch> ChainDefinition::launches(const Schedule &schedule, std::int
 std::set<std::int64_t> ChainDefinition::switching_rows(const Schedule &schedule) const {
   std::set<std::int64_t> rows = sort_ ? SortDefinition(*sort_).switching_rows(schedule) : std::set<std::int64_t>();
   if (gate_)
-    rows.insert(kMostGateRows);
+    rows.insert(kFewGateRows);
   return rows;
 }
 
@@ -94,22 +94,28 @@ std::int64_t ChainDefinition::hard_rows(std::int64_t timed) const { return std::
 std::size_t ChainDefinition::most_timed(const Space &space, std::int64_t rows) const {
   if (&space == &RouteSchedule::space())
     return 16;
-  return &space == &GateSchedule::space() && !runs_gate(rows) ? 0 : kMostTimed;
+  if (&space == &RowSchedule::space() && folds(rows))
+    return 0;
+  return &space == &GateSchedule::space() ? GateDefinition(gate_.value()).most_timed(space, rows) : kMostTimed;
 }
 
 bool ChainDefinition::is_worth_timing(const Part &part, std::int64_t rows) const {
   return part.space != &RouteSchedule::space() || RouterDefinition::is_worth_timing(part, rows);
 }
 
-// The gate and the sort must match, but for their switches.
+// The norm, the gate and the sort must match, but for their switches.
 double ChainDefinition::distance(const Spec &recorded) const {
   const auto parts = [](RouterSpec one) {
     one.pdl = one.constant_tables = true;
-    return std::pair(gate_of(one), sort_of(one));
+    return std::tuple(norm_of(one), one.fold_norm, gate_of(one), sort_of(one));
   };
   return parts(spec()) == parts(*recorded.as<RouterSpec>()) ? RouterDefinition::distance(recorded) : kTooFar;
 }
 
-std::optional<Spec> ChainDefinition::simpler() const { return sort_ ? without_sort(spec()) : without_gate(spec()); }
+std::optional<Spec> ChainDefinition::simpler() const {
+  if (norm_)
+    return without_norm(spec());
+  return sort_ ? without_sort(spec()) : without_gate(spec());
+}
 
 } // namespace moegen

@@ -39,7 +39,7 @@ const char *objection_to_threads(const RouterSpec &spec) {
   // As softmax_over_winners of the compiler's has it.
   const bool needs_row = spec.score == kSoftmax && (!spec.renormalize || spec.epsilon * spec.experts > 0x1p-26);
   if (spec.select != Select::TopK || !ranks_on_logit(spec) || spec.bias != Bias::None || transforms_logits(spec) ||
-      drops_groups(spec) || needs_row || spec.hidden_size > 0)
+      drops_groups(spec) || needs_row)
     return "a lone thread can only rank the logits as they are, and score the winners";
   if (spec.experts % 8 != 0 || output_columns(spec) > 16)
     return "a lone thread needs a multiple of 8 experts, and at most 16 columns";
@@ -144,14 +144,14 @@ int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
   const bool winners_need_row =
       spec.bias != Bias::None || !is_built_in(spec.score) || zeroes_groups(spec) || spec.select != Select::TopK;
   const int rows = static_cast<int>(filters) + static_cast<int>(groups && !groups_share_keys) +
-                   static_cast<int>(schedule.family != Family::Lanes && winners_need_row) +
-                   static_cast<int>(spec.hidden_size > 0); // a gate's logits cannot be loaded again
+                   static_cast<int>(schedule.family != Family::Lanes && winners_need_row);
+  const int logits = spec.hidden_size > 0 ? spec.experts * size_of(spec.logits_dtype) + 32 : 0; // a gate's tile
   const int turn = std::min(schedule.width(spec.experts), 4) * schedule.lanes;
   const int row = 4 * (schedule.slots(spec.experts) * schedule.lanes + (turn < kWarpSize ? turn : 0));
   const int shortlist = 8 * shortlist_capacity(spec) + 4 * spec.top_k + 32;
   const int heats = schedule.family == Family::Rank ? heat_bytes(spec, schedule.slots(spec.experts)) : 0;
   return bins + schedule.rows_per_block *
-                    (rows * row + heats + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
+                    (logits + rows * row + heats + (filters ? shortlist : 0) + (groups ? 5 * spec.groups + 32 : 0));
 }
 
 const char *route_objection(const RouterSpec &spec, const RouteSchedule &schedule, int reserved_bytes) {

@@ -42,7 +42,7 @@ int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule);
 // memory.
 const char *route_objection(const RouterSpec &spec, const RouteSchedule &schedule, int reserved_bytes = 0);
 
-// `whole` also has the parts of a gate whose logits it adds up, and of a sort that is fused with it.
+// `whole` also has the parts of a gate whose logits it takes, and of a sort that shares the launch.
 Launch route_launch(const RouterSpec &spec, const Schedule &whole);
 
 } // namespace moegen

@@ -29,72 +29,81 @@ int usual_group_top(const RouterSpec &spec) { return group_top({.bias = spec.bia
 } // namespace
 
 const Kind &router_kind() {
-  static const Kind kind = {
-      .name = "router",
-      .fields =
-          {
-              required(field<&RouterSpec::experts>("experts", "Columns of the logits, 1 to 4096")),
-              required(field<&RouterSpec::top_k>("top_k", "Routed experts a row, 1 to 64")),
-              in_any_case(field<&RouterSpec::score>("score",
-                                                    "softmax (default), sigmoid, sqrtsoftplus, or an expression in x")),
-              field<&RouterSpec::logit_bias>("logit_bias", "Add a bias to the logits"),
-              field<&RouterSpec::logit_scale>("logit_scale", "Multiply the logits by this (default 1)"),
-              field<&RouterSpec::softcap>("softcap", "Cap the logits at c * tanh(z / c) (default 0: off)"),
-              field<&RouterSpec::bias>("bias", "What the selection bias is added to: none (default), score or logit"),
-              field<&RouterSpec::vl_bias>("vl_bias", "How image rows are told: none (default), token_range or mask"),
-              field<&RouterSpec::groups>("groups", "Equal, contiguous groups of experts (default 1)"),
-              field<&RouterSpec::groups_kept>("groups_kept", "Groups that a row may choose from (default: all)"),
-              field<&RouterSpec::group_top>("group_top",
-                                            "Best keys summed into a group's value (default 2 with a bias, else 1)"),
-              field<&RouterSpec::select>("select", "top_k (default), table, given or sample"),
-              field<&RouterSpec::renormalize>("renormalize", "Divide the weights by their sum (default true)"),
-              field<&RouterSpec::epsilon>("epsilon", "Added to that sum (default 0)"),
-              field<&RouterSpec::scale>("scale", "Multiply the weights by this (default 1)"),
-              field<&RouterSpec::expert_scale>("expert_scale", "Multiply each weight by its expert's own scale"),
-              field<&RouterSpec::shared_experts>("shared_experts", "Extra columns for shared experts (default 0)"),
-              field<&RouterSpec::shared_weight>("shared_weight", "Their weight (default 1)"),
-              field<&RouterSpec::shared_id>("shared_id", "The first one's id (default: experts)"),
-              field<&RouterSpec::shared_relative>("shared_relative",
-                                                  "Multiply their weight by the sum of the routed weights"),
-              field<&RouterSpec::remap>("remap", "From logical to physical ids: none (default), static or replicas"),
-              field<&RouterSpec::count_load>("count_load", "Count the rows routed to each final id"),
-              field<&RouterSpec::guard>("guard", "How padding rows are told: none (default), count or mask"),
-              field<&RouterSpec::padding_id>("padding_id", "The id in padding rows: -1 (default) or 0"),
-              field<&RouterSpec::logits_dtype>("logits_dtype", "f32 (default), bf16 or f16"),
-              field<&RouterSpec::weights_dtype>("weights_dtype", "f32 (default), bf16 or f16"),
-              field<&RouterSpec::ids_dtype>("ids_dtype", "i32 (default), u32 or i64"),
-              field<&RouterSpec::packed>("packed", "One i32 output: the id above a bf16 weight"),
-              field<&RouterSpec::pdl>("pdl", "Programmatic dependent launch, from sm_90 on (default true)"),
-              field<&RouterSpec::constant_tables>("constant_tables",
-                                                  "Promise that no running kernel writes the model's parameters"),
-              field<&RouterSpec::logical_ids>("logical_ids", "Also write the ids as they are before the remap"),
-              field<&RouterSpec::dense_weights>("dense_weights",
-                                                "Also write a weight for every expert, 0 if it was not chosen"),
-              field<&RouterSpec::dense_logits>("dense_logits",
-                                               "Also write the logits, with the experts not chosen pushed far down"),
-              field<&RouterSpec::hidden_size>("hidden_size",
-                                              "Project hidden states of this width to the logits (default 0: no gate)"),
-              field<&RouterSpec::hidden_dtype>("hidden_dtype", "bf16 (default) or f16"),
-              field<&RouterSpec::gate_dtype>("gate_dtype",
-                                             "Of the gate's weights: the hidden states' (default) or f32"),
-              field<&RouterSpec::sort>(
-                  "sort", "Sort the ids by expert: none (default), blocks, ragged, aligned, masked or ranks"),
-              field<&RouterSpec::sort_experts>("sort_experts",
-                                               "How many ids the sort knows (default: all that the router gives)"),
-              field<&RouterSpec::sort_map>("sort_map",
-                                           "What becomes of other ranks' experts: none (default), drop or mark"),
-              field<&RouterSpec::zero_dropped_groups>("zero_dropped_groups",
-                                                      "Give dropped groups' experts the key 0, and let them win"),
-              field<&RouterSpec::sort_positions>("sort_positions", "Also write each slot's sorted position"),
-              field<&RouterSpec::sort_block_tables>("sort_block_tables",
-                                                    "Also write triton_kernels' tables of a ragged sort's blocks"),
-              field<&RouterSpec::sort_local_experts>(
-                  "sort_local_experts", "How many experts this rank has, with sort_map: drop (default: all)"),
-              field<&RouterSpec::sort_ranks>("sort_ranks", "How many ranks share the experts, for sort: ranks"),
-          },
-      .blank = RouterSpec(),
-      .dtype_field = "logits_dtype",
-      .is_default = true};
+  static const Kind kind =
+      {.name = "router",
+       .fields =
+           {
+               required(field<&RouterSpec::experts>("experts", "Columns of the logits, 1 to 4096")),
+               required(field<&RouterSpec::top_k>("top_k", "Routed experts a row, 1 to 64")),
+               in_any_case(field<&RouterSpec::score>(
+                   "score", "softmax (default), sigmoid, sqrtsoftplus, or an expression in x")),
+               field<&RouterSpec::logit_bias>("logit_bias", "Add a bias to the logits"),
+               field<&RouterSpec::logit_scale>("logit_scale", "Multiply the logits by this (default 1)"),
+               field<&RouterSpec::softcap>("softcap", "Cap the logits at c * tanh(z / c) (default 0: off)"),
+               field<&RouterSpec::bias>("bias", "What the selection bias is added to: none (default), score or logit"),
+               field<&RouterSpec::vl_bias>("vl_bias", "How image rows are told: none (default), token_range or mask"),
+               field<&RouterSpec::groups>("groups", "Equal, contiguous groups of experts (default 1)"),
+               field<&RouterSpec::groups_kept>("groups_kept", "Groups that a row may choose from (default: all)"),
+               field<&RouterSpec::group_top>("group_top",
+                                             "Best keys summed into a group's value (default 2 with a bias, else 1)"),
+               field<&RouterSpec::select>("select", "top_k (default), table, given or sample"),
+               field<&RouterSpec::renormalize>("renormalize", "Divide the weights by their sum (default true)"),
+               field<&RouterSpec::epsilon>("epsilon", "Added to that sum (default 0)"),
+               field<&RouterSpec::scale>("scale", "Multiply the weights by this (default 1)"),
+               field<&RouterSpec::expert_scale>("expert_scale", "Multiply each weight by its expert's own scale"),
+               field<&RouterSpec::shared_experts>("shared_experts", "Extra columns for shared experts (default 0)"),
+               field<&RouterSpec::shared_weight>("shared_weight", "Their weight (default 1)"),
+               field<&RouterSpec::shared_id>("shared_id", "The first one's id (default: experts)"),
+               field<&RouterSpec::shared_relative>("shared_relative",
+                                                   "Multiply their weight by the sum of the routed weights"),
+               field<&RouterSpec::remap>("remap", "From logical to physical ids: none (default), static or replicas"),
+               field<&RouterSpec::count_load>("count_load", "Count the rows routed to each final id"),
+               field<&RouterSpec::guard>("guard", "How padding rows are told: none (default), count or mask"),
+               field<&RouterSpec::padding_id>("padding_id", "The id in padding rows: -1 (default) or 0"),
+               field<&RouterSpec::logits_dtype>("logits_dtype", "f32 (default), bf16 or f16"),
+               field<&RouterSpec::weights_dtype>("weights_dtype", "f32 (default), bf16 or f16"),
+               field<&RouterSpec::ids_dtype>("ids_dtype", "i32 (default), u32 or i64"),
+               field<&RouterSpec::packed>("packed", "One i32 output: the id above a bf16 weight"),
+               field<&RouterSpec::pdl>("pdl", "Programmatic dependent launch, from sm_90 on (default true)"),
+               field<&RouterSpec::constant_tables>("constant_tables",
+                                                   "Promise that no running kernel writes the model's parameters"),
+               field<&RouterSpec::logical_ids>("logical_ids", "Also write the ids as they are before the remap"),
+               field<&RouterSpec::dense_weights>("dense_weights",
+                                                 "Also write a weight for every expert, 0 if it was not chosen"),
+               field<&RouterSpec::dense_logits>("dense_logits",
+                                                "Also write the logits, with the experts not chosen pushed far down"),
+               field<&RouterSpec::hidden_size>(
+                   "hidden_size", "Project hidden states of this width to the logits (default 0: no gate)"),
+               field<&RouterSpec::hidden_dtype>("hidden_dtype", "bf16 (default), f16 or f32"),
+               field<&RouterSpec::gate_dtype>("gate_dtype",
+                                              "Of the gate's weights: the hidden states' (default) or f32"),
+               field<&RouterSpec::sort>(
+                   "sort", "Sort the ids by expert: none (default), blocks, ragged, aligned, masked or ranks"),
+               field<&RouterSpec::sort_experts>("sort_experts",
+                                                "How many ids the sort knows (default: all that the router gives)"),
+               field<&RouterSpec::sort_map>("sort_map",
+                                            "What becomes of other ranks' experts: none (default), drop or mark"),
+               field<&RouterSpec::zero_dropped_groups>("zero_dropped_groups",
+                                                       "Give dropped groups' experts the key 0, and let them win"),
+               field<&RouterSpec::sort_positions>("sort_positions", "Also write each slot's sorted position"),
+               field<&RouterSpec::sort_block_tables>("sort_block_tables",
+                                                     "Also write triton_kernels' tables of a ragged sort's blocks"),
+               field<&RouterSpec::sort_local_experts>(
+                   "sort_local_experts", "How many experts this rank has, with sort_map: drop (default: all)"),
+               field<&RouterSpec::sort_ranks>("sort_ranks", "How many ranks share the experts, for sort: ranks"),
+               field<&RouterSpec::gate_bias>("gate_bias", "Add a bias to the gate's products"),
+               field<&RouterSpec::batch_invariant>("batch_invariant",
+                                                   "Sum the gate's products in one order at any row count"),
+               field<&RouterSpec::norm>("norm", "An RMSNorm with the roundings of vllm, sglang or transformers"),
+               field<&RouterSpec::norm_epsilon>("norm_epsilon", "What it adds to the mean square (default 1e-6)"),
+               field<&RouterSpec::add_residual>("add_residual", "Add the residual, ahead of any norm"),
+               field<&RouterSpec::norm_offset>("norm_offset", "Multiply by 1 plus the norm's weight, as Gemma does"),
+               field<&RouterSpec::fold_norm>("fold_norm",
+                                             "For a few rows, divide the logits by the RMS, and not the states"),
+           },
+       .blank = RouterSpec(),
+       .dtype_field = "logits_dtype",
+       .is_default = true};
   return kind;
 }
 
@@ -125,6 +134,7 @@ Spec RouterDefinition::of_kernels() const {
   RouterSpec plain = spec();
   plain.scale = 1;
   plain.shared_weight = 1;
+  plain.norm_epsilon = RouterSpec().norm_epsilon;
   plain.zero_dropped_groups = zeroes_groups(plain);
   unset_if(plain.groups_kept, plain.groups);
   unset_if(plain.group_top, usual_group_top(plain));
@@ -155,6 +165,8 @@ std::optional<Spec> RouterDefinition::as_kind(const Kind &kind) const {
                                              .logits_dtype = router.logits_dtype,
                                              .pdl = router.pdl,
                                              .constant_tables = router.constant_tables});
+  if (&kind == &norm_kind() && norm_of(router))
+    return norm_of(router).value();
   if (&kind == &sort_kind())
     return sort_of(router).value_or(SortSpec{.experts = router.remap == Remap::None ? sort_experts(router) : 0,
                                              .top_k = output_columns(router),

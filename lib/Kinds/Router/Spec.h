@@ -47,8 +47,8 @@ protected:
   void upgrade(RouterSpec &fields, int version) const override;
 };
 
-// The logits, at the row counts that read them, and all else that routing takes.
-void add_logits_argument(Signature &signature, const RouterSpec &spec, RowSpan rows = {});
+// The logits, and all else that routing takes.
+void add_logits_argument(Signature &signature, const RouterSpec &spec);
 void add_routing_arguments(Signature &signature, const RouterSpec &spec);
 
 // The spec of a router as `emit --stage mlir` prints it, perhaps with its attributes or its score's function edited.

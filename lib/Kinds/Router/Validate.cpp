@@ -70,6 +70,32 @@ void check_gate(const RouterSpec &spec) {
     Spec(*gate)->validate();
   else if (spec.hidden_dtype != DType::BF16 || spec.gate_dtype.value_or(DType::BF16) != DType::BF16)
     refuse("hidden_dtype and gate_dtype need a hidden_size, without which there is no gate");
+  else if (spec.gate_bias || spec.norm != NormStyle::None)
+    refuse(spec.gate_bias ? "gate_bias" : "norm", " needs a hidden_size, without which there is no gate");
+}
+
+void check_folding(const RouterSpec &spec) {
+  // So that a block holds the row, and the gate's sums beside the router's scratch space.
+  constexpr int kWidestFolded = 16384;
+  constexpr int kMostFoldedExperts = 1024;
+  if (spec.hidden_dtype != DType::BF16)
+    refuse("fold_norm needs the hidden_dtype bf16, not ", name_of(spec.hidden_dtype));
+  if (spec.batch_invariant)
+    refuse("fold_norm applies to a few rows only, so it cannot go with batch_invariant");
+  if (spec.gate_bias)
+    refuse("fold_norm would divide gate_bias too; use logit_bias");
+  check_range("with fold_norm, hidden_size", spec.hidden_size, 8, kWidestFolded);
+  check_range("with fold_norm, experts", spec.experts, 1, kMostFoldedExperts);
+}
+
+void check_norm(const RouterSpec &spec) {
+  check_known("norm", spec.norm);
+  if (const std::optional<NormSpec> norm = norm_of(spec))
+    Spec(*norm)->validate();
+  else if (spec.add_residual || spec.norm_offset || spec.fold_norm)
+    refuse("add_residual, norm_offset and fold_norm need a norm, which is none");
+  if (spec.fold_norm)
+    check_folding(spec);
 }
 
 void check_sort(const RouterSpec &spec) {
@@ -116,6 +142,7 @@ void RouterSpec::validate() const {
   check_ids_dtype(ids_dtype);
   check_outputs(*this);
   check_gate(*this);
+  check_norm(*this);
   check_sort(*this);
 }
 

@@ -17,12 +17,13 @@ constexpr const char *kStoreOffsets = "Write each expert's count and start.";
 
 SortBuilder::SortBuilder(KernelBuilder &kernel, const SortSpec &spec, const Launch &launch)
     : kernel_(kernel), task_(launch.task), spec_(spec), schedule_(launch.schedule.get<SortSchedule>().value()) {
-  kernel.layout({"sort/slots.cuh", "SortLayout", "How slots are shared among blocks."}, "Sorting",
-                {{"Experts", sort_counters(spec_)},
-                 {"RowColumns", spec_.top_k},
-                 {"Threads", launch.threads},
-                 {"Padders", task_ == kSortTask ? padding_blocks(spec_, launch.threads) : 0}});
   const bool tiled = task_ == kCountTask || task_ == kSortTask;
+  layout_ = kernel.layout({"sort/slots.cuh", "SortLayout", "How slots are shared among blocks."}, "Sorting",
+                          {{"Experts", sort_counters(spec_)},
+                           {"RowColumns", spec_.top_k},
+                           {"Threads", launch.threads},
+                           {"Padders", task_ == kSortTask ? padding_blocks(spec_, launch.threads) : 0},
+                           {"Lone", !tiled}});
   tile_ = kernel.call(tiled ? Template{"sort/tiles.cuh", "this_tile", "Find the slots that this block places."}
                             : Template{"sort/few.cuh", "only_tile", "This block places every slot."},
                       {given("rows")}, {.result = "tile", .early = true});
@@ -59,6 +60,7 @@ void SortBuilder::build() {
 }
 
 void SortBuilder::fill() {
+  kernel_.use_layout(layout_);
   if (spec_.sort == Sort::Aligned)
     kernel_.call({"sort/few_aligned.cuh", "fill_aligned", "Start with padding everywhere."},
                  {given("sorted_length"), output("m_indices")});
@@ -67,7 +69,27 @@ void SortBuilder::fill() {
                  {tile_, blocking_, given("sorted_length"), output("sorted_ids"), output("expert_ids")});
 }
 
+void SortBuilder::sort_mail(Value mail) {
+  kernel_.use_layout(layout_);
+  const Value role =
+      kernel_.call({"sort/mail.cuh", "sort_role", "The last block sorts."}, {}, {.result = "sort_block"});
+  kernel_.for_each(role, "as_sort", [&](Value /*role*/) {
+    fill();
+    const Value slots = kernel_.call({"sort/mail.cuh", "collect_slots", "Wait for every row's columns."},
+                                     {given("rows"), updates(mail), given("ids"), given("weights")},
+                                     {.result = "slots", .constants = {{"Slots", schedule_.few_rows * spec_.top_k}}});
+    const Value ids = kernel_.call({"sort/mail.cuh", "collected_ids"}, {slots}, {.result = "all_ids"});
+    const Value weights = spec_.sort != Sort::Ragged ? Value()
+                                                     : kernel_.call({"sort/mail.cuh", "collected_weights"}, {slots},
+                                                                    {.result = "all_weights"});
+    wait_for_block();
+    const Value experts = experts_of(ids);
+    place_few(experts, fetch_few(experts), weights);
+  });
+}
+
 void SortBuilder::sort_columns(Value ids, Value weights) {
+  kernel_.use_layout(layout_);
   const Value shared_ids = kernel_.add<ShareSlotsOp>(ids, given("ids"));
   const Value shared_weights =
       spec_.sort == Sort::Ragged ? kernel_.add<ShareSlotsOp>(weights, given("weights")) : Value();

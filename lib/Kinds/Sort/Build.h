@@ -17,6 +17,9 @@ public:
   // In a router: once its loads are under way, and at its end.
   void fill();
   void sort_columns(mlir::Value ids, mlir::Value weights);
+  // In their place, where the router's blocks post their columns: the work of the launch's last block, which ends with
+  // it.
+  void sort_mail(mlir::Value mail);
 
 private:
   [[nodiscard]] mlir::Value given(llvm::StringRef name) const { return kernel_.argument(name); }
@@ -41,7 +44,7 @@ private:
   std::string_view task_;
   SortSpec spec_;
   SortSchedule schedule_;
-  mlir::Value tile_, blocking_, room_, counts_;
+  mlir::Value layout_, tile_, blocking_, room_, counts_;
 };
 
 } // namespace moegen::moe

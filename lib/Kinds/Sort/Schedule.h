@@ -20,7 +20,7 @@ struct SortSchedule {
   bool recount = false; // every block counts all the slots itself, which saves a launch
   bool late = false;    // so that the next kernel's waiting blocks do not crowd a few multiprocessors
   int few_rows = 0;     // up to this many rows, one block sorts by comparing
-  bool fused = false;   // and is the router's
+  bool fused = false;   // and is the router's; else it is the last of a launch that the gate is fused into, if any
 
   [[nodiscard]] int few_warps(const SortSpec &spec) const { return ceil_div(few_rows * spec.top_k, kWarpSize); }
 

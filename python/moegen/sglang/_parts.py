@@ -73,8 +73,7 @@ def _replace_gate(gate: Any, part: ServedGate) -> None:
     find_function(
         f"{_DEEPSEEK}:MoEGate.forward", "self, hidden_states, gemm_output_zero_allocator=None, forward_batch=None"
     )
-    if find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference:
-        raise moegen.Error("deterministic inference asks for one GEMM at every row count")
+    part.is_invariant = find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference
     if not isinstance(gate.weight, torch.Tensor):
         raise moegen.Error("its weight is not a tensor")
     engine = gate.forward
@@ -83,6 +82,10 @@ def _replace_gate(gate: Any, part: ServedGate) -> None:
         logits = part.logits(hidden_states, gate.weight, torch.float32, engine)
         return engine(hidden_states, *args, **kwargs) if logits is None else logits
 
+    # SGLang may trace some batch sizes and not others, so the choice is made before any of them.
+    if part.is_invariant:
+        for dtype in (torch.bfloat16, torch.float16) if gate.weight.dtype == torch.float32 else (gate.weight.dtype,):
+            forward(gate.weight.new_zeros((1, gate.weight.shape[1]), dtype=dtype))
     gate.forward = forward
 
 

@@ -17,10 +17,10 @@ class MoegenGateLinear(GateLinear):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._moegen_obstacle = failure_of(self._moegen_check)
         self.moegen_part = ServedGate(self._moegen_obstacle)
+        self.moegen_part.is_invariant = self._moegen_obstacle is None and self._moegen_is_invariant
 
     def _moegen_check(self) -> None:
-        if envs.VLLM_BATCH_INVARIANT:
-            raise moegen.Error("VLLM_BATCH_INVARIANT asks for one GEMM at every row count")
+        self._moegen_is_invariant = bool(envs.VLLM_BATCH_INVARIANT)
         if not self.is_unquantized or self.bias is not None:
             raise moegen.Error("it is quantised or has a bias")
         for name in ("weight", "out_dtype", "return_bias"):
