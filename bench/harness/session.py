@@ -54,7 +54,7 @@ class Session:
         try:
             inputs, check = self._load(cell)
             with contender.bind(cell, inputs) as launch:
-                replays = self._check_and_time(contender, launch, inputs, check)
+                replays = self._check_and_time(contender, launch, inputs, check, cell.launches)
                 result: Timing = {
                     "name": contender.name,
                     "variant": contender.variant,
@@ -69,7 +69,9 @@ class Session:
             return {"name": contender.name, "variant": contender.variant, "error": describe_error(error)}
         return result
 
-    def _check_and_time(self, contender: Contender, launch: Launch, inputs: Inputs, check: Check) -> list[float]:
+    def _check_and_time(
+        self, contender: Contender, launch: Launch, inputs: Inputs, check: Check, launches: int
+    ) -> list[float]:
         is_ours = contender.name == MOEGEN
         launch_last = functools.partial(launch, inputs.buffers[-1])
         # Compiling and loading must happen outside the capture, and tables may be read before a PDL wait.
@@ -79,15 +81,15 @@ class Session:
         if not contender.in_graph:
             check(Trial(by_name(launch_last()), is_ours, launch_last, launch_last))
             torch.cuda.synchronize()
-            return timing.time_launches(launch, inputs.buffers[-1])
+            return timing.time_launches(launch, inputs.buffers[-1], launches)
 
-        graph, captured = timing.capture(launch, inputs.buffers)
+        graph, captured = timing.capture(launch, inputs.buffers, launches)
         outputs = by_name(captured)
         # Checking a replay also catches a launch that missed the captured stream.
         replay = functools.partial(_replay_afresh, graph, outputs)
         replay()
         check(Trial(outputs, is_ours, replay, launch_last))
-        return timing.time_replays(graph, self._l2_evictor if inputs.needs_eviction else None)
+        return timing.time_replays(graph, self._l2_evictor if inputs.needs_eviction else None, launches)
 
     def _load(self, cell: Cell) -> tuple[Inputs, Check]:
         if self._loaded is None or self._loaded[0] != cell:

@@ -13,6 +13,7 @@ from bench.harness.checks import Check
 from bench.harness.contender import Contender
 from bench.harness.inputs import Inputs
 from bench.harness.results import Results
+from bench.harness.timing import LAUNCHES
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Cell(ABC):
 
     # Whether the host's time for an eager call is measured too.
     times_host: ClassVar[bool] = False
+    # In each timed span.
+    launches: ClassVar[int] = LAUNCHES
 
     @property
     @abstractmethod

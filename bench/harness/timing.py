@@ -21,7 +21,7 @@ class CaptureError(Exception):
 
 
 def capture(
-    launch: Callable[[torch.Tensor], Outputs], buffers: Sequence[torch.Tensor]
+    launch: Callable[[torch.Tensor], Outputs], buffers: Sequence[torch.Tensor], launches: int
 ) -> tuple[torch.cuda.CUDAGraph, Outputs]:
     """Returns the graph and the outputs of its last launch, which reads the last buffer."""
     graph = torch.cuda.CUDAGraph()
@@ -29,7 +29,7 @@ def capture(
         # torch.cuda.graph() would empty the allocator's cache for each of thousands of graphs.
         graph.capture_begin(capture_error_mode="relaxed")
         try:
-            for index in range(LAUNCHES - 1):
+            for index in range(launches - 1):
                 # Outputs are dropped at once, so entry points that allocate them reuse one pair, as the others do.
                 launch(buffers[index % len(buffers)])
             outputs = launch(buffers[-1])
@@ -40,7 +40,7 @@ def capture(
     return graph, outputs
 
 
-def time_replays(graph: torch.cuda.CUDAGraph, l2_evictor: torch.Tensor | None) -> list[float]:
+def time_replays(graph: torch.cuda.CUDAGraph, l2_evictor: torch.Tensor | None, launches: int) -> list[float]:
     """Microseconds a launch, for each replay. `l2_evictor` is read before each."""
     spans = [(_timing_event(), _timing_event()) for _ in range(REPLAYS)]
     # Untimed replays put the host ahead of the GPU, which keeps the host's launch latency out of the spans.
@@ -53,19 +53,19 @@ def time_replays(graph: torch.cuda.CUDAGraph, l2_evictor: torch.Tensor | None) -
         graph.replay()
         end.record()
     torch.cuda.synchronize()
-    return [start.elapsed_time(end) * 1000 / LAUNCHES for start, end in spans]
+    return [start.elapsed_time(end) * 1000 / launches for start, end in spans]
 
 
-def time_launches(launch: Callable[[torch.Tensor], object], operand: torch.Tensor) -> list[float]:
+def time_launches(launch: Callable[[torch.Tensor], object], operand: torch.Tensor, launches: int) -> list[float]:
     """The same without a graph, so the host's time to launch counts wherever it is the longer."""
     spans = [(_timing_event(), _timing_event()) for _ in range(REPLAYS)]
     for start, end in spans:
         start.record()
-        for _ in range(LAUNCHES):
+        for _ in range(launches):
             launch(operand)
         end.record()
     torch.cuda.synchronize()
-    return [start.elapsed_time(end) * 1000 / LAUNCHES for start, end in spans]
+    return [start.elapsed_time(end) * 1000 / launches for start, end in spans]
 
 
 def time_host(launch: Callable[[torch.Tensor], object], operand: torch.Tensor) -> float:

@@ -65,6 +65,19 @@ class Reference:
             if count:
                 raise WrongOutputError(f"{fault} in {count} of {shape[0]} rows")
 
+    def best(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Each row's weights and ids, and how far it is from a tie among the groups or the experts."""
+        model, keys = self._model, self._keys
+        margin = keys.new_full((len(keys),), math.inf)
+        if model.groups_kept < model.groups:
+            grouped = keys.view(len(keys), model.groups, -1)
+            values, groups = grouped.topk(2).values.sum(2).sort(1, descending=True)
+            margin = values[:, model.groups_kept - 1] - values[:, model.groups_kept]
+            dropped = groups[:, model.groups_kept :, None].expand(-1, -1, grouped.shape[2])
+            keys = grouped.scatter(1, dropped, -math.inf).flatten(1)
+        values, ids = keys.topk(model.top_k + 1)
+        return self._weights_of(ids[:, :-1]), ids[:, :-1], margin.minimum(values[:, -2] - values[:, -1])
+
     def check_weights(self, routes: Routes, tolerance: Tolerance) -> None:
         """For experts that were not chosen by their keys. The ids must be in range."""
         weights, ids = routes
@@ -87,8 +100,10 @@ class Reference:
         return (in_play & ~may_keep).any(1) | (in_play.sum(1) > kept) | (best_rival > worst_chosen + margin)
 
     def _has_wrong_weights(self, weights: torch.Tensor, ids: torch.Tensor, relative_error: float) -> torch.Tensor:
+        return ~torch.isclose(weights.double(), self._weights_of(ids), rtol=relative_error, atol=0.0).all(1)
+
+    def _weights_of(self, ids: torch.Tensor) -> torch.Tensor:
         expected = self._scores.gather(1, ids)
         if self._model.renormalize:
             expected /= expected.sum(1, keepdim=True) + self._model.epsilon
-        expected *= self._model.scale
-        return ~torch.isclose(weights.double(), expected, rtol=relative_error, atol=0.0).all(1)
+        return expected * self._model.scale

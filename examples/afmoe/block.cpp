@@ -17,9 +17,11 @@ moegen::RouterSpec router_spec(const Model &model, const Placement &placement) {
     spec.shared_experts = model.shared;
     spec.shared_id = placement.routed_copies;
   }
-  spec.sort = moegen::Sort::Ragged;
+  // A batched GEMM in a graph has a fixed shape, so every expert gets the same room.
+  spec.sort = moegen::Sort::Masked;
   spec.sort_experts = placement.copies();
   spec.sort_map = moegen::SortMap::Drop;
+  spec.sort_local_experts = placement.local_experts();
   return spec;
 }
 
@@ -50,36 +52,49 @@ void Block::enqueue() const {
                   .load_size = placement_.routed_copies,
                   .hidden = tokens_.get(),
                   .gate_weights = gate_.get(),
-                  .sort = {.counts = counts_.get(),
-                           .offsets = offsets_.get(),
-                           .gather = gather_.get(),
-                           .scatter = scatter_.get(),
-                           .sorted_weights = sorted_weights_.get(),
-                           .routed_rows = routed_rows_.get()}},
+                  .sort = {.counts = counts_.get()},
+                  .sort_extras = {.positions = positions_.get(), .capacity = kMaxRows}},
                  stream_.get());
 
-  glue_.pad(padded_tokens_.get(), tokens_.get(), gather_.get(), model_.hidden);
-  gemm_.launch(padded_gate_up_.get(), padded_tokens_.get(), experts_.get(), 2 * model_.width, model_.hidden);
-  glue_.unpad(gate_up_.get(), padded_gate_up_.get(), 2 * model_.width);
-
-  // The buffer has room for every slot, but only those that were routed to this rank are touched.
-  activation_.launch({.rows = static_cast<std::int64_t>(slots_),
-                      .input = gate_up_.get(),
-                      .output = activated_.get(),
-                      .valid_rows = routed_rows_.get()},
-                     stream_.get());
-
-  const Bf16 *down = experts_.get() + 2 * model_.matrix_size();
-  glue_.pad(padded_activated_.get(), activated_.get(), /*gather=*/nullptr, model_.width);
-  gemm_.launch(padded_down_.get(), padded_activated_.get(), down, model_.hidden, model_.width);
-  glue_.combine(output_.get(), padded_down_.get(), gather_.get(), sorted_weights_.get(), model_.hidden);
+  // The room that an expert does not fill holds anything. The GEMMs keep rows apart, and the other kernels skip those.
+  const auto sorted_rows = static_cast<std::int64_t>(sorted_rows_);
+  dispatch_.launch({.rows = kMaxRows,
+                    .hidden = tokens_.get(),
+                    .positions = positions_.get(),
+                    .sorted_rows = sorted_rows,
+                    .counts = counts_.get(),
+                    .dispatched = dispatched_.get()},
+                   stream_.get());
+  gemm_.launch(gate_up_.get(), dispatched_.get(), experts_.get(), 2 * model_.width, model_.hidden);
+  activation_.launch(
+      {.rows = sorted_rows, .input = gate_up_.get(), .output = activated_.get(), .counts = counts_.get()},
+      stream_.get());
+  gemm_.launch(down_.get(), activated_.get(), experts_.get() + 2 * model_.matrix_size(), model_.hidden, model_.width);
+  combine_.launch({.rows = kMaxRows,
+                   .expert_outputs = down_.get(),
+                   .sorted_rows = sorted_rows,
+                   .positions = positions_.get(),
+                   .weights = weights_.get(),
+                   .combined = output_.get()},
+                  stream_.get());
 }
 
 Block::Block(const Model &model, const Placement &placement)
     : model_(model), placement_(placement), router_(router_spec(model, placement), /*device=*/0),
-      activation_({.formula = moegen::Formula::SiluAndMul, .width = model.width}, /*device=*/0),
+      dispatch_({.hidden_size = model.hidden,
+                 .top_k = columns_,
+                 .padding = moegen::Padding::Masked,
+                 .experts = local_experts_,
+                 .zero_padding = moegen::ZeroPadding::None},
+                /*device=*/0),
+      activation_({.formula = moegen::Formula::SiluAndMul,
+                   .width = model.width,
+                   .padding = moegen::Padding::Masked,
+                   .experts = local_experts_},
+                  /*device=*/0),
+      combine_({.hidden_size = model.hidden, .top_k = columns_, .hidden_dtype = moegen::DType::F32}, /*device=*/0),
       stream_(create_stream()) {
-  // cuBLAS and the glue load their kernels on first use, which is best kept out of a capture.
+  // cuBLAS loads its kernels on first use, which is best kept out of a capture.
   valid_rows_.write({0});
   enqueue();
   check(cudaStreamSynchronize(stream_.get()));

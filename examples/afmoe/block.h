@@ -7,14 +7,13 @@
 
 #include "device.h"
 #include "gemm.h"
-#include "glue.h"
 #include "model.h"
 #include "moegen/moegen.h"
 #include "placement.h"
 
 namespace afmoe {
 
-// The most that the gate takes. No token picks an expert twice, so it is also the most that an expert gets.
+// No token picks an expert twice, so this is also the most rows that an expert gets.
 constexpr int kMaxRows = 64;
 
 struct RankResult {
@@ -37,15 +36,18 @@ private:
 
   const Model &model_;
   const Placement &placement_;
-  moegen::Router router_;
-  moegen::Activation activation_;
-
   std::size_t hidden_ = model_.hidden;
   std::size_t width_ = model_.width;
   std::size_t copies_ = placement_.copies();
   int local_experts_ = placement_.local_experts();
-  std::size_t slots_ = kMaxRows * (model_.routing.top_k + model_.shared);
-  std::size_t padded_rows_ = kMaxRows * local_experts_;
+  int columns_ = model_.routing.top_k + model_.shared;
+  std::size_t slots_ = std::size_t{kMaxRows} * columns_;
+  std::size_t sorted_rows_ = std::size_t{kMaxRows} * local_experts_;
+
+  moegen::Router router_;
+  moegen::Dispatch dispatch_;
+  moegen::Activation activation_;
+  moegen::Combine combine_;
 
   // The model, and this rank's part of it.
   DeviceArray<float> gate_{model_.gate}, bias_{model_.bias};
@@ -62,19 +64,17 @@ private:
 
   // What the router writes.
   DeviceArray<std::byte> workspace_{router_.workspace_bytes(kMaxRows)};
-  DeviceArray<float> weights_{slots_}, sorted_weights_{slots_};
-  DeviceArray<std::int32_t> ids_{slots_}, gather_{slots_}, scatter_{slots_};
-  DeviceArray<std::int32_t> counts_{copies_}, offsets_{copies_ + 1}, routed_rows_{1};
+  DeviceArray<float> weights_{slots_};
+  DeviceArray<std::int32_t> ids_{slots_}, positions_{slots_};
+  DeviceArray<std::int32_t> counts_{static_cast<std::size_t>(local_experts_)};
 
-  // The rows on their way through the experts.
-  DeviceArray<Bf16> padded_tokens_{padded_rows_ * hidden_};
-  DeviceArray<Bf16> padded_gate_up_{padded_rows_ * 2 * width_}, gate_up_{slots_ * 2 * width_};
-  DeviceArray<Bf16> activated_{slots_ * width_}, padded_activated_{padded_rows_ * width_};
-  DeviceArray<float> padded_down_{padded_rows_ * hidden_};
+  // The rows on their way through the experts, kMaxRows for each.
+  DeviceArray<Bf16> dispatched_{sorted_rows_ * hidden_};
+  DeviceArray<Bf16> gate_up_{sorted_rows_ * 2 * width_}, activated_{sorted_rows_ * width_};
+  DeviceArray<float> down_{sorted_rows_ * hidden_};
 
   Owned<cudaStream_t> stream_;
   ExpertGemm gemm_{local_experts_, kMaxRows, model_.expert_size(), stream_.get()};
-  Glue glue_{local_experts_, kMaxRows, offsets_.get(), stream_.get()};
   Owned<cudaGraphExec_t> graph_;
 };
 

@@ -7,6 +7,7 @@ from moegen._distributions import Distributions
 from moegen._errors import Error, InputError
 from moegen._gate import Gate
 from moegen._kernel import Outputs
+from moegen._moe import MoE
 from moegen._native import version as __version__
 from moegen._norm import Norm
 from moegen._patch import Patch, patch
@@ -22,6 +23,7 @@ __all__ = [
     "Error",
     "Gate",
     "InputError",
+    "MoE",
     "Norm",
     "Outputs",
     "Patch",

@@ -24,7 +24,7 @@ class Event:
         return (end.us - self.us) / 1000
 
 
-def capture(launch, buffers):
+def capture(launch, buffers, launches):
     """A replay runs only the last launch. Each launch counts as 1 µs, and whatever that one adds to the clock."""
     outputs = by_name(launch(buffers[-1]))
 
@@ -32,7 +32,7 @@ def capture(launch, buffers):
         start = CLOCK.us
         for name, tensor in by_name(launch(buffers[-1])).items():
             outputs[name].copy_(tensor)
-        CLOCK.us = start + timing.LAUNCHES * (1 + CLOCK.us - start)
+        CLOCK.us = start + launches * (1 + CLOCK.us - start)
 
     return SimpleNamespace(replay=replay), outputs
 
@@ -41,7 +41,7 @@ def capture(launch, buffers):
 def installed(monkeypatch):
     stand_ins = {
         "Event": Event,
-        "Stream": lambda: None,
+        "Stream": object,
         "set_stream": lambda stream: None,
         "synchronize": lambda: None,
         "empty_cache": lambda: None,

@@ -22,7 +22,7 @@ sys.path.insert(0, str(ROOT))
 
 import bench_gpu  # noqa: E402
 
-from bench import activations, behind, chains, features, front, growth, layer, python_calls, report, routing, sort  # noqa: E402
+from bench import activations, behind, chains, features, front, growth, layer, moe, python_calls, report, routing, sort  # noqa: E402
 from bench.harness import command, inputs, ours, results, session, suite, timing  # noqa: E402
 from bench.harness.checks import require_equal  # noqa: E402
 from bench.harness.contender import Contender, by_name  # noqa: E402
@@ -31,6 +31,10 @@ from bench.models import MODELS  # noqa: E402
 from bench.peers import routers, sorts  # noqa: E402
 
 DEEPSEEK, QWEN = MODELS["deepseek-v3"], MODELS["qwen3"]
+SMALL_LAYERS = [
+    moe.Layer(5, replace(DEEPSEEK, hidden=64), width=32, shared_width=32),
+    moe.Layer(1, replace(QWEN, hidden=64), width=32),
+]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -106,6 +110,7 @@ def test_routing_has_the_tools_floor_or_says_why_not(fake_gpu, tmp_path, tool, l
         (sort, 0),
         (activations, 0),
         (layer, 0),
+        (moe, 0),
         (features, 0),
         (python_calls, 0),
     ],
@@ -152,6 +157,7 @@ def spoiling(bind, name, cell, given):
         sort.Sort(5, QWEN, layout="ragged"),
         features.Sampled(16, QWEN),
         features.Counted(16, DEEPSEEK),
+        *SMALL_LAYERS,
         layer.Combine(2, QWEN),
         layer.Combine(2, QWEN, with_norm=True),
         layer.Activation(2, QWEN),
@@ -171,7 +177,7 @@ def test_one_wrong_value_in_any_output_is_not_timed(fake_gpu, cell):
         assert session.Session().measure(cell, spoiled).get("error", name).startswith("WrongOutputError")
 
 
-@pytest.mark.parametrize("cell", [activations.Copy(8), features.Sampled(16, QWEN)])
+@pytest.mark.parametrize("cell", [activations.Copy(8), features.Sampled(16, QWEN), *SMALL_LAYERS])
 def test_torchs_own_peers_pass_their_checks(fake_gpu, cell):
     assert {session.Session().measure(cell, peer).get("error") for peer in cell.peers()} == {None}
 
@@ -299,6 +305,13 @@ def test_a_slow_eager_call_fails_the_command(fake_gpu, tmp_path, monkeypatch):
     status, _, markdown = run(python_calls.SUITE, tmp_path, "--ours-only --models mixtral --rows 1")
     assert status == 1
     assert "Missed: host time is under 8 µs (calls, mixtral, 1 rows)" in markdown
+
+
+def test_a_layer_that_is_no_faster_than_transformers_fails_the_command(fake_gpu, tmp_path):
+    status, saved, markdown = run(replace(moe.SUITE, cells=lambda _: SMALL_LAYERS[1:]), tmp_path)
+    assert [timing.get("error") or timing["median_us"] for timing in saved["cells"][0]["timings"]] == [1.0, 1.0]
+    assert status == 1
+    assert "Missed: MoE is faster than transformers (graph, qwen3, 1 rows)" in markdown
 
 
 def test_results_of_version_1_are_reported(tmp_path):

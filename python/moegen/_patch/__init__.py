@@ -1,4 +1,4 @@
-"""Puts moe-gen's kernels in place of the routers of a transformers model."""
+"""Puts moe-gen's kernels in place of the routers of a transformers model, and around its experts' GEMMs."""
 
 import os
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import torch
 from moegen._distributions import Distributions, read_source
 from moegen._errors import InputError
 from moegen._patch.adapters import Route
+from moegen._patch.experts import ExpertSite, expert_sites, experts_forward
 from moegen._patch.routes import SpecRoute, drawn_routes
 from moegen._patch.sites import Site, sites_of
 from moegen._patch.specs import Specs
@@ -20,13 +21,20 @@ class Patch:
 
     __module__ = "moegen"
 
-    def __init__(self, sites: Sequence[Site], routes: Sequence[Route], distributions: Sequence[Distributions]) -> None:
+    def __init__(
+        self,
+        sites: Sequence[Site],
+        routes: Sequence[Route],
+        distributions: Sequence[Distributions],
+        experts: Sequence[ExpertSite],
+    ) -> None:
         self._specs = {site.name: site.spec for site in sites}
         self._distributions = distributions
         self._swaps = [
             Swap(site.name, site.module, site.method, site.adapter.replacement, route)
             for site, route in zip(sites, routes, strict=True)
         ]
+        self._swaps += [Swap(site.name, site.module, "forward", experts_forward, site.experts) for site in experts]
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +63,7 @@ class Patch:
             distributions.set(source)
 
     def undo(self) -> None:
-        """Gives the model its own routers back. A second call does nothing."""
+        """Gives the model its own routers and experts back. A second call does nothing."""
         for swap in self._swaps:
             swap.check_in_place()
         for swap in self._swaps:
@@ -70,6 +78,7 @@ def patch(
     like: str | None = None,
     distribution: str | os.PathLike[str] | None = None,
     seed: int = 0,
+    experts: bool = False,
 ) -> Patch:
     """Makes a transformers MoE model route with moe-gen, in place. If it raises, the model has not changed.
 
@@ -79,12 +88,17 @@ def patch(
 
     `distribution` forces a load on the layers: "uniform", "balanced", "zipf:S", "hot:N:SHARE", "real", or a file with
     one distribution for all, or one for each layer, dense ones too. `seed` decides the draws.
+
+    With `experts`, all that surrounds the experts' two GEMMs is moe-gen's too, as in `MoE`.
     """
     if not isinstance(distribution, str | os.PathLike | None):
         raise InputError(f"distribution must be a name or a path, not {type(distribution).__name__}")
     if not isinstance(like, str | None):
         raise InputError(f"like must be a model_type, not {type(like).__name__}")
+    if not isinstance(experts, bool):
+        raise InputError(f"experts must be True or False, not {experts!r}; a router's number of experts goes in spec=")
     sites = sites_of(model, spec, like)
+    served = expert_sites(sites) if experts else []
     if distribution is None:
-        return Patch(sites, [SpecRoute(site.spec) for site in sites], [])
-    return Patch(sites, *drawn_routes(sites, distribution, seed))
+        return Patch(sites, [SpecRoute(site.spec) for site in sites], [], served)
+    return Patch(sites, *drawn_routes(sites, distribution, seed), served)

@@ -36,7 +36,7 @@ class MismatchError(Exception):
 
 
 @contextlib.contextmanager
-def _isolated(*, autocast: bool = False) -> Iterator[None]:
+def isolated(*, autocast: bool = False) -> Iterator[None]:
     """Keeps the caller's modes out and its random numbers as they are, and turns any failure into a mismatch."""
     with (
         torch.no_grad(),
@@ -93,7 +93,7 @@ class _Trial:
         self, module: Module, filling: Filling, shape: tuple[int, ...], dtype: torch.dtype, *, autocast: bool = False
     ) -> None:
         self._autocast, self._dtype, self._size = autocast, dtype, (shape[-1], filling.experts)
-        with _isolated(autocast=autocast):
+        with isolated(autocast=autocast):
             self._twin, self._inputs = twin_of(module, filling), inputs_for(module, filling, shape, dtype)
             method = getattr(self._twin, method_of(module) or "forward")
             self.theirs: Results = method(*(tensor.clone() for tensor in self._inputs))
@@ -102,7 +102,7 @@ class _Trial:
 
     def weights(self, adapter: Adapter, route: Route) -> Pair:
         """Ours and theirs, for each row and expert, provided that all else agrees."""
-        with _isolated(autocast=self._autocast):
+        with isolated(autocast=self._autocast):
             ours = adapter.replacement(self._twin, route, *self._inputs)
             if _layout(ours) != _layout(self.theirs):
                 raise MismatchError(f"it returns {_layout(self.theirs)}, and the patch would return {_layout(ours)}")
@@ -150,7 +150,7 @@ class Probe:
 
     def __init__(self, module: Module, spec: Spec) -> None:
         self._module = module
-        with _isolated():
+        with isolated():
             parameters_of(module)
         # A bias must be about as large as the gaps between the scores, if both are to count.
         spread = 1 / spec["experts"] if spec["score"] == "softmax" else 0.25

@@ -14,7 +14,7 @@ from moegen._patch.adapters import Pair, Route
 from moegen._patch.sites import Site
 from moegen._router import Router
 
-_FLOATS = (torch.float32, torch.bfloat16, torch.float16)
+FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 
 
 class SpecRoute:
@@ -26,7 +26,7 @@ class SpecRoute:
             (logits, weights): Router(
                 **{**spec, "logits_dtype": logits, "weights_dtype": weights, "ids_dtype": torch.int64}
             )
-            for logits, weights in itertools.product(_FLOATS, repeat=2)
+            for logits, weights in itertools.product(FLOATS, repeat=2)
         }
 
     def __call__(self, logits: Tensor, dtype: torch.dtype, **tensors: Any) -> Pair:

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from moegen._errors import Error, InputError
-from moegen._patch.adapters import Route
 from moegen._patch.settings import Settings, check_unchanged, settings_of
 
 # accelerate wraps `forward` to move tensors between devices, and calls what it finds under this name.
@@ -43,21 +42,21 @@ def _call(
     settings: Settings,
     replacement: Callable[..., object],
     module: torch.nn.Module,
-    route: Route,
+    kernels: object,
     /,
     *arguments: Any,
     **keywords: Any,
 ) -> object:
     check_unchanged(name, module, settings)
-    return replacement(module, route, *arguments, **keywords)
+    return replacement(module, kernels, *arguments, **keywords)
 
 
 class Swap:
     def __init__(
-        self, name: str, module: torch.nn.Module, method: str, replacement: Callable[..., object], route: Route
+        self, name: str, module: torch.nn.Module, method: str, replacement: Callable[..., object], kernels: object
     ) -> None:
         self._name, self._module, self._method = name, module, method
-        self._replacement = _Replacement(_call, name, settings_of(module), replacement, module, route)
+        self._replacement = _Replacement(_call, name, settings_of(module), replacement, module, kernels)
         self._before: Any = vars(module).get(self._slot())
         vars(module)[self._slot()] = self._replacement
 
