@@ -16,6 +16,14 @@ MOE_FN u32 first_lane_above(u32 end, u32 x) {
   return lane;
 }
 
+// 0 past the last expert.
+template <class S> MOE_FN u32 blocks_of_expert(Cursors cursors, u32 expert, u32 line) {
+  if (expert >= S::kExperts)
+    return 0;
+  const u32 count = cursors.end[expert] - (expert == 0 ? 0 : cursors.end[expert - 1]);
+  return BlockTables<S>::block_of(count + BlockTables<S>::block_size(line) - 1, line);
+}
+
 // A padder's warp takes a run of 32 experts in one line, and adds up the earlier runs' blocks for itself. Its lanes
 // then take a block each, so that a crowded expert holds nobody up. Spare warps share a run's blocks. Called by: every
 // thread of the grid. Shared memory: reads `cursors.end`. Barriers: none.
@@ -30,27 +38,20 @@ template <class S> MOE_FN void list_blocks(Cursors cursors, BlockTables<S> table
     const u32 line = item % tables.kLines;
     const u32 run = item / tables.kLines % kRuns;
     const u32 share = item / kJobs;
-    const auto blocks_in = [&](u32 some_run) -> u32 {
-      const u32 expert = some_run * 32 + Warp::lane();
-      if (expert >= S::kExperts)
-        return 0;
-      const u32 count = cursors.end[expert] - (expert == 0 ? 0 : cursors.end[expert - 1]);
-      return tables.block_of(count + tables.block_size(line) - 1, line);
-    };
     u32 earlier = 0;
     u32 all = 0;
 #pragma unroll 4
     for (u32 other = 0; other < kRuns; ++other) {
-      const u32 blocks = blocks_in(other);
+      const u32 blocks = blocks_of_expert<S>(cursors, other * 32 + Warp::lane(), line);
       earlier += other < run ? blocks : 0;
       all += blocks;
     }
     const u32 first = warp_sum(earlier);
     const u32 total = warp_sum(all);
-    const u32 own = blocks_in(run);
+    const u32 expert = run * 32 + Warp::lane();
+    const u32 own = blocks_of_expert<S>(cursors, expert, line);
     const u32 end = running_sum<Warp>(own);
 
-    const u32 expert = run * 32 + Warp::lane();
     if (share == 0 && expert < S::kExperts)
       tables.offsets(line)[expert] = static_cast<i32>(first + end - own);
     if (share == 0 && expert == 0)
