@@ -138,6 +138,8 @@ public:
   virtual void check_values(const Tensors & /*inputs*/) const {}
 
   // Its tuning.
+  // Buckets past this are tuned only on request, since their tensors would be too large to make up.
+  [[nodiscard]] virtual std::int64_t most_timed_rows() const { return kMostRows; }
   // Hard rows that run the same kernels as the timed ones, and leave the last block partial.
   [[nodiscard]] virtual std::int64_t hard_rows(std::int64_t timed) const {
     return std::max<std::int64_t>(timed - 1, 1);
