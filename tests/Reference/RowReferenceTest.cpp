@@ -82,7 +82,8 @@ TEST(RowReferences, AcceptTheirOwnOutputsAndNoneWithAWrongElement) {
     SCOPED_TRACE(scenario.name);
     const Tensors hard = sample_inputs(spec, 4, Sample::Hard, 1);
     EXPECT_TRUE(routes_right(spec, hard, spec->reference(hard)));
-    const Tensors inputs = sample_inputs(spec, 4, Sample::Ordinary, 1);
+    // With 12 rows, every element of `scales` belongs to one.
+    const Tensors inputs = sample_inputs(spec, 12, Sample::Ordinary, 1);
     const Tensors outputs = spec->reference(inputs);
     for (const auto &[name, tensor] : outputs) {
       for (const std::int64_t index : {std::int64_t{0}, tensor.size() - 1}) {

@@ -17,6 +17,9 @@ KERNELS = [
     "--kernel sort --experts 256 --top-k 8 --rows 65536",
     "--kernel sort --experts 256 --top-k 8 --sort ragged --rows 128",
     "--kernel activation --formula situ --width 768",
+    "--kernel activation --width 768 --round-factors --padding indexed --quantize row",
+    "--kernel dispatch --hidden-size 256 --top-k 8 --padding masked --experts 4 --quantize group",
+    "--kernel combine --hidden-size 7168 --top-k 8 --add-shared --add-residual --norm vllm --quantize tensor",
 ]
 
 
