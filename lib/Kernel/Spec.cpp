@@ -19,7 +19,7 @@ std::vector<std::int64_t> typical_rows(const Spec &spec) {
   const Extent width = signature.lead().shape.back();
   std::vector<std::int64_t> rows;
   for (const Bucket &bucket : std::span(kBuckets).first(bucket_of(signature.most_rows()) + 1))
-    if (bucket.typical_rows * width.at(1) <= kMostElements)
+    if (bucket.typical_rows * width.at(1) <= kMostElements && bucket.typical_rows <= spec->most_timed_rows())
       rows.push_back(bucket.typical_rows);
   return rows;
 }

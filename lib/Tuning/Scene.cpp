@@ -18,7 +18,8 @@ std::vector<Scene> scenes_to_tune(const Spec &spec, std::int64_t rows) {
   const std::size_t bucket = bucket_of(rows);
   // The last bucket has no end, and twice its rows may not fit the GPU.
   const std::int64_t most = bucket + 1 == kBuckets.size() ? rows : kBuckets[bucket].most_rows;
-  const std::int64_t more = std::min({2 * rows, most, spec->signature().most_rows()});
+  const std::int64_t more =
+      std::min({2 * rows, most, spec->signature().most_rows(), std::max(spec->most_timed_rows(), rows)});
   return {{rows},
           {std::max(rows / 2, fewest_rows(bucket)), Predecessor::PlainProducer},
           {more, Predecessor::EarlyProducer, /*is_rounded=*/true}};

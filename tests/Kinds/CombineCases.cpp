@@ -36,13 +36,13 @@ std::vector<Scenario> small() {
 
 std::vector<Scenario> large() {
   return {
-      {"DeepSeekV3",
+      {"DeepSeekV3Combine",
        R"({"kernel": "combine", "hidden_size": 7168, "top_k": 8, "add_shared": true, "add_residual": true,
            "norm": "sglang"})",
        {"row-threads128-vec8-unroll1", "row-threads512-vec8-unroll2-spread", "row-threads256-vec8-unroll2"},
        {1, 67}},
       {"MostSlots", R"({"kernel": "combine", "hidden_size": 512, "top_k": 128})", {}, {5}},
-      {"ByBuckets", R"({"kernel": "combine", "hidden_size": 8, "top_k": 2})", {}, edge_rows()},
+      {"CombineByBuckets", R"({"kernel": "combine", "hidden_size": 8, "top_k": 2})", {}, edge_rows()},
   };
 }
 

@@ -27,7 +27,7 @@ std::vector<Scenario> small() {
            "column_major_scales": true})",
        {one_warp, "row-threads64-vec4-unroll2", "row-threads32-vec16-unroll1"},
        {15}},
-      {"Masked",
+      {"ForMaskedGemm",
        R"({"kernel": "dispatch", "hidden_size": 256, "top_k": 2, "padding": "masked", "experts": 5,
            "zero_padding": "scales", "quantize": "group", "quantize_like": "deepep", "column_major_scales": true})",
        {one_warp},
@@ -55,11 +55,11 @@ std::vector<Scenario> small() {
 
 std::vector<Scenario> large() {
   return {
-      {"DeepSeekV3",
+      {"DeepSeekV3Dispatch",
        R"({"kernel": "dispatch", "hidden_size": 7168, "top_k": 8, "padding": "indexed", "quantize": "group"})",
        {"row-threads128-vec8-unroll1-spread", "row-threads256-vec16-unroll2"},
        {1, 19}},
-      {"ByBuckets", R"({"kernel": "dispatch", "hidden_size": 8, "top_k": 2})", {}, edge_rows()},
+      {"DispatchByBuckets", R"({"kernel": "dispatch", "hidden_size": 8, "top_k": 2})", {}, edge_rows()},
   };
 }
 

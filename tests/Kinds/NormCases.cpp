@@ -36,12 +36,12 @@ std::vector<Scenario> small() {
 
 std::vector<Scenario> large() {
   return {
-      {"DeepSeekV3",
+      {"DeepSeekV3Norm",
        R"({"kernel": "norm", "hidden_size": 7168, "add_residual": true, "quantize": "group"})",
        {"row-threads256-vec8-unroll4-spread", "row-threads128-vec8-unroll1", "row-threads256-vec8-unroll2"},
        {1, 131}},
       {"Widest", R"({"kernel": "norm", "hidden_size": 32768, "quantize": "row"})", {}, {3}},
-      {"ByBuckets", R"({"kernel": "norm", "hidden_size": 8})", {}, edge_rows()},
+      {"NormByBuckets", R"({"kernel": "norm", "hidden_size": 8})", {}, edge_rows()},
   };
 }
 

@@ -101,6 +101,14 @@ TEST(DispatchReference, JudgesNoRowThatIsWrittenTwice) {
   EXPECT_TRUE(refuses("names the row 1 twice", [&] { check_outputs(spec, inputs, spec->reference(inputs)); }));
 }
 
+TEST(RowSpecs, AreTimedOnlyWhereTheirTensorsCanBeMadeUp) {
+  EXPECT_EQ(typical_rows(CombineSpec{.hidden_size = 7168, .top_k = 8}).back(), 8192);
+  EXPECT_EQ(typical_rows(DispatchSpec{.hidden_size = 128, .top_k = 8}).back(), kBuckets.back().typical_rows);
+  EXPECT_TRUE(refuses("limit of 2^30", [] {
+    sample_inputs(DispatchSpec{.hidden_size = 7168, .top_k = 8}, 65536, Sample::Ordinary, 0);
+  }));
+}
+
 TEST(RowSpecs, AreRefusedByTheFieldAtFault) {
   const Json norm = {{"kernel", "norm"}, {"hidden_size", 128}};
   const Json dispatch = {{"kernel", "dispatch"}, {"hidden_size", 128}, {"top_k", 2}};

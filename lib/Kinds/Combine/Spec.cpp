@@ -97,8 +97,12 @@ std::vector<Step> CombineDefinition::explain() const {
 }
 
 RowWork CombineDefinition::work() const {
-  return {spec().hidden_size, spec().hidden_dtype, spec().quantization.quantize, spec().norm != NormStyle::None,
-          /*rows_read=*/spec().top_k + (spec().add_shared ? 1 : 0) + (spec().add_residual ? 1 : 0)};
+  return {spec().hidden_size,
+          spec().hidden_dtype,
+          spec().quantization.quantize,
+          spec().norm != NormStyle::None,
+          /*rows_read=*/spec().top_k + (spec().add_shared ? 1 : 0) + (spec().add_residual ? 1 : 0),
+          /*slots=*/spec().top_k};
 }
 
 std::vector<Launch> CombineDefinition::launches(const Schedule &schedule, std::int64_t rows,

@@ -98,7 +98,10 @@ std::vector<Step> DispatchDefinition::explain() const {
 }
 
 RowWork DispatchDefinition::work() const {
-  return {spec().hidden_size, spec().hidden_dtype, spec().quantization.quantize};
+  return {.width = spec().hidden_size,
+          .dtype = spec().hidden_dtype,
+          .quantize = spec().quantization.quantize,
+          .slots = spec().top_k};
 }
 
 std::vector<Launch> DispatchDefinition::launches(const Schedule &schedule, std::int64_t rows,

@@ -29,6 +29,7 @@ public:
   [[nodiscard]] double penalty(const Part &part, std::int64_t rows, const Target & /*target*/) const final {
     return row_penalty(work(), part.as<RowSchedule>(), rows);
   }
+  [[nodiscard]] std::int64_t most_timed_rows() const final { return (1 << 29) / work().width / work().slots; }
   // Every row count runs the same kernel, and this one has every kind of hard row.
   [[nodiscard]] std::int64_t hard_rows(std::int64_t /*timed*/) const final { return 19; }
 };

@@ -19,6 +19,7 @@ struct RowWork {
   Quantize quantize = Quantize::None;
   bool has_norm = false;
   int rows_read = 1; // for each one that is written
+  int slots = 1;     // its rows in expert order
 };
 
 struct RowSchedule {
