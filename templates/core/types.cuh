@@ -31,7 +31,7 @@ template <int Size, int Most> constexpr int kEvenShare = kMin<(Size & -Size), Mo
 template <int N> constexpr int kNextPowerOfTwo = 2 * kNextPowerOfTwo<(N + 1) / 2>;
 template <> inline constexpr int kNextPowerOfTwo<1> = 1;
 
-constexpr float kLog2E = 1.44269504F;
+[[maybe_unused]] constexpr float kLog2E = 1.44269504F;
 
 MOE_FN float infinity() { return float_of(0x7f800000U); }
 MOE_FN float not_a_number() { return float_of(0x7fffffffU); }

@@ -21,7 +21,8 @@ std::optional<std::int64_t> source_of(const CombineSpec &spec, const Tensors &in
 
 Allowances routed_sum(const CombineSpec &spec, const Tensors &inputs, std::int64_t row) {
   const Tensor &outputs = inputs.at("expert_outputs");
-  std::vector<double> sums(spec.hidden_size), sizes(spec.hidden_size);
+  std::vector<double> sums(spec.hidden_size);
+  std::vector<double> sizes(spec.hidden_size);
   for (std::int64_t slot = row * spec.top_k; slot < (row + 1) * spec.top_k; ++slot) {
     const std::optional<std::int64_t> source = source_of(spec, inputs, slot);
     if (!source)

@@ -59,7 +59,8 @@ SortedSlots sample_slots(const SlotLayout &layout, std::int64_t rows, Sample sam
   const std::int64_t slots = rows * layout.top_k;
   if (slots * layout.width > 1 << 30)
     refuse(rows, " rows would take more than the limit of 2^30 made-up elements in expert order");
-  std::vector<std::int64_t> ids(slots), counts(experts);
+  std::vector<std::int64_t> ids(slots);
+  std::vector<std::int64_t> counts(experts);
   for (std::int64_t &id : ids)
     ++counts[id = dice.between(0, experts - 1)];
   const std::vector<std::int64_t> starts = starts_of(counts, layout.padding);
