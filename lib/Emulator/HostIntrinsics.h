@@ -47,7 +47,11 @@ inline unsigned shuffle_up(unsigned x, int distance, int width) {
 
 inline unsigned keep_apart(unsigned x) { return x; }
 template <class T> T ahead(T x) { return x; }
+template <class T> T *ahead_in_shared(T *place) { return place; }
+template <class T> void leave_unset(T &x) { __builtin_memset(&x, 0xff, sizeof(x)); }
 inline void seldom() {}
+inline void keep_order() {}
+template <class T> T *address_ahead(T *address) { return address; }
 inline unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
 
@@ -132,9 +136,6 @@ inline void await_mail(unsigned long long * /*mailbox*/) { sync_block(); }
 inline float half_of_pair(unsigned pair, int half) { return float_of(pair >> 16 * half << 16); }
 inline unsigned max_of_pairs(unsigned a, unsigned b) {
   return round_to_bf16_pair(max(half_of_pair(a, 0), half_of_pair(b, 0)), max(half_of_pair(a, 1), half_of_pair(b, 1)));
-}
-inline unsigned min_of_pairs(unsigned a, unsigned b) {
-  return round_to_bf16_pair(min(half_of_pair(a, 0), half_of_pair(b, 0)), min(half_of_pair(a, 1), half_of_pair(b, 1)));
 }
 inline unsigned fma_of_pairs(unsigned a, unsigned b, unsigned c) {
   // An inexact f32 is made odd, so that rounding it again is as rounding once.

@@ -63,9 +63,12 @@ constexpr bool kHasWarpgroups = true;
 
 template <int Count> void lower_registers() {}
 template <int Count> void raise_registers() {}
+inline void await_turn(unsigned /*warpgroup*/) {}
+inline void pass_turn(unsigned /*warpgroup*/) {}
 inline void admit_shared_writes() {}
 template <int Count> void begin_products(float (& /*sums*/)[Count]) { sync_warp(); }
-template <int Count> void end_products(float (& /*sums*/)[Count]) { sync_warp(); }
+inline void commit_products() {}
+template <int Later, int Count> void end_products(float (& /*sums*/)[Count]) { sync_warp(); }
 
 // The GPU swizzles the address itself, so a matrix that is not aligned is misread.
 template <bool IsF16> void read_swizzled(float (&values)[16], const void *matrix, unsigned line, int step) {
@@ -79,11 +82,8 @@ template <bool IsF16> void read_swizzled(float (&values)[16], const void *matrix
 
 // It adds in the order of multiply_tiles, so as to give its bits.
 template <bool IsF16, bool Adds, int Count>
-void start_product(float (&sums)[Count], const void *a, const void *b, int step) {
+void multiply_rows(float (&sums)[Count], const float (&rows)[2][16], const void *b, int step) {
   const unsigned lane = thread_index() % 32;
-  float rows[2][16];
-  for (unsigned half = 0; half < 2; ++half)
-    read_swizzled<IsF16>(rows[half], a, thread_index() % 128 / 32 * 16 + lane / 4 + 8 * half, step);
   for (int i = 0; i < Count / 2; ++i) {
     float column[16];
     read_swizzled<IsF16>(column, b, i / 2 * 8 + lane % 4 * 2 + i % 2, step);
@@ -95,6 +95,24 @@ void start_product(float (&sums)[Count], const void *a, const void *b, int step)
       sum = canonical(static_cast<float>(exact));
     }
   }
+}
+
+template <bool IsF16, bool Adds, int Count>
+void start_product(float (&sums)[Count], const void *a, const void *b, int step) {
+  float rows[2][16];
+  for (unsigned half = 0; half < 2; ++half)
+    read_swizzled<IsF16>(rows[half], a, thread_index() % 128 / 32 * 16 + thread_index() % 32 / 4 + 8 * half, step);
+  multiply_rows<IsF16, Adds>(sums, rows, b, step);
+}
+template <bool IsF16, bool Adds, int Count>
+void start_product(float (&sums)[Count], const unsigned (&a)[4], const void *b, int step) {
+  float rows[2][16];
+  for (int word = 0; word < 4; ++word) {
+    const unsigned *words = exchange(a[word], "start_product") + thread_index() % 32 / 4 * 4;
+    for (int k = 0; k < 8; ++k)
+      rows[word % 2][word / 2 * 8 + k] = half_of_pair(words[k / 2], k % 2);
+  }
+  multiply_rows<IsF16, Adds>(sums, rows, b, step);
 }
 
 } // namespace moe

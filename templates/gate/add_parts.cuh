@@ -1,6 +1,7 @@
 // From the parts that the gate's blocks summed to a few rows of logits.
 #pragma once
 
+#include "core/intrinsics/ahead.cuh"
 #include "core/rounding.cuh"
 #include "gate/logit_tile.cuh"
 #include "gate/pairwise.cuh"
@@ -26,42 +27,56 @@ template <int Experts, int Parts, bool InTurn, class Logit, int Rows, int Thread
   }
 };
 
-// `fetch(row, expert, parts)` gives every part of `Length` neighbouring logits, and `finish(sum)` a logit.
-template <class P, int Length, class Fetch, class Finish>
-MOE_FN typename P::Tile gather_tile(u32 index, i64 rows, const Fetch &fetch, const Finish &finish) {
+// `fetch(row, expert, sums)` gives `Length` neighbouring logits. Once all are in the tile, `release(row, expert)`
+// follows. The last threads go first, so that the first are free to route.
+template <class P, int Length, class Fetch, class Release>
+MOE_FN typename P::Tile gather_tile(u32 index, i64 rows, typename P::Tile::Element *logits, const Fetch &fetch,
+                                    const Release &release) {
   using Tile = typename P::Tile;
   using Logits = Vector<typename Tile::Element, Length>;
   constexpr u32 kVectors = P::kPitch / Length;
-  alignas(16) __shared__ typename Tile::Element values[Tile::kRows * Tile::kPitch];
-  const Tile tile = {values, index * Tile::kRows, Tile::rows_from(index * Tile::kRows, rows), 0};
   constexpr int kTurns = kCeilDiv<Tile::kRows * kVectors, P::kThreads>;
   constexpr int kUnroll = kMin<kTurns, kCeilDiv<8, P::kParts>>;
+  alignas(16) __shared__ typename Tile::Element values[Tile::kRows * Tile::kPitch];
+  const Tile tile = {ahead_in_shared(values), index * Tile::kRows, Tile::rows_from(index * Tile::kRows, rows), 0};
+  const auto index_at = [](int turn) {
+    return (turn + 1) * P::kThreads - 32 - (thread_index() & ~31U) + thread_index() % 32;
+  };
 #pragma unroll kUnroll
   for (int turn = 0; turn < kTurns; ++turn) {
-    const u32 i = turn * P::kThreads + thread_index();
-    const u32 row = i / kVectors;
-    const u32 expert = i % kVectors * Length;
-    float parts[Length][P::kParts] = {};
-    if (row < tile.rows)
-      fetch(tile.first_row + row, expert, parts);
-    Logits logits;
+    if (const u32 row = index_at(turn) / kVectors, expert = index_at(turn) % kVectors * Length; row < tile.rows) {
+      float sums[Length];
+      fetch(tile.first_row + row, expert, sums);
+      Logits rounded;
 #pragma unroll
-    for (int j = 0; j < Length; ++j)
-      narrow(logits.at[j], finish(P::sum(parts[j])));
-    if (row < Tile::kRows)
-      *reinterpret_cast<Logits *>(values + row * Tile::kPitch + expert) = logits;
+      for (int j = 0; j < Length; ++j)
+        narrow(rounded.at[j], sums[j]);
+      *reinterpret_cast<Logits *>(tile.values + row * Tile::kPitch + expert) = rounded;
+    }
   }
   sync_block();
+#pragma unroll 1
+  for (int turn = 0; turn < kTurns; ++turn) {
+    if (const u32 row = index_at(turn) / kVectors, expert = index_at(turn) % kVectors * Length; row < tile.rows) {
+      release(tile.first_row + row, expert);
+#pragma unroll
+      for (u32 j = expert; j < expert + Length; ++j)
+        if (logits != nullptr && (P::kExperts == P::kPitch || j < P::kExperts))
+          logits[u64{tile.first_row + row} * P::kExperts + j] = tile.values[row * Tile::kPitch + j];
+    }
+  }
   return tile;
 }
 
+// It also writes the sums to `logits`, unless that is null.
 // Called by: every thread of a block, once.
 // Shared memory: the tile, which it returns.
-// Barriers: one of the block, at its end.
-template <class P> MOE_FN typename P::Tile add_parts(i64 rows, const f32 *all) {
+// Barriers: one of the block.
+template <class P> MOE_FN typename P::Tile add_parts(i64 rows, const f32 *all, typename P::Tile::Element *logits) {
   constexpr int kLength = P::Tile::kRows * P::kPitch >= 4 * P::kThreads ? 4 : 2;
-  const auto fetch = [&](u32 row, u32 expert, float (&parts)[kLength][P::kParts]) {
+  const auto fetch = [&](u32 row, u32 expert, float (&sums)[kLength]) {
     const f32 *first = all + u64{row} * (P::kParts * P::kPitch) + expert;
+    float parts[kLength][P::kParts];
 #pragma unroll
     for (int part = 0; part < P::kParts; ++part) {
       const auto loaded = *reinterpret_cast<const Vector<f32, kLength> *>(first + part * P::kPitch);
@@ -69,8 +84,11 @@ template <class P> MOE_FN typename P::Tile add_parts(i64 rows, const f32 *all) {
       for (int j = 0; j < kLength; ++j)
         parts[j][part] = loaded.at[j];
     }
+#pragma unroll
+    for (int j = 0; j < kLength; ++j)
+      sums[j] = P::sum(parts[j]);
   };
-  return gather_tile<P, kLength>(block_index(), rows, fetch, [](float sum) { return sum; });
+  return gather_tile<P, kLength>(block_index(), rows, logits, fetch, [](u32 /*row*/, u32 /*expert*/) {});
 }
 
 } // namespace moe

@@ -13,10 +13,10 @@ template <class G, bool Offset, bool AddsResidual> struct FoldedSource {
   Lines<bf16, 1> first_gains;
 
   // The sum and the product are each rounded to bf16.
-  MOE_FN Lines<bf16, G::kRowLines> load(int step) const {
+  template <bool IsIdle> MOE_FN Lines<bf16, G::kRowLines> load(int step) const {
     constexpr u32 kOnes = 0x3f803f80U;
-    auto lines = hidden.load(step);
-    const auto others = AddsResidual ? residual.load(step) : lines;
+    auto lines = hidden.template load<IsIdle>(step);
+    const auto others = AddsResidual ? residual.template load<IsIdle>(step) : lines;
     const auto weights = step == 0 ? first_gains : gains.load(step);
 #pragma unroll
     for (int i = 0; i < 16 * G::kRowLines; ++i) {

@@ -7,8 +7,21 @@ namespace moe {
 
 // Each warp's sums, in shared memory. The pitch keeps a warp's stores in different banks.
 template <class G> struct SliceSums {
-  float at[G::kWarps][8 * G::kRowLines][G::kTileExperts + 4];
+  static constexpr int kPitch = G::kTileExperts + 4;
+  static constexpr int kSlice = 8 * G::kRowLines * kPitch;
+  float *own;        // the first that this thread writes
+  const float *read; // and the first that it adds up
 };
+
+// Called by: every thread of a block, once.
+// Shared memory: the sums.
+// Barriers: none.
+template <class G> MOE_FN SliceSums<G> locate_slices() {
+  using Sums = SliceSums<G>;
+  __shared__ float sums[G::kWarps * Sums::kSlice];
+  return {ahead_in_shared(sums + G::warp() * Sums::kSlice + 2 * G::quarter() * Sums::kPitch + G::line()),
+          ahead_in_shared(sums + thread_index() / G::kTileExperts * Sums::kPitch + thread_index() % G::kTileExperts)};
+}
 
 // One instruction multiplies 16 experts by 8 rows over 16 columns, k. The lane of line l and quarter q holds:
 //                       k = 2q, 2q + 1   k = 2q + 8, 2q + 9      row 2q    row 2q + 1
@@ -40,44 +53,50 @@ template <class G> struct Fragment {
   }
   MOE_FN float sum(int i) const {
     const float most = add(leading[0][i], leading[1][i]);
-    return G::kSplits ? add(most, add(lesser[0][i], lesser[1][i])) : most;
+    return G::kHasLesserTerms ? add(most, add(lesser[0][i], lesser[1][i])) : most;
   }
 };
 
 // Called by: every thread of a block, once.
-// Shared memory: a SliceSums, which it returns.
+// Shared memory: writes `slices`.
 // Barriers: one of the block, after which any thread may read the sums.
 template <class G, class W, class Hidden>
-MOE_FN const SliceSums<G> *project(const GateWeights<G, W> &weights, const Hidden &hidden) {
+MOE_FN void project(const SliceSums<G> &slices, const GateWeights<G, W> &weights, const Hidden &hidden) {
   constexpr int kExpertTiles = kCeilDiv<G::kTileExperts, 16>;
-  __shared__ SliceSums<G> slices;
   Fragment<G> fragments[G::kRowLines][kExpertTiles];
 #pragma unroll 1
   for (int step = 0; step < G::kSteps; ++step) {
-    const auto x = hidden.load(step);
+    const auto x = hidden.template load</*IsIdle=*/G::kHasWholeSlices>(step);
     const auto w = step == 0 ? weights.first : weights.source.load(step);
+    Terms<G::kWeightTerms> terms[4][2 * kExpertTiles] = {};
+#pragma unroll
+    for (int i = 0; i < G::kTileExperts / 2; ++i)
+      terms[i % 4][i / 4] = split<G::kWeightTerms>(w.at[i / 4][i % 4]);
+    if constexpr (G::kWeightTerms > 1) { // they are split while the hidden states are on their way
+#pragma unroll
+      for (int i = 0; i < G::kTileExperts / 2; ++i)
+        terms[i % 4][i / 4].settle();
+      keep_order();
+    }
 #pragma unroll
     for (int i = 0; i < 4 * kExpertTiles; ++i) {
       const int tile = i % kExpertTiles;
       const int chunk = i / kExpertTiles;
-      const auto lower = split<G::kWeightTerms>(w.at[2 * tile][chunk]);
-      Terms<G::kWeightTerms> upper = {};
-      if constexpr (G::kTileExperts > 8)
-        upper = split<G::kWeightTerms>(w.at[2 * tile + 1][chunk]);
 #pragma unroll
       for (int rows = 0; rows < G::kRowLines; ++rows)
-        fragments[rows][tile].multiply_add(lower, upper, split<G::kHiddenTerms>(x.at[rows][chunk]));
+        fragments[rows][tile].multiply_add(terms[chunk][2 * tile], terms[chunk][2 * tile + 1],
+                                           split<G::kHiddenTerms>(x.at[rows][chunk]));
     }
   }
+  const bool has_slice =
+      G::kHidden % (G::kWarps * G::kSteps * G::kStep) == 0 || G::first_column() - 8 * G::quarter() < G::kHidden;
 #pragma unroll
   for (int rows = 0; rows < G::kRowLines; ++rows) {
 #pragma unroll
     for (int i = 0; i < G::kTileExperts / 4; ++i)
-      slices.at[G::warp()][8 * rows + 2 * G::quarter() + i % 2][i / 2 * 8 + G::line()] =
-          fragments[rows][i / 4].sum(i % 4);
+      slices.own[(8 * rows + i % 2) * slices.kPitch + i / 2 * 8] = has_slice ? fragments[rows][i / 4].sum(i % 4) : 0.0F;
   }
   sync_block();
-  return &slices;
 }
 
 } // namespace moe

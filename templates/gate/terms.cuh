@@ -3,7 +3,9 @@
 #pragma once
 
 #include "core/half.cuh"
+#include "core/intrinsics/ahead.cuh"
 #include "core/intrinsics/matrix.cuh"
+#include "core/intrinsics/order.cuh"
 #include "core/intrinsics/pairs.cuh"
 
 namespace moe {
@@ -12,7 +14,7 @@ template <bool IsF16, int WeightTerms, int HiddenTerms> struct Operands16 {
   static constexpr bool kIsF16 = IsF16;
   static constexpr int kWeightTerms = WeightTerms;
   static constexpr int kHiddenTerms = HiddenTerms;
-  static constexpr bool kSplits = WeightTerms > 1 || HiddenTerms > 1;
+  static constexpr bool kHasLesserTerms = WeightTerms > 1 || HiddenTerms > 1;
 
   // Candidates 0 to 5 are the products of terms (2, 0), (1, 1), (0, 2), (1, 0), (0, 1) and (0, 0): the smallest first.
   // Those left out come to under 2^-21 of the last.
@@ -38,7 +40,22 @@ template <bool IsF16, int WeightTerms, int HiddenTerms> struct Operands16 {
 // Of eight neighbouring elements.
 template <int Count> struct Terms {
   Vector<u32, 4> at[Count];
+
+  MOE_FN void settle() {
+#pragma unroll
+    for (int i = 0; i < 4 * Count; ++i)
+      at[i / 4].at[i % 4] = ahead(at[i / 4].at[i % 4]);
+  }
 };
+
+// Takes the next term off two neighbours.
+MOE_FN u32 take_term(float (&rest)[2]) {
+  const u32 pair = pick_bytes(bits_of(rest[0]), bits_of(rest[1]), 0x7632);
+#pragma unroll
+  for (float &x : rest)
+    x = sub(x, float_of(bits_of(x) & 0xffff0000U));
+  return pair;
+}
 
 template <int Count, class T> MOE_FN Terms<Count> split(const Chunk<T, 8> &chunk) {
   Terms<Count> terms;
@@ -49,12 +66,8 @@ template <int Count, class T> MOE_FN Terms<Count> split(const Chunk<T, 8> &chunk
     for (int i = 0; i < 4; ++i) {
       float rest[2] = {chunk[2 * i], chunk[2 * i + 1]};
 #pragma unroll
-      for (auto &term : terms.at) {
-        term.at[i] = pick_bytes(bits_of(rest[0]), bits_of(rest[1]), 0x7632);
-#pragma unroll
-        for (float &x : rest)
-          x = sub(x, float_of(bits_of(x) & 0xffff0000U));
-      }
+      for (auto &term : terms.at)
+        term.at[i] = take_term(rest);
     }
   }
   return terms;

@@ -28,11 +28,21 @@ struct TileLayout : Operands16<IsF16, WeightTerms, HiddenTerms> {
   static constexpr int kMultipliers = TileExperts > 64 ? 256 : 128; // threads
   static constexpr int kThreads = kMultipliers + 128;
   static constexpr int kBands = 2 * TileExperts / kMultipliers; // for each warp
+  // Registers for sums, and for split weights.
+  static constexpr int kHeld = ((kAddsParts ? 2 : 1) * kBands + 1) * TileRows / 2 + (WeightTerms == 3 ? 48 : 0);
+  // With room for a second slice's sums, one band is multiplied while another is added.
+  static constexpr bool kOverlaps =
+      kByWarpgroups && WeightTerms < 3 && Stages > 2 && kHeld + TileRows / 2 <= (kMultipliers > 128 ? 128 : 192);
+  // Two warpgroups that multiply at once also add at once, and leave the tensor cores idle meanwhile.
+  static constexpr bool kTakesTurns = kByWarpgroups && kMultipliers > 128 && !kOverlaps;
 
-  // A stage has each term of the weights, and then of the hidden states, as lines of 128 bytes.
+  // A stage has each term of the weights, and then of the hidden states, as lines of 128 bytes. f32 weights stay as
+  // they are, in two such planes of 32 columns, since the threads that multiply can split them in registers.
+  static constexpr bool kHasRawWeights = WeightTerms == 3;
+  static constexpr int kWeightPlanes = kMin<WeightTerms, 2>;
   static constexpr int kWeightBytes = 128 * TileExperts;
   static constexpr int kHiddenBytes = 128 * TileRows;
-  static constexpr int kStageBytes = WeightTerms * kWeightBytes + HiddenTerms * kHiddenBytes;
+  static constexpr int kStageBytes = kWeightPlanes * kWeightBytes + HiddenTerms * kHiddenBytes;
   // Chunks change places from line to line, so that a column of them is spread over the banks.
   static MOE_FN u32 offset(u32 line, u32 chunk) { return 128 * line + 16 * (chunk ^ line % 8); }
 

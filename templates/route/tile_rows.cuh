@@ -53,7 +53,7 @@ template <class Tile> MOE_FN u32 stride_of(const Tile & /*tile*/) { return Tile:
 
 // These three are as those for logits in global memory.
 template <class L, class T> MOE_FN PerExpert<L> load_logits(Row row, TileLogits<T> logits, u32 stride) {
-  return load_row<L, /*MayMisalign=*/false>(logits.of(row, stride), 0);
+  return load_row<L, /*MayMisalign=*/false>(place_in<L>(logits.of(row, stride), 0));
 }
 template <class L, class T, int Count>
 MOE_FN Columns<L, float, Count> reload_logits(Row row, TileLogits<T> logits, u32 stride,

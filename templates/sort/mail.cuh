@@ -41,6 +41,7 @@ MOE_FN CollectedSlots<Id, Weight> collect_slots(i64 rows, const GateMail &mail, 
     mail.slots.collect<1, 0>(slot, id, weight);
     put(ids + slot, static_cast<i32>(id[0]));
     put(weights + slot, float_of(weight[0]));
+    mail.slots.erase<1, 0>(slot);
   }
   return {ids, weights};
 }

@@ -250,7 +250,7 @@ std::vector<Scenario> large() {
        {1, 4, 16, 64, 65}},
       {"Qwen3InItsTiles",
        R"({"experts": 128, "top_k": 8, "hidden_size": 512})",
-       {"tiles-experts128-rows128-fused+lanes8-rows16-vec4-filter32", "tiles-experts128-rows64-fused+thread-rows64",
+       {"tiles-experts128-rows128-fused+lanes8-rows16-vec4-filter32", "tiles-experts128-rows64-fused+warp-rows8-vec4",
         "tiles-experts64-rows64+rank-rows4"},
        {130, 4100}},
       {"RouterByBuckets",

@@ -34,6 +34,9 @@ public:
   [[nodiscard]] SpreadAttr spread() const { return spread_; }
   [[nodiscard]] mlir::Value row() const { return row_; }
 
+  // Where a later stage is to load or store, if that has been worked out ahead. Otherwise it is null.
+  mlir::Value &place_of(mlir::Operation *stage) { return places_[stage]; }
+
   // A number that no other call has had.
   int fresh_id() { return next_id_++; }
   // What the CUDA calls a value that has been lowered.
@@ -72,6 +75,7 @@ private:
   mlir::Value row_;
   mlir::IRMapping values_;
   llvm::DenseMap<mlir::Value, std::string> variables_;
+  llvm::DenseMap<mlir::Operation *, mlir::Value> places_;
   llvm::StringSet<> names_;
   llvm::SetVector<llvm::StringRef> headers_;
   std::vector<std::pair<mlir::Operation *, std::string>> functions_;

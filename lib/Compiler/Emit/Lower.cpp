@@ -60,7 +60,41 @@ void lower(CallOp op, KernelWriter &out) {
   out.lower(op, call);
 }
 
+// A warp with one row is bound by latency, so it works its addresses out while the kernel before it still runs.
+void locate_ahead(RouterOp router, KernelWriter &out) {
+  if (out.spread().getLanes() != 32 || !router.getOps<EachRowOp>().empty())
+    return;
+  out.comment("Find this lane's inputs and outputs.");
+  for (LoadLogitsOp load : router.getOps<LoadLogitsOp>())
+    if (!load->use_empty())
+      out.place_of(load) = out.temporary(
+          "own_logits",
+          {"route/load.cuh", "locate_logits", {kRowLayout}, {out.row(), load.getLogits(), load.getRowStride()}});
+  for (StoreOp store : router.getOps<StoreOp>())
+    out.place_of(store) = out.temporary("own_" + out.name_of(store.getOutput()),
+                                        {"route/store.cuh",
+                                         "locate_columns",
+                                         {kRowLayout, number("Count", count_of(store.getColumns()))},
+                                         {out.row(), store.getOutput()}});
+}
+
+void lower(PdlWaitOp op, KernelWriter &out) {
+  if (auto router = llvm::dyn_cast<RouterOp>(op->getParentOp()))
+    locate_ahead(router, out);
+  lower<PdlWaitOp>(op, out);
+}
+
 //===-- Loads -------------------------------------------------------------===//
+
+void lower(LoadLogitsOp op, KernelWriter &out) {
+  const mlir::Value place = out.place_of(op);
+  if (op->use_empty())
+    return;
+  if (!place)
+    return lower<LoadLogitsOp>(op, out);
+  out.comment(LoadLogitsOp::kTemplate.comment);
+  out.lower(op, {"route/load.cuh", "load_logits", {kRowLayout}, {place}});
+}
 
 void lower(LoadTableOp op, KernelWriter &out) {
   const std::string table = out.name_of(op.getTable());
@@ -151,12 +185,8 @@ void lower(TopLogitsOp op, KernelWriter &out) {
   out.comment("Put this thread's logits in shared memory.");
   const mlir::Value keys = out.temporary(
       "keys", {"route/staged_rows.cuh", "stage_row", {kRowLayout}, {out.row(), op.getLogits(), op.getRowStride()}});
-  choose_winners(op,
-                 {"route/top_k_thread.cuh",
-                  "top_k_thread",
-                  {kRowLayout, number("K", count_of(op.getIds()))},
-                  {keys, value_or(op.getUnless(), flag("ignored", false))}},
-                 out);
+  choose_winners(
+      op, {"route/top_k_thread.cuh", "top_k_thread", {kRowLayout, number("K", count_of(op.getIds()))}, {keys}}, out);
 }
 
 void lower(RankOp op, KernelWriter &out) {
@@ -250,6 +280,13 @@ void lower(AppendWeightsOp op, KernelWriter &out) {
                  "append_weights",
                  {added_by(op), flag("Relative", op.getRelative())},
                  {op.getInput(), op.getWeight()}});
+}
+
+void lower(StoreOp op, KernelWriter &out) {
+  if (const mlir::Value place = out.place_of(op))
+    out.lower(op, {"route/store.cuh", "store", {}, {op.getColumns(), place}});
+  else
+    lower<StoreOp>(op, out);
 }
 
 void lower(StoreDenseOp op, KernelWriter &out) {

@@ -94,10 +94,10 @@ def Moe_TopKOp : Moe_RowStage<"top_k", ["best", "best_keys"],
 
 def Moe_TopLogitsOp : Moe_RowStage<"top_logits", ["best", "best_keys"], [WeightsLike<"ids", "best_keys">]> {
   let summary = "As top_k of this row's logits, which it reads for itself; introduced by scheduling";
-  let arguments = (ins Read<Moe_FloatBuffer>:$logits, I64:$row_stride, Optional<I1>:$unless);
+  let arguments = (ins Read<Moe_FloatBuffer>:$logits, I64:$row_stride);
   let results = (outs Moe_Ids:$ids, Moe_Weights:$best_keys);
   let assemblyFormat = [{
-    $logits `stride` $row_stride (`unless` $unless^)? attr-dict `:` qualified(type($logits)) `->` qualified(type($ids))
+    $logits `stride` $row_stride attr-dict `:` qualified(type($logits)) `->` qualified(type($ids))
   }];
 }
 

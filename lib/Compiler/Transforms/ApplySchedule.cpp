@@ -87,8 +87,7 @@ LogicalResult select_by_thread(TopKOp top_k) {
   if (!load || top_k.getAmong())
     return top_k.emitOpError("must rank all the logits as they are, for the method thread");
   mlir::IRRewriter rewriter(top_k);
-  rewriter.replaceOpWithNewOp<TopLogitsOp>(top_k, top_k.getResultTypes(), load.getLogits(), load.getRowStride(),
-                                           top_k.getUnless());
+  rewriter.replaceOpWithNewOp<TopLogitsOp>(top_k, top_k.getResultTypes(), load.getLogits(), load.getRowStride());
   return success();
 }
 

@@ -44,12 +44,16 @@ void GateBuilder::prepare_slices() {
   layout_ = kernel_.layout({"gate/layout.cuh", "GateLayout", "A block's share of the product."}, "Gating", constants);
   states_ = kernel_.call({"gate/lines.cuh", "locate_hidden", "Find this thread's hidden states."}, hidden(),
                          {.result = "states", .early = true});
-  const int pitch = launch_.task == kProjectTask ? spec_.experts : parts_pitch(spec_);
-  places_ = kernel_.call({"gate/store_part.cuh", "locate_part", "Find where its sums go."}, {given("rows")},
-                         {.result = "places", .constants = {{"Pitch", pitch}}, .early = true});
+  slices_ = kernel_.call({"gate/slices.cuh", "locate_slices"}, {}, {.result = "slices", .early = true});
   if (schedule_.fused)
     mail_ = kernel_.call({"gate/mail.cuh", "open_mail", "Find this block's role, and the launch's mail."},
                          {given("rows"), updates(kernel_.workspace(DType::F32))}, {.result = "mail", .early = true});
+  const bool is_whole = launch_.task == kProjectTask;
+  const Value output = is_whole ? given("gate_logits") : kernel_.workspace(DType::F32);
+  places_ = kernel_.call(
+      {"gate/store_part.cuh", "locate_part", "Find where its sums go."},
+      {given("rows"), mail_ ? Input(mail_) : writes(output)},
+      {.result = "places", .constants = {{"Pitch", is_whole ? spec_.experts : parts_pitch(spec_)}}, .early = true});
 }
 
 void GateBuilder::prepare_tile() {
@@ -90,17 +94,9 @@ void GateBuilder::start() {
         {.result = "folded", .constants = {{"Offset", fold_->offset}}, .early = spec_.constant_tables});
 }
 
-Value GateBuilder::project_slices() {
-  return kernel_.call(
-      {"gate/slices.cuh", "project", "Multiply the weights by the hidden states, a slice for each warp."},
-      {reads(weights_), reads(states_)}, {.result = "slices"});
-}
-
-Value GateBuilder::project_tile(DType dtype) {
-  return kernel_.call(
-      {"gate/tile_product.cuh", "project_tile", "Multiply the weights by the hidden states, a slice at a time."},
-      {given("rows"), updates(ring_), reads(given("gate_weights")), reads(states_), reads(given("gate_bias"))},
-      {.result = "sums", .constants = {{"T", cat("moe::", name_of(dtype))}, {"Preloaded", spec_.constant_tables}}});
+void GateBuilder::project_slices() {
+  kernel_.call({"gate/slices.cuh", "project", "Multiply the weights by the hidden states, a slice for each warp."},
+               {updates(slices_), reads(weights_), reads(states_)});
 }
 
 void GateBuilder::build() {
@@ -109,12 +105,15 @@ void GateBuilder::build() {
   if (launch_.task == kAddPartsTask || (launch_.task == kProjectTask && schedule_.is_tiled())) {
     logits(added_rows(spec_));
   } else if (schedule_.is_tiled()) {
-    kernel_.call({"gate/tile_product.cuh", "store_tile_part", "Write this block's part of the logits."},
-                 {reads(project_tile(DType::F32)), writes(kernel_.workspace(DType::F32))});
+    kernel_.call(
+        {"gate/tile_product.cuh", "project_part", "Multiply a slice at a time, into this block's part of the logits."},
+        {given("rows"), updates(ring_), reads(given("gate_weights")), reads(states_),
+         writes(kernel_.workspace(DType::F32)), reads(given("gate_bias"))},
+        {.constants = {{"Preloaded", spec_.constant_tables}}});
   } else {
-    const Value output = launch_.task == kProjectTask ? given("gate_logits") : kernel_.workspace(DType::F32);
+    project_slices();
     kernel_.call({"gate/store_part.cuh", "store_part", "Add the slices into this block's part of the logits."},
-                 {reads(project_slices()), places_, writes(output), bias_});
+                 {reads(slices_), writes(places_), bias_});
   }
 }
 
@@ -125,32 +124,36 @@ void GateBuilder::post_parts() {
   const Value role = kernel_.call({"gate/mail.cuh", "gate_role", "The first blocks are the gate's."}, {mail_},
                                   {.result = "gate_blocks"});
   kernel_.for_each(role, "as_gate", [&](Value /*role*/) {
+    project_slices();
     kernel_.call({"gate/mail.cuh", "post_part", "Add the slices into a part, and send it to the router's blocks."},
-                 {reads(project_slices()), places_, updates(mail_), bias_});
+                 {reads(slices_), writes(places_), mail_, bias_});
   });
 }
 
 Value GateBuilder::logits(int rows, Value factor) {
-  Value tile;
+  const std::string logit = cat("moe::", name_of(spec_.logits_dtype));
+  const Input wanted = writes(given("gate_logits"));
   if (multiplies() && schedule_.is_tiled()) {
     kernel_.use_layout(layout_);
-    tile = project_tile(spec_.logits_dtype);
-  } else {
-    kernel_.layout({"gate/add_parts.cuh", "PartsLayout", "The parts that this block adds up."}, "Adding",
-                   {{"Experts", spec_.experts},
-                    {"Parts", stored_parts(spec_, schedule_, launch_.most_rows)},
-                    {"InTurn", schedule_.is_tiled()},
-                    {"Logit", cat("moe::", name_of(spec_.logits_dtype))},
-                    {"Rows", rows},
-                    {"Threads", launch_.threads}});
-    tile = mail_ ? kernel_.call({"gate/mail.cuh", "collect_parts", "Wait for the gate's parts, and add them up."},
-                                {given("rows"), updates(mail_), factor}, {.result = "sums"})
-                 : kernel_.call({"gate/add_parts.cuh", "add_parts", "Add the gate's parts up."},
-                                {given("rows"), reads(kernel_.workspace(DType::F32))}, {.result = "sums"});
+    const Value tile = kernel_.call(
+        {"gate/tile_product.cuh", "project_tile", "Multiply the weights by the hidden states, a slice at a time."},
+        {given("rows"), updates(ring_), reads(given("gate_weights")), reads(states_), reads(given("gate_bias"))},
+        {.result = "sums", .constants = {{"T", logit}, {"Preloaded", spec_.constant_tables}}});
+    kernel_.call({"gate/logit_tile.cuh", "store_logits", "Write the logits, if they are wanted."},
+                 {reads(tile), wanted});
+    return tile;
   }
-  kernel_.call({"gate/logit_tile.cuh", "store_logits", "Write the logits, if they are wanted."},
-               {reads(tile), writes(given("gate_logits"))});
-  return tile;
+  kernel_.layout({"gate/add_parts.cuh", "PartsLayout", "The parts that this block adds up."}, "Adding",
+                 {{"Experts", spec_.experts},
+                  {"Parts", stored_parts(spec_, schedule_, launch_.most_rows)},
+                  {"InTurn", schedule_.is_tiled()},
+                  {"Logit", logit},
+                  {"Rows", rows},
+                  {"Threads", launch_.threads}});
+  return mail_ ? kernel_.call({"gate/mail.cuh", "collect_parts", "Wait for the gate's parts, and add them up."},
+                              {given("rows"), updates(mail_), wanted, factor}, {.result = "sums"})
+               : kernel_.call({"gate/add_parts.cuh", "add_parts", "Add the gate's parts up."},
+                              {given("rows"), reads(kernel_.workspace(DType::F32)), wanted}, {.result = "sums"});
 }
 
 } // namespace moegen::moe

@@ -33,15 +33,14 @@ private:
   void prepare_slices();
   void prepare_tile();
   void start();
-  mlir::Value project_slices();
-  mlir::Value project_tile(DType dtype);
+  void project_slices();
 
   KernelBuilder &kernel_;
   GateSpec spec_;
   const Launch &launch_;
   GateSchedule schedule_;
   std::optional<Fold> fold_;
-  mlir::Value layout_, states_, places_, weights_, bias_, ring_, mail_;
+  mlir::Value layout_, states_, slices_, places_, weights_, bias_, ring_, mail_;
 };
 
 } // namespace moegen::moe

@@ -35,7 +35,7 @@ double tiles_time(const GateSpec &spec, const GateSchedule &schedule, std::int64
   const int products = std::min(weight_terms(spec) * hidden_terms(spec), 6);
   const double bytes = kTileSlice * (std::min(schedule.experts, spec.experts) * size_of(gate_dtype(spec)) +
                                      schedule.rows * size_of(spec.hidden_dtype));
-  const double latency = splits_operands(spec) ? 500 + bytes / kBytesACycle : 0;
+  const double latency = hidden_terms(spec) > 1 ? 500 + bytes / kBytesACycle : 0;
   const double slice = std::max({bytes / kBytesACycle, latency, products * sums / 28,
                                  (100.0 + 100 * products) * ceil_div(schedule.experts, 128)});
   const double blocks =

@@ -25,14 +25,17 @@ bool is_of_one_family(const Part &part) {
 }
 
 int stage_bytes(const GateSpec &spec, const GateSchedule &schedule) {
-  return 2 * kTileSlice * (weight_terms(spec) * schedule.experts + hidden_terms(spec) * schedule.rows);
+  return 2 * kTileSlice * (std::min(weight_terms(spec), 2) * schedule.experts + hidden_terms(spec) * schedule.rows);
 }
 
 // With the sums of one slice, and with those of earlier parts if it adds them up. They are in a thread's registers.
 bool sums_fit(const GateSpec &spec, const GateSchedule &schedule, bool adds_parts) {
   const int bands = ceil_div(schedule.experts, 128);
-  // Threads that split operands have no registers to lend.
-  return ((adds_parts ? 2 : 1) * bands + 1) * schedule.rows / 2 <= (splits_operands(spec) ? 128 : 192);
+  const bool splits_weights = gate_dtype(spec) == DType::F32;
+  const int held = ((adds_parts ? 2 : 1) * bands + 1) * schedule.rows / 2 + (splits_weights ? 48 : 0);
+  // Loading threads that split operands have no registers to lend.
+  const bool can_lend = hidden_terms(spec) == 1 && (splits_weights || weight_terms(spec) == 1);
+  return held <= (can_lend || schedule.experts == 64 ? 192 : 128);
 }
 
 // Or 0, if the tile and two stages do not fit.

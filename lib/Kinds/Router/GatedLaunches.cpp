@@ -77,6 +77,7 @@ public:
     Launch launch = own_launch(product.most_rows);
     const int pairs = std::min(route_.rows_per_block * parts_pitch(gate_spec_) / 2, kMostAddingThreads);
     launch.threads = std::max(launch.threads, ceil_div(pairs, kWarpSize) * kWarpSize);
+    launch.spreads = false; // its padding would leave no room for the next gate's blocks to start in
     return launch;
   }
 

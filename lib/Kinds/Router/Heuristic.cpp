@@ -50,11 +50,11 @@ int usual_threads(const RouteSchedule &schedule, std::int64_t rows) {
   return rows < 512 ? kWarpSize : 256;
 }
 
-// A thread's row takes long, so there must be enough of them to fill the GPU. f32 keys cost it twice as much.
+// A thread's row takes long, so there must be enough of them to fill the GPU. Wide rows leave room for too few warps.
 double thread_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std::int64_t rows) {
-  const bool suits = rows >= 8192 && spec.experts >= 64 && spec.logits_dtype == DType::BF16;
+  const bool suits = rows >= 16384 && spec.experts >= 64 && spec.experts <= 256;
   return (suits ? -1 : 2 * kWrongMethod) + 0.2 * doublings(schedule.threads(), 64) +
-         (schedule.trigger == Trigger::AfterSelection ? 0 : 0.5);
+         (schedule.trigger == Trigger::First ? 0 : 0.5);
 }
 
 // The other penalties were fitted on Hopper. Elsewhere, shared memory may hold too few warps to hide a load, and

@@ -41,8 +41,8 @@ const char *objection_to_threads(const RouterSpec &spec) {
   if (spec.select != Select::TopK || !ranks_on_logit(spec) || spec.bias != Bias::None || transforms_logits(spec) ||
       drops_groups(spec) || needs_row)
     return "a lone thread can only rank the logits as they are, and score the winners";
-  if (spec.experts % 8 != 0 || output_columns(spec) > 16)
-    return "a lone thread needs a multiple of 8 experts, and at most 16 columns";
+  if (spec.logits_dtype != DType::BF16 || spec.experts % 8 != 0 || output_columns(spec) > 16)
+    return "a lone thread needs bf16 logits, a multiple of 8 experts, and at most 16 columns";
   return nullptr;
 }
 
@@ -136,7 +136,7 @@ const Space &RouteSchedule::space() {
 int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
   const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
   if (schedule.family == Family::Thread)
-    return bins + 16 + schedule.rows_per_block * (spec.experts * size_of(spec.logits_dtype) + 4 * spec.top_k + 32);
+    return bins + 16 + schedule.rows_per_block * (spec.experts * size_of(spec.logits_dtype) + 16);
   const bool filters = schedule.buckets > 0;
   const bool groups = drops_groups(spec);
   const bool groups_share_keys =

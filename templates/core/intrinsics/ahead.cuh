@@ -18,6 +18,16 @@ MOE_FN long long ahead(long long x) {
   asm volatile("" : "+l"(x));
   return x;
 }
+MOE_FN unsigned long long ahead(unsigned long long x) {
+  return static_cast<unsigned long long>(ahead(static_cast<long long>(x)));
+}
+template <class T> MOE_FN T *ahead_in_shared(T *place) {
+  return static_cast<T *>(__cvta_shared_to_generic(ahead(static_cast<unsigned>(__cvta_generic_to_shared(place)))));
+}
+
+// Gives `x` whatever its register holds, which takes no instruction.
+MOE_FN void leave_unset(unsigned &x) { asm volatile("" : "=r"(x)); }
+MOE_FN void leave_unset(float &x) { asm volatile("" : "=f"(x)); }
 
 // Keeps the block that it stands in behind a branch. Predicated off, each of its loads would still cost 4 cycles.
 MOE_FN void seldom() { asm volatile("nanosleep.u32 0;"); }

@@ -6,15 +6,10 @@
 #ifndef MOE_HOST_INTRINSICS
 namespace moe {
 
-// These two skip a NaN.
+// It skips a NaN.
 MOE_FN unsigned max_of_pairs(unsigned a, unsigned b) {
   unsigned result;
   asm("max.bf16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
-  return result;
-}
-MOE_FN unsigned min_of_pairs(unsigned a, unsigned b) {
-  unsigned result;
-  asm("min.bf16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
   return result;
 }
 // A NaN result is positive.
