@@ -32,6 +32,12 @@ template <bool Exact> struct Divider {
   }
 };
 
+// Rounded as a division would round it, with no branch. `x` and its inverse must both be normal.
+MOE_FN float inverse_of(float x) {
+  const float guess = fast_reciprocal(x);
+  return fma(guess, fma(-x, guess, 1.0F), guess);
+}
+
 // For a group, or a row, whose largest magnitude is `largest`.
 template <Like Whose, bool IsRow, bool PowerOfTwo> MOE_FN auto divider_for(float largest) {
   constexpr bool kIsVllm = Whose == Like::Vllm;
@@ -43,9 +49,9 @@ template <Like Whose, bool IsRow, bool PowerOfTwo> MOE_FN auto divider_for(float
     return Divider<false>{float_of(bits), float_of(0x7f000000U - bits)};
   } else if constexpr (kIsVllm) {
     const float raised = IsRow ? max(scale, 1 / (kLargestE4m3 * 512)) : scale;
-    return Divider<true>{raised, div(1.0F, raised)};
+    return Divider<IsRow>{raised, inverse_of(raised)};
   } else if constexpr (Whose == Like::DeepEp) {
-    return Divider<false>{scale, div(kLargestE4m3, size)};
+    return Divider<false>{scale, Divider<true>{size, inverse_of(size)}(kLargestE4m3)};
   } else if constexpr (Whose == Like::Sglang && !IsRow) {
     return Divider<false>{scale, mul(kLargestE4m3, fast_reciprocal(size))};
   } else {

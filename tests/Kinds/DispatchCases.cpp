@@ -76,7 +76,7 @@ void expect_every_value_is_rounded_to_nearest(const Plan &plan, const Device &de
   EXPECT_TRUE(routes_right(spec, inputs, run_plan(plan, device, inputs)));
 }
 
-// The reference allows either side of a tie, and vLLM's bits are those of a true division.
+// The reference allows either side of a tie. vLLM divides by a row's scale, and multiplies by the inverse of a group's.
 void expect_rounded_quotients(const Plan &plan, const Device &device, std::int64_t rows) {
   const DispatchSpec &spec = *plan.spec().as<DispatchSpec>();
   const Tensors inputs = sample_inputs(spec, rows, Sample::Hard, 9);
@@ -87,11 +87,12 @@ void expect_rounded_quotients(const Plan &plan, const Device &device, std::int64
   for (std::int64_t slot = 0; slot < rows * spec.top_k; ++slot) {
     const std::int64_t position = inputs.at("positions").integer(slot);
     for (int column = 0; position >= 0 && position < expected.shape[0] && column < spec.hidden_size; ++column) {
-      const double scale =
-          scales.number(scale_index(matrix, scales, position, column * matrix.scale_count() / matrix.width));
-      const double value = inputs.at("hidden").number(slot / spec.top_k * spec.hidden_size + column);
+      const auto scale = static_cast<float>(
+          scales.number(scale_index(matrix, scales, position, column * matrix.scale_count() / matrix.width)));
+      const auto value = static_cast<float>(inputs.at("hidden").number(slot / spec.top_k * spec.hidden_size + column));
       if (!std::isnan(value))
-        expected.set(position * spec.hidden_size + column, static_cast<float>(value) / static_cast<float>(scale));
+        expected.set(position * spec.hidden_size + column,
+                     spec.quantization.quantize == Quantize::Row ? value / scale : value * (1 / scale));
     }
   }
   EXPECT_TRUE(same_bits({{"dispatched", outputs.at("dispatched")}}, {{"dispatched", expected}}));
