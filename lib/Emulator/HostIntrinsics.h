@@ -48,6 +48,8 @@ inline unsigned shuffle_up(unsigned x, int distance, int width) {
 inline unsigned keep_apart(unsigned x) { return x; }
 template <class T> T ahead(T x) { return x; }
 inline void seldom() {}
+inline void keep_order() {}
+template <class T> T *address_ahead(T *address) { return address; }
 inline unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
 
@@ -126,7 +128,10 @@ inline float fast_inverse_sqrt(float x) { return flushed(1 / __builtin_sqrtf(flu
 
 // The blocks of a cluster have the same shared memory here, and run twice.
 inline void open_mailbox(unsigned long long * /*mailbox*/, unsigned /*bytes*/) { sync_block(); }
-inline void post(unsigned long long * /*mailbox*/, unsigned /*block*/, float *slot, float value) { *slot = value; }
+inline void post(unsigned long long * /*mailbox*/, unsigned block, unsigned blocks, float *slot, float value) {
+  if (block < blocks)
+    *slot = value;
+}
 inline void await_mail(unsigned long long * /*mailbox*/) { sync_block(); }
 
 inline float half_of_pair(unsigned pair, int half) { return float_of(pair >> 16 * half << 16); }

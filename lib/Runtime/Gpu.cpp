@@ -40,7 +40,7 @@ public:
     cuda::Context::Launch launch = usual_;
     launch.blocks = blocks;
     if (const int share = spreading_ ? spreading_->share(blocks, launch.threads) : 0; spreading_ && share > 0) {
-      launch.blocks = share * spreading_->multiprocessors;
+      launch.blocks = share * spreading_->multiprocessors / launch.cluster_blocks * launch.cluster_blocks;
       launch.shared_bytes = std::max<unsigned>(launch.shared_bytes, spreading_->padding_for_share(share));
     }
     context_.launch(launch, parameters, stream);

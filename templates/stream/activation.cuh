@@ -31,17 +31,18 @@ template <class A, InputForm Form, class T> struct Operands {
   }
 };
 
-// `turn` is a Turn, or a Place in a row.
-// Called by: any thread. Shared memory: none. Barriers: none.
-template <class A, InputForm Form, class Turn, class T>
-MOE_FN Operands<A, Form, T> load_operands(Turn turn, const T *input, i64 stride) {
+// The input's elements for each output, in a run.
+template <InputForm Form> constexpr int kSpread = Form == InputForm::Pairs ? 2 : 1;
+
+// `start(vector)` gives where that vector's operands start.
+template <class A, InputForm Form, class T, class Turn, class Start>
+MOE_FN Operands<A, Form, T> load_runs(Turn turn, bool is_aligned, const Start &start) {
   constexpr int kRuns = Operands<A, Form, T>::kRuns;
   const auto source = [&](int i) {
-    return input + turn.template offset<Form == InputForm::Pairs ? 2 : 1>(i / kRuns, stride) +
-           i % kRuns * (Form == InputForm::Pairs ? A::kLength : A::kWidth);
+    return start(i / kRuns) + i % kRuns * (Form == InputForm::Pairs ? A::kLength : A::kWidth);
   };
   Operands<A, Form, T> operands = {};
-  if (takes_vectors<A>(input, stride)) {
+  if (is_aligned) {
 #pragma unroll
     for (int i = 0; i < A::kUnroll * kRuns; ++i)
       if (turn.has(i / kRuns))
@@ -53,6 +54,13 @@ MOE_FN Operands<A, Form, T> load_operands(Turn turn, const T *input, i64 stride)
         operands.runs[i / kRuns][i % kRuns].load_elements(source(i));
   }
   return operands;
+}
+
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class A, InputForm Form, class Turn, class T>
+MOE_FN Operands<A, Form, T> load_operands(Turn turn, const T *input, i64 stride) {
+  return load_runs<A, Form, T>(turn, takes_vectors<A>(input, stride),
+                               [&](int vector) { return input + turn.template offset<kSpread<Form>>(vector, stride); });
 }
 
 // Called by: any thread. Shared memory: none. Barriers: none.

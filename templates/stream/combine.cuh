@@ -73,6 +73,7 @@ MOE_FN Floats<R> add_slots(const Floats<R> &before, Place<R> place, const Source
     load_sources<true, First>(place, sources, rows);
   else
     load_sources<false, First>(place, sources, rows);
+  keep_order();
 
   Floats<R> sums = before;
 #pragma unroll

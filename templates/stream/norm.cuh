@@ -17,7 +17,7 @@ template <class R> MOE_FN Floats<R> add_residual(const Elements<R> &hidden, cons
 
 // Called by: any thread. Shared memory: none. Barriers: none.
 template <class R, class T> MOE_FN Elements<R> load_norm_weights(Place<R> place, const T *weights) {
-  return load_share(place.in_row(0), weights);
+  return load_share(place, weights + place.first * R::kLength);
 }
 
 template <class R> struct alignas(16) Segments {

@@ -23,10 +23,8 @@ template <class R> MOE_FN SegmentMail<R> *expect_segments() {
 // Every thread gets the sum. No block ends before its mail has come, so none is sent to a block that has ended.
 // Called by: every thread of the cluster, once. Shared memory: that of expect_segments. Barriers: the mailbox.
 template <class R> MOE_FN float sum_squares_in_cluster(Place<R> place, const Floats<R> &values, SegmentMail<R> *mail) {
-  mail->segments.fill(place, values, [&](float *slot, float sum) {
-    if (const u32 block = thread_index() % 32; block < R::kParts)
-      post(&mail->mailbox, block, slot, sum);
-  });
+  mail->segments.fill(place, values,
+                      [&](float *slot, float sum) { post(&mail->mailbox, thread_index() % 32, R::kParts, slot, sum); });
   await_mail(&mail->mailbox);
   return mail->segments.total();
 }

@@ -4,6 +4,7 @@
 #include "core/e4m3.cuh"
 #include "core/intrinsics/fast_exp.cuh"
 #include "core/intrinsics/math.cuh"
+#include "core/intrinsics/pairs.cuh"
 #include "core/intrinsics/warp.cuh"
 #include "stream/row.cuh"
 
@@ -60,12 +61,19 @@ template <Like Whose, bool IsRow, bool PowerOfTwo> MOE_FN auto divider_for(float
 }
 
 // As bits, which order as magnitudes do.
-template <class R> MOE_FN u32 largest_in_vector(const Elements<R> &row, int i) {
+template <class T, int Length> MOE_FN u32 largest_in(const Chunk<T, Length> &vector) {
   float halves[2] = {};
 #pragma unroll
-  for (int j = 0; j < R::kLength; ++j)
-    halves[j % 2] = max(halves[j % 2], abs(row.at[i][j]));
+  for (int j = 0; j < Length; ++j)
+    halves[j % 2] = max(halves[j % 2], abs(vector[j]));
   return bits_of(max(halves[0], halves[1]));
+}
+template <int Length> MOE_FN u32 largest_in(const Chunk<bf16, Length> &vector) {
+  u32 pair = 0;
+#pragma unroll
+  for (int j = 0; j < Length / 2; ++j)
+    pair = max_of_pairs(pair, word_of(vector, j) & 0x7fff7fffU);
+  return max(pair << 16, pair & 0xffff0000U);
 }
 
 // Over each `Lanes` neighbouring lanes.
@@ -105,7 +113,7 @@ template <class R, class DividerOf> MOE_FN Quantized<R> divide(const Elements<R>
 // Called by: all lanes of a warp. Shared memory: none. Barriers: none.
 template <class R, Like Whose, bool PowerOfTwo> MOE_FN Quantized<R> quantize_groups(const Elements<R> &row) {
   return divide(row, [&](int i) {
-    const u32 largest = max_in_group<kScaleGroup / R::kLength>(largest_in_vector(row, i));
+    const u32 largest = max_in_group<kScaleGroup / R::kLength>(largest_in(row.at[i]));
     return divider_for<Whose, /*IsRow=*/false, PowerOfTwo>(float_of(largest));
   });
 }
@@ -118,7 +126,7 @@ template <class R, Like Whose> MOE_FN Quantized<R> quantize_row(const Elements<R
   u32 largest = 0;
 #pragma unroll
   for (int i = 0; i < R::kUnroll; ++i)
-    largest = max(largest, largest_in_vector(row, i));
+    largest = max(largest, largest_in(row.at[i]));
   largest = warp_max(largest);
   if (lane == 0)
     of_warps[thread_index() / 32] = largest;

@@ -12,6 +12,9 @@ template <class R, class T = typename R::Element> struct Elements {
   Chunk<T, R::kLength> at[R::kUnroll];
 };
 
+// Its 32 bits number `i`.
+template <class C> MOE_FN auto &word_of(C &chunk, int i) { return chunk.parts[i / C::kPart].at[i % C::kPart]; }
+
 MOE_FN void store_word(f32 *target, float word) { *target = word; }
 MOE_FN void store_word(u8 *target, u32 word) {
 #pragma unroll
@@ -32,13 +35,12 @@ template <bool IsAligned, class T, int Length> MOE_FN void load_chunk(Chunk<T, L
 
 template <bool IsAligned, class T, int Length> MOE_FN void store_chunk(T *target, const Chunk<T, Length> &chunk) {
   constexpr int kInWord = 4 / sizeof(T);
-  constexpr int kPart = Chunk<T, Length>::kPart;
   if constexpr (IsAligned) {
     *reinterpret_cast<Chunk<T, Length> *>(target) = chunk;
   } else {
 #pragma unroll
     for (int word = 0; word < Length / kInWord; ++word)
-      store_word(target + word * kInWord, chunk.parts[word / kPart].at[word % kPart]);
+      store_word(target + word * kInWord, word_of(chunk, word));
   }
 }
 
@@ -59,11 +61,16 @@ MOE_FN void store_vectors(Place<R> place, const Elements<R, T> &row, T *target) 
       store_chunk<IsAligned>(target + i * (R::kThreads * R::kLength), row.at[i]);
 }
 
+// The thread's first vector, so that only its load is left for after the PDL wait.
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R, class T> MOE_FN Elements<R, T> load_share(Place<R> place, const T *matrix, i64 stride = R::kWidth) {
+template <class R, class T> MOE_FN const T *find_share(Place<R> place, const T *matrix, i64 stride = R::kWidth) {
+  return address_ahead(matrix + place.offset(stride));
+}
+
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R, class T> MOE_FN Elements<R, T> load_share(Place<R> place, const T *source) {
   Elements<R, T> row = {};
-  const T *source = matrix + place.offset(0, stride);
-  if (takes_vectors<R>(matrix, stride))
+  if (takes_vectors<R>(source, 0))
     load_vectors<true>(place, row, source);
   else
     load_vectors<false>(place, row, source);
@@ -73,7 +80,7 @@ template <class R, class T> MOE_FN Elements<R, T> load_share(Place<R> place, con
 // Called by: any thread. Shared memory: none. Barriers: none.
 template <class R, class T>
 MOE_FN void store_share(Place<R> place, const Elements<R, T> &row, T *matrix, i64 stride = R::kWidth) {
-  T *target = matrix + place.offset(0, stride);
+  T *target = matrix + place.offset(stride);
   if (takes_vectors<R>(matrix, stride))
     store_vectors<true>(place, row, target);
   else
@@ -106,23 +113,14 @@ MOE_FN u32 rounded_word(f16 /*type*/, const float *values) { return round_to_f16
 template <class R> MOE_FN Elements<R> round_row(const Floats<R> &floats) {
   using T = typename R::Element;
   constexpr int kInWord = 4 / sizeof(T);
-  constexpr int kPart = Chunk<T, R::kLength>::kPart;
   Elements<R> row;
 #pragma unroll
   for (int i = 0; i < R::kUnroll; ++i) {
 #pragma unroll
     for (int word = 0; word < R::kLength / kInWord; ++word)
-      row.at[i].parts[word / kPart].at[word % kPart] = rounded_word(T{}, &floats.at[i][word * kInWord]);
+      word_of(row.at[i], word) = rounded_word(T{}, &floats.at[i][word * kInWord]);
   }
   return row;
-}
-
-// The product of two rows that are each rounded first.
-// Called by: any thread. Shared memory: none. Barriers: none.
-template <class R> MOE_FN Floats<R> multiply_rounded(const Floats<R> &left, const Floats<R> &right) {
-  const Elements<R> a = round_row(left);
-  const Elements<R> b = round_row(right);
-  return floats_of<R>([&](int i, int j) { return mul(a.at[i][j], b.at[i][j]); });
 }
 
 } // namespace moe

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/intrinsics/ahead.cuh"
+#include "core/intrinsics/order.cuh"
 #include "stream/vectors.cuh"
 
 namespace moe {
@@ -28,10 +29,8 @@ template <class R> struct Place {
 
   MOE_FN u32 vector(int i) const { return first + i * R::kThreads; }
   MOE_FN bool has(int i) const { return R::kRoom == R::kVectors || vector(i) < R::kVectors; }
-  // Where vector `i` starts in a matrix with `Spread` elements for each column.
-  template <int Spread = 1> MOE_FN i64 offset(int i, i64 stride) const {
-    return row * stride + first * (R::kLength * Spread) + i * (R::kThreads * R::kLength * Spread);
-  }
+  // Where the first vector starts in a matrix with `Spread` elements for each column.
+  template <int Spread = 1> MOE_FN i64 offset(i64 stride) const { return row * stride + first * (R::kLength * Spread); }
   MOE_FN Place in_row(u32 other) const { return {other, first}; }
 };
 
@@ -39,5 +38,9 @@ template <class R> struct Place {
 template <class R> MOE_FN Place<R> place_in_row(u32 row) {
   return {ahead(row), ahead(block_index() % R::kParts * (R::kThreads * R::kUnroll) + thread_index())};
 }
+
+// Stands before the PDL wait, so that what is above it takes no time.
+// Called by: any thread. Shared memory: none. Barriers: none.
+template <class R> MOE_FN void finish_preparing() { keep_order(); }
 
 } // namespace moe

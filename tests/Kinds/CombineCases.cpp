@@ -39,7 +39,7 @@ std::vector<Scenario> large() {
       {"DeepSeekV3Combine",
        R"({"kernel": "combine", "hidden_size": 7168, "top_k": 8, "add_shared": true, "add_residual": true,
            "norm": "sglang"})",
-       {"row-threads128-vec8-unroll1", "row-threads512-vec8-unroll2-spread", "row-threads256-vec8-unroll2"},
+       {"row-threads128-vec8-unroll1-spread", "row-threads512-vec8-unroll2-spread", "row-threads256-vec8-unroll2-late"},
        {1, 67}},
       {"MostSlots", R"({"kernel": "combine", "hidden_size": 512, "top_k": 128})", {}, {5}},
       {"CombineByBuckets", R"({"kernel": "combine", "hidden_size": 8, "top_k": 2})", {}, edge_rows()},

@@ -66,7 +66,7 @@ constexpr const char *kSpreading = R"(
       return status;
     const long long blocks = config.gridDim.x, share = (blocks + count - 1) / count;
     if (blocks * {1} > {2} * count && share * {1} <= {3}) {{
-      config.gridDim = static_cast<unsigned>(share * count);
+      config.gridDim = static_cast<unsigned>(share * count / {5} * {5});
       config.dynamicSmemBytes = static_cast<unsigned>(padding(share));
     }
   }
@@ -109,7 +109,7 @@ std::string host_launcher(const Launch &launch, const Kernel &kernel) {
     options += llvm::formatv(kPdl, kernel.name);
   if (kernel.waits && kernel.spreads && kernel.shared_bytes == 0)
     options += llvm::formatv(kSpreading, kernel.name, kernel.threads, cuda::Spreading::kFewestThreads,
-                             cuda::Spreading::kMostThreads, cuda::Spreading::kGrain);
+                             cuda::Spreading::kMostThreads, cuda::Spreading::kGrain, kernel.cluster_blocks);
   return llvm::formatv(
       kLauncher, wrapped_list(cat("cudaError_t launch_", kernel.name, '('), parameters + "cudaStream_t stream) {"),
       size_checks(launch, kernel), launch.blocks.code(), kernel.threads, options,

@@ -18,6 +18,10 @@ namespace arith = mlir::arith;
 // Every formula is a factor of g times one of u.
 enum class Factors : std::uint8_t { Both, OfG, OfU };
 
+bool takes_u_as_it_is(Formula formula) {
+  return formula == Formula::SiluAndMul || formula == Formula::GeluAndMul || formula == Formula::GeluTanhAndMul;
+}
+
 class FormulaBuilder {
 public:
   explicit FormulaBuilder(FormulaOp formula)
@@ -120,18 +124,16 @@ private:
   llvm::StringMap<Value> constants_;
 };
 
-std::string form_name(InputForm form) {
+TemplateArgument form_of(const ActivationSpec &spec) {
+  const InputForm form = input_form(spec.formula);
   if (form == InputForm::Halves)
-    return "moe::InputForm::Halves";
-  return form == InputForm::Pairs ? "moe::InputForm::Pairs" : "moe::InputForm::Ungated";
+    return {"Form", std::string("moe::InputForm::Halves")};
+  return {"Form", std::string(form == InputForm::Pairs ? "moe::InputForm::Pairs" : "moe::InputForm::Ungated")};
 }
 
-// The results of one turn, in f32.
-Value build_turn(KernelBuilder &kernel, const ActivationSpec &spec, Value turn) {
+// The results of one turn: in f32, unless the factors are rounded.
+Value activate(KernelBuilder &kernel, const ActivationSpec &spec, Value operands) {
   const Formula formula = spec.formula;
-  const Value operands = kernel.call({"stream/activation.cuh", "load_operands", "Load g and u."},
-                                     {turn, reads(kernel.argument("input")), kernel.argument("input_stride")},
-                                     {.result = "operands", .constants = {{"Form", form_name(input_form(formula))}}});
   llvm::SmallVector<llvm::StringRef> names = {"g", "u"};
   llvm::SmallVector<Input> inputs = {operands};
   for (const Constant &constant : every_constant()) {
@@ -147,19 +149,23 @@ Value build_turn(KernelBuilder &kernel, const ActivationSpec &spec, Value turn) 
   };
   if (!spec.round_factors)
     return apply(Factors::Both, "results");
-  return kernel.call({"stream/row.cuh", "multiply_rounded", "Round both factors, and multiply."},
-                     {apply(Factors::OfG, "of_g"), apply(Factors::OfU, "of_u")}, {.result = "results"});
+  const Value left = round_row(kernel, apply(Factors::OfG, "of_g"), "left");
+  const Value right = takes_u_as_it_is(formula)
+                          ? kernel.call({"stream/rounded_factors.cuh", "plain_u"}, {operands}, {.result = "right"})
+                          : round_row(kernel, apply(Factors::OfU, "of_u"), "right");
+  return kernel.call({"stream/rounded_factors.cuh", "multiply_rows", "Multiply the rounded factors."}, {left, right},
+                     {.result = "results"});
 }
 
-Value live_rows(KernelBuilder &kernel, const ActivationSpec &spec, Value own) {
+Value live_rows(KernelBuilder &kernel, const ActivationSpec &spec, Value all) {
   constexpr std::array kFunctions = {"valid_row_turns", "indexed_row_turns", "masked_row_turns"};
   CallOptions options = {.result = "turns"};
   if (spec.padding == Padding::Masked)
     options.constants = {{"Experts", spec.experts}};
   return kernel.call({"stream/live_rows.cuh", kFunctions.at(static_cast<std::size_t>(spec.padding)),
                       "Take turns at the rows that are not padding."},
-                     {own, kernel.argument("rows"), reads(kernel.argument("valid_rows")),
-                      reads(kernel.argument("m_indices")), reads(kernel.argument("counts"))},
+                     {all, reads(kernel.argument("valid_rows")), reads(kernel.argument("m_indices")),
+                      reads(kernel.argument("counts"))},
                      options);
 }
 
@@ -169,10 +175,17 @@ void ActivationDefinition::build(moe::KernelBuilder &kernel, const Launch &launc
   const ActivationSpec &spec = this->spec();
   if (goes_by_rows()) {
     build_over_rows(kernel, work(), launch, [&](Value own) {
-      kernel.wait();
+      const Value all =
+          kernel.call({"stream/live_rows.cuh", "all_row_turns"},
+                      {own, kernel.argument("rows"), kernel.argument("input"), kernel.argument("input_stride")},
+                      {.result = "all_turns", .constants = {form_of(spec), {"Experts", spec.experts}}, .early = true});
+      wait_when_ready(kernel);
       const Quantizer quantizer(kernel, matrix(), kernel.argument("rows"));
-      kernel.for_each(live_rows(kernel, spec, own), "turn", [&](Value place) {
-        quantizer.store(place, round_row(kernel, build_turn(kernel, spec, place), "rounded"));
+      kernel.for_each(live_rows(kernel, spec, all), "turn", [&](Value place) {
+        const Value operands = kernel.call({"stream/live_rows.cuh", "load_row_operands", "Load g and u."},
+                                           {reads(place)}, {.result = "operands", .constants = {form_of(spec)}});
+        const Value results = activate(kernel, spec, operands);
+        quantizer.store(place, spec.round_factors ? results : round_row(kernel, results, "rounded"));
       });
     });
     return;
@@ -185,9 +198,12 @@ void ActivationDefinition::build(moe::KernelBuilder &kernel, const Launch &launc
   const Value turns = kernel.call({"stream/turns.cuh", "valid_turns", "Take turns at the valid rows."},
                                   {kernel.argument("rows"), reads(kernel.argument("valid_rows"))}, {.result = "turns"});
   kernel.for_each(turns, "turn", [&](Value turn) {
+    const Value operands = kernel.call({"stream/activation.cuh", "load_operands", "Load g and u."},
+                                       {turn, reads(kernel.argument("input")), kernel.argument("input_stride")},
+                                       {.result = "operands", .constants = {form_of(spec)}});
     kernel.call(
         {"stream/activation.cuh", "store_results", "Round once, and store."},
-        {turn, build_turn(kernel, spec, turn), writes(kernel.argument("output")), kernel.argument("output_stride")});
+        {turn, activate(kernel, spec, operands), writes(kernel.argument("output")), kernel.argument("output_stride")});
   });
 }
 

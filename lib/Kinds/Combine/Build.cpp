@@ -34,10 +34,11 @@ void combine_row(moe::KernelBuilder &kernel, const CombineSpec &spec, Value plac
   if (spec.early_routes)
     routes = load_routes(kernel, spec, place);
   NormBuilder norm(kernel, norm_of(spec), place, cluster_blocks);
-  kernel.wait();
+  const Value share = spec.add_shared ? find_share(kernel, place, "shared_output") : Value();
+  wait_when_ready(kernel);
 
   // These loads are under way while the routes arrive.
-  const Value shared = spec.add_shared ? load_share(kernel, place, "shared_output", "shared_row") : Value();
+  const Value shared = share ? load_share(kernel, place, share, "shared_row") : Value();
   const Value logit = spec.gate_shared ? kernel.call({"stream/slots.cuh", "load_row_slots"},
                                                      {place, reads(kernel.argument("shared_gate"))},
                                                      {.result = "shared_logit", .constants = {{"K", 1}}})
@@ -62,8 +63,6 @@ void combine_row(moe::KernelBuilder &kernel, const CombineSpec &spec, Value plac
 } // namespace
 
 void CombineDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
-  // To save registers, ptxas would otherwise use one row before it asks for the next.
-  kernel.make_roomy();
   build_over_rows(kernel, work(), launch,
                   [&](Value place) { combine_row(kernel, spec(), place, launch.cluster_blocks); });
 }

@@ -8,12 +8,13 @@ using mlir::Value;
 using moe::reads;
 using moe::writes;
 
-void copy_token(moe::KernelBuilder &kernel, const DispatchSpec &spec, const Quantizer &quantizer, Value place) {
+void copy_token(moe::KernelBuilder &kernel, const DispatchSpec &spec, const Quantizer &quantizer, Value place,
+                Value share) {
   const Value table = kernel.argument("positions");
   const Value sorted_rows = kernel.argument("sorted_rows");
   const Value scales = quantizer.scales();
   const moe::TemplateArgument top_k = {"K", spec.top_k};
-  const Value row = load_share(kernel, place, "hidden", "states");
+  const Value row = load_share(kernel, place, share, "states");
   const Value positions = kernel.call({"stream/slots.cuh", "load_row_slots"}, {place, reads(table)},
                                       {.result = "targets", .constants = {top_k}});
   const Value dealt = scales ? kernel.call({"stream/dispatch_scales.cuh", "load_dealt_positions"},
@@ -48,9 +49,10 @@ void zero_padding(moe::KernelBuilder &kernel, const DispatchDefinition &dispatch
 void DispatchDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
   const int count = padders(launch.schedule.get<RowSchedule>().value());
   build_over_rows(kernel, work(), launch, [&](Value place) {
-    kernel.wait();
+    const Value share = find_share(kernel, place, "hidden");
+    wait_when_ready(kernel);
     const Quantizer quantizer(kernel, matrix(), kernel.argument("sorted_rows"));
-    const auto copy = [&](Value token) { copy_token(kernel, spec(), quantizer, token); };
+    const auto copy = [&](Value token) { copy_token(kernel, spec(), quantizer, token, share); };
     if (count == 0) {
       copy(place);
       return;

@@ -10,11 +10,13 @@ NormBuilder::NormBuilder(moe::KernelBuilder &kernel, const NormSpec &spec, Value
   if (spec.norm != NormStyle::None && parts > 1)
     mail_ = kernel.call({"stream/norm_in_cluster.cuh", "expect_segments", "Get ready for the other blocks' sums."}, {},
                         {.result = "mail", .early = true});
+  if (spec.add_residual)
+    residual_ = find_share(kernel, place, "residual");
 }
 
 void NormBuilder::load() {
-  if (spec_.add_residual)
-    residual_ = load_share(kernel_, place_, "residual", "old_residual");
+  if (residual_)
+    residual_ = load_share(kernel_, place_, residual_, "old_residual");
   if (spec_.norm != NormStyle::None)
     weights_ = kernel_.call({"stream/norm.cuh", "load_norm_weights"}, {place_, reads(kernel_.argument("norm_weights"))},
                             {.result = "gains", .early = spec_.constant_tables});
@@ -56,8 +58,9 @@ Value NormBuilder::normalize(Value hidden) {
 void NormDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {
   build_over_rows(kernel, work(), launch, [&](Value place) {
     NormBuilder norm(kernel, spec(), place, launch.cluster_blocks);
-    kernel.wait();
-    const Value hidden = load_share(kernel, place, "hidden", "states");
+    const Value share = find_share(kernel, place, "hidden");
+    wait_when_ready(kernel);
+    const Value hidden = load_share(kernel, place, share, "states");
     norm.load();
     norm.normalize(hidden);
   });

@@ -127,7 +127,7 @@ private:
   Value normalize(Value layout, Value place) {
     kernel_.use_layout(layout);
     NormBuilder norm(kernel_, norm_of(spec_).value(), place, /*parts=*/1);
-    const Value hidden = load_share(kernel_, place, "hidden", "own_states");
+    const Value hidden = load_share(kernel_, place, find_share(kernel_, place, "hidden"), "own_states");
     norm.load();
     norm.normalize(hidden);
     return norm.inverse();

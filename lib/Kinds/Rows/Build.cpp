@@ -9,6 +9,19 @@ using mlir::Value;
 using moe::reads;
 using moe::writes;
 
+namespace {
+
+void trigger_after_waits(mlir::Block &body) {
+  for (moe::PdlTriggerOp trigger : llvm::to_vector(body.getOps<moe::PdlTriggerOp>())) {
+    body.walk([&](moe::PdlWaitOp wait) {
+      wait->getBlock()->getOperations().insertAfter(wait->getIterator(), trigger->clone());
+    });
+    trigger.erase();
+  }
+}
+
+} // namespace
+
 Value lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const RowSchedule &schedule,
                   std::optional<int> threads, bool is_aligned) {
   return kernel.layout({"stream/row_layout.cuh", "RowLayout",
@@ -42,12 +55,25 @@ void build_over_rows(moe::KernelBuilder &kernel, const RowWork &work, const Laun
         kernel.call({"stream/alignment.cuh", "place_if_suited"}, {aligned, rows}, {.result = "suited", .early = true}),
         "place", steps);
   }
+  if (schedule.last)
+    kernel.move_trigger_here();
+  if (schedule.late)
+    trigger_after_waits(*kernel.builder().getBlock());
 }
 
-Value load_share(moe::KernelBuilder &kernel, Value place, llvm::StringRef matrix, llvm::StringRef result) {
-  return kernel.call({"stream/row.cuh", "load_share"},
-                     {place, reads(kernel.argument(matrix)), kernel.argument(matrix.str() + "_stride")},
-                     {.result = result});
+void wait_when_ready(moe::KernelBuilder &kernel) {
+  kernel.call({"stream/row_layout.cuh", "finish_preparing"}, {}, {.early = true});
+  kernel.wait();
+}
+
+Value find_share(moe::KernelBuilder &kernel, Value place, llvm::StringRef matrix) {
+  return kernel.call({"stream/row.cuh", "find_share"},
+                     {place, kernel.argument(matrix), kernel.argument(matrix.str() + "_stride")},
+                     {.result = matrix.str() + "_share", .early = true});
+}
+
+Value load_share(moe::KernelBuilder &kernel, Value place, Value share, llvm::StringRef result) {
+  return kernel.call({"stream/row.cuh", "load_share"}, {place, reads(share)}, {.result = result});
 }
 
 void store_share(moe::KernelBuilder &kernel, Value place, Value row, llvm::StringRef matrix) {

@@ -13,11 +13,17 @@ constexpr std::int64_t kManyThreads = 1 << 18;
 } // namespace
 
 const Space &RowSchedule::space() {
-  static const Space space = {"row",
-                              {{"threads", {32, 64, 128, 256, 512, 1024}},
-                               {"vec", {4, 8, 16}},
-                               {"unroll", {1, 2, 4}},
-                               {.word = "spread", .needs_pdl = true}}};
+  static const Space space = {.prefix = "row",
+                              .knobs = {{"threads", {32, 64, 128, 256, 512, 1024}},
+                                        {"vec", {4, 8, 16}},
+                                        {"unroll", {1, 2, 4}},
+                                        {.word = "spread", .needs_pdl = true},
+                                        late_trigger(),
+                                        {.word = "last", .needs_pdl = true}},
+                              .admits = [](const Part &part) {
+                                const auto row = part.as<RowSchedule>();
+                                return int{row.spread} + int{row.late} + int{row.last} <= 1;
+                              }};
   return space;
 }
 
@@ -46,8 +52,6 @@ const char *row_objection(const RowWork &work, const Schedule &schedule, const T
     return "one block must hold a row that has one scale";
   if (parts > 1 && work.has_norm && (!target.has_clusters() || parts > kLargestCluster))
     return "a norm's row must fit one block, or from sm_90 on a cluster of 8";
-  if (parts > 1 && work.has_norm && chosen->spread)
-    return "a grid of clusters cannot be spread";
   return nullptr;
 }
 
@@ -60,7 +64,8 @@ double row_penalty(const RowWork &work, const RowSchedule &schedule, std::int64_
   const bool is_light = work.width * work.rows_read <= 1 << 14;
   const bool needless_cluster = work.has_norm && is_light && schedule.parts(work.width) > 1;
   return 4 * doublings(schedule.vector, 8) + 2 * doublings(schedule.unroll, unroll) + threads / 2 +
-         (needless_cluster ? 4 : 0) + (schedule.spread == is_many ? 0.1 : 0);
+         (needless_cluster ? 4 : 0) + (schedule.spread == is_many ? 0.1 : 0) +
+         (schedule.late || schedule.last ? 0.2 : 0);
 }
 
 Launch over_rows(const RowWork &work, Launch launch, const Extent &rows) {

@@ -21,13 +21,17 @@ MOE_FN void open_mailbox(unsigned long long *mailbox, unsigned bytes) {
 }
 
 // `mailbox` and `slot` are this block's, and stand for the same places in the cluster's block number `block`.
-MOE_FN void post(unsigned long long *mailbox, unsigned block, float *slot, float value) {
+// Nothing is sent if that is past `blocks`. A branch would leave the addresses to be worked out after the value.
+MOE_FN void post(unsigned long long *mailbox, unsigned block, unsigned blocks, float *slot, float value) {
   asm volatile("{ .reg .b32 mailbox, slot;\n"
+               "  .reg .pred exists;\n"
+               "  setp.ne.u32 exists, %4, 0;\n"
                "  mapa.shared::cluster.u32 mailbox, %0, %2;\n"
                "  mapa.shared::cluster.u32 slot, %1, %2;\n"
-               "  st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [slot], %3, [mailbox]; }"
+               "  @exists st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [slot], %3, [mailbox]; }"
                :
-               : "r"(shared_address(mailbox)), "r"(shared_address(slot)), "r"(block), "r"(bits_of(value))
+               : "r"(shared_address(mailbox)), "r"(shared_address(slot)), "r"(block), "r"(bits_of(value)),
+                 "r"(block < blocks ? 1 : 0)
                : "memory");
 }
 
