@@ -18,12 +18,13 @@ template <class R, class T> MOE_FN Elements<R> plain_u(const Operands<R, InputFo
 }
 
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R, class T> MOE_FN Elements<R> multiply_rows(const Elements<R, T> &left, const Elements<R, T> &right) {
+template <class R, class T>
+MOE_FN Elements<R> multiply_factors(const Elements<R, T> &left, const Elements<R, T> &right) {
   return round_row(floats_of<R>([&](int i, int j) { return mul(left.at[i][j], right.at[i][j]); }));
 }
 
 // Called by: any thread. Shared memory: none. Barriers: none.
-template <class R> MOE_FN Elements<R> multiply_rows(const Elements<R, bf16> &left, const Elements<R, bf16> &right) {
+template <class R> MOE_FN Elements<R> multiply_factors(const Elements<R, bf16> &left, const Elements<R, bf16> &right) {
   constexpr u32 kMinusZeros = 0x80008000U; // adding them changes no sign
   Elements<R> row;
 #pragma unroll

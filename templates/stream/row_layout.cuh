@@ -39,8 +39,4 @@ template <class R> MOE_FN Place<R> place_in_row(u32 row) {
   return {ahead(row), ahead(block_index() % R::kParts * (R::kThreads * R::kUnroll) + thread_index())};
 }
 
-// Stands before the PDL wait, so that what is above it takes no time.
-// Called by: any thread. Shared memory: none. Barriers: none.
-template <class R> MOE_FN void finish_preparing() { keep_order(); }
-
 } // namespace moe

@@ -153,7 +153,7 @@ Value activate(KernelBuilder &kernel, const ActivationSpec &spec, Value operands
   const Value right = takes_u_as_it_is(formula)
                           ? kernel.call({"stream/rounded_factors.cuh", "plain_u"}, {operands}, {.result = "right"})
                           : round_row(kernel, apply(Factors::OfU, "of_u"), "right");
-  return kernel.call({"stream/rounded_factors.cuh", "multiply_rows", "Multiply the rounded factors."}, {left, right},
+  return kernel.call({"stream/rounded_factors.cuh", "multiply_factors", "Multiply the rounded factors."}, {left, right},
                      {.result = "results"});
 }
 
@@ -179,7 +179,7 @@ void ActivationDefinition::build(moe::KernelBuilder &kernel, const Launch &launc
           kernel.call({"stream/live_rows.cuh", "all_row_turns"},
                       {own, kernel.argument("rows"), kernel.argument("input"), kernel.argument("input_stride")},
                       {.result = "all_turns", .constants = {form_of(spec), {"Experts", spec.experts}}, .early = true});
-      wait_when_ready(kernel);
+      kernel.wait();
       const Quantizer quantizer(kernel, matrix(), kernel.argument("rows"));
       kernel.for_each(live_rows(kernel, spec, all), "turn", [&](Value place) {
         const Value operands = kernel.call({"stream/live_rows.cuh", "load_row_operands", "Load g and u."},

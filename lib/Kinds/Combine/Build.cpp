@@ -35,7 +35,7 @@ void combine_row(moe::KernelBuilder &kernel, const CombineSpec &spec, Value plac
     routes = load_routes(kernel, spec, place);
   NormBuilder norm(kernel, norm_of(spec), place, cluster_blocks);
   const Value share = spec.add_shared ? find_share(kernel, place, "shared_output") : Value();
-  wait_when_ready(kernel);
+  kernel.wait();
 
   // These loads are under way while the routes arrive.
   const Value shared = share ? load_share(kernel, place, share, "shared_row") : Value();

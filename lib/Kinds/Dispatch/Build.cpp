@@ -50,7 +50,7 @@ void DispatchDefinition::build(moe::KernelBuilder &kernel, const Launch &launch)
   const int count = padders(launch.schedule.get<RowSchedule>().value());
   build_over_rows(kernel, work(), launch, [&](Value place) {
     const Value share = find_share(kernel, place, "hidden");
-    wait_when_ready(kernel);
+    kernel.wait();
     const Quantizer quantizer(kernel, matrix(), kernel.argument("sorted_rows"));
     const auto copy = [&](Value token) { copy_token(kernel, spec(), quantizer, token, share); };
     if (count == 0) {

@@ -59,7 +59,7 @@ void NormDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) con
   build_over_rows(kernel, work(), launch, [&](Value place) {
     NormBuilder norm(kernel, spec(), place, launch.cluster_blocks);
     const Value share = find_share(kernel, place, "hidden");
-    wait_when_ready(kernel);
+    kernel.wait();
     const Value hidden = load_share(kernel, place, share, "states");
     norm.load();
     norm.normalize(hidden);

@@ -61,11 +61,6 @@ void build_over_rows(moe::KernelBuilder &kernel, const RowWork &work, const Laun
     trigger_after_waits(*kernel.builder().getBlock());
 }
 
-void wait_when_ready(moe::KernelBuilder &kernel) {
-  kernel.call({"stream/row_layout.cuh", "finish_preparing"}, {}, {.early = true});
-  kernel.wait();
-}
-
 Value find_share(moe::KernelBuilder &kernel, Value place, llvm::StringRef matrix) {
   return kernel.call({"stream/row.cuh", "find_share"},
                      {place, kernel.argument(matrix), kernel.argument(matrix.str() + "_stride")},

@@ -16,9 +16,6 @@ mlir::Value lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const R
 void build_over_rows(moe::KernelBuilder &kernel, const RowWork &work, const Launch &launch,
                      llvm::function_ref<void(mlir::Value place)> steps);
 
-// The PDL wait, with all the stages so far really before it.
-void wait_when_ready(moe::KernelBuilder &kernel);
-
 // Of the argument `matrix`, by its stride if it has one. Finding a share reads nothing.
 mlir::Value find_share(moe::KernelBuilder &kernel, mlir::Value place, llvm::StringRef matrix);
 mlir::Value load_share(moe::KernelBuilder &kernel, mlir::Value place, mlir::Value share, llvm::StringRef result);

@@ -1,7 +1,7 @@
 // Programmatic dependent launch. Before sm_90, stream order alone does the waiting.
 #pragma once
 
-#include "core/intrinsics/basic.cuh"
+#include "core/intrinsics/order.cuh"
 
 #ifndef MOE_HOST_INTRINSICS
 namespace moe {
@@ -20,6 +20,7 @@ MOE_FN void pdl_trigger() {
 // Barriers: none.
 MOE_FN void pdl_wait() {
 #if __CUDA_ARCH__ >= 900
+  keep_order();
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
