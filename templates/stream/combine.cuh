@@ -12,19 +12,31 @@ template <class T, int K> struct Sources {
   const T *matrix;
   const T *addresses[K];
   bool is_kept[K];
+  u32 skips_any;
 };
+
+template <int K, class T, class Address, class Keeps>
+MOE_FN Sources<T, K> sources_of(const T *matrix, const Address &address, const Keeps &keeps) {
+  Sources<T, K> sources = {matrix, {}, {}, 0};
+#pragma unroll
+  for (int k = 0; k < K; ++k) {
+    sources.addresses[k] = address(k);
+    sources.is_kept[k] = keeps(k);
+    sources.skips_any |= keeps(k) ? 0 : 1;
+  }
+  sources.skips_any = ahead(sources.skips_any);
+  return sources;
+}
 
 // Called by: any thread. Shared memory: none. Barriers: none.
 template <class R, int K, class T>
 MOE_FN Sources<T, K> find_by_position(Place<R> place, const i32 *positions, const T *matrix, i64 sorted_rows) {
   const RowSlots<i32, K> rows = load_row_slots<R, K>(place, positions);
-  Sources<T, K> sources = {matrix, {}, {}};
-#pragma unroll
-  for (int k = 0; k < K; ++k) {
-    sources.is_kept[k] = is_within(rows.at[k], sorted_rows);
-    sources.addresses[k] = address_in(matrix, place, rows.at[k]);
-  }
-  return sources;
+  const auto address = [&](int k) {
+    const T *first = address_in(matrix, place, rows.at[k]);
+    return k < 16 ? address_ahead(first) : first; // more would crowd the registers
+  };
+  return sources_of<K>(matrix, address, [&](int k) { return is_within(rows.at[k], sorted_rows); });
 }
 
 // `positions` may be null. Only their signs count.
@@ -34,14 +46,8 @@ MOE_FN Sources<T, K> find_by_slot(Place<R> place, const i32 *positions, const T 
   RowSlots<i32, K> signs = {};
   if (positions != nullptr)
     signs = load_row_slots<R, K>(place, positions);
-  Sources<T, K> sources = {matrix, {}, {}};
-  const T *first = address_in(matrix, place, place.row * K);
-#pragma unroll
-  for (int k = 0; k < K; ++k) {
-    sources.is_kept[k] = signs.at[k] >= 0;
-    sources.addresses[k] = first + k * R::kWidth;
-  }
-  return sources;
+  const T *first = address_ahead(address_in(matrix, place, place.row * K));
+  return sources_of<K>(matrix, [&](int k) { return first + k * R::kWidth; }, [&](int k) { return signs.at[k] >= 0; });
 }
 
 // A skipped slot's weight may be NaN, and becomes 0.
@@ -55,11 +61,11 @@ MOE_FN RowSlots<float, K> keep_weights(const Sources<T, K> &sources, const RowSl
   return kept;
 }
 
-template <bool IsAligned, int First, class R, class T, int K, int Count>
+template <bool IsAligned, bool KeepsAll, int First, class R, class T, int K, int Count>
 MOE_FN void load_sources(Place<R> place, const Sources<T, K> &sources, Elements<R> (&rows)[Count]) {
 #pragma unroll
   for (int k = 0; k < Count; ++k)
-    if (sources.is_kept[First + k])
+    if (KeepsAll || sources.is_kept[First + k])
       load_vectors<IsAligned>(place, rows[k], sources.addresses[First + k]);
 }
 
@@ -68,11 +74,13 @@ template <int First, class R, class T, int K>
 MOE_FN Floats<R> add_slots(const Floats<R> &before, Place<R> place, const Sources<T, K> &sources,
                            const RowSlots<float, K> &weights) {
   constexpr int kCount = kMin<K - First, kCeilDiv<256, sizeof(Elements<R>)>>;
-  Elements<R> rows[kCount] = {}; // a skipped slot's stays 0, and is not read
-  if (takes_vectors<R>(sources.matrix, R::kWidth))
-    load_sources<true, First>(place, sources, rows);
+  Elements<R> rows[kCount] = {};             // a skipped slot's stays 0, and is not read
+  if (R::kAligned && sources.skips_any == 0) // then nothing stands between the loads
+    load_sources<true, true, First>(place, sources, rows);
+  else if (takes_vectors<R>(sources.matrix, R::kWidth))
+    load_sources<true, false, First>(place, sources, rows);
   else
-    load_sources<false, First>(place, sources, rows);
+    load_sources<false, false, First>(place, sources, rows);
   keep_order();
 
   Floats<R> sums = before;
