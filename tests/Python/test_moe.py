@@ -183,6 +183,9 @@ def test_each_rank_loads_its_own_experts(device, tmp_path):
         ({"expert_map": [0.0] * 16}, "list of integers"),
         ({"router": "mixtral"}, "router must be a Router"),
         ({"router": {"experts": 1024, "top_k": 2}}, "at most 1023 experts"),
+        ({"router": ROUTER | {"norm": "vllm"}}, "a layer's router must have norm='none', not 'vllm'"),
+        ({"activation": {"quantize": "row"}}, "a layer's activation must have quantize='none', not 'row'"),
+        ({"activation": {"padding": "indexed"}}, "a layer's activation must have padding='none'"),
     ],
 )
 def test_bad_layers_are_refused(keywords, message):
@@ -210,6 +213,22 @@ def test_bad_calls_are_refused(device):
         layer(tokens(device, 4)[:, :32])
     with pytest.raises(moegen.InputError, match=r"hidden has the dtype torch\.float32"):
         layer(tokens(device, 4).float())
+    for name, value in (("gate_weights", layer.gate_weights), ("block_size", 16)):
+        with pytest.raises(moegen.InputError, match=f"{name} is the layer's own"):
+            layer(tokens(device, 4), **{name: value})
+
+
+def test_hidden_states_of_any_strides(device):
+    layer, hidden = random_layer(device), tokens(device, 4)
+    assert torch.equal(layer(hidden.T.contiguous().T), layer(hidden))
+    assert torch.equal(layer(hidden[:1].expand(4, -1)), layer(hidden[:1].repeat(4, 1)))
+
+
+def test_kimi_k2_has_the_experts_of_deepseek_v3():
+    config = {"model_type": "kimi_k2", "num_hidden_layers": 2, "first_k_dense_replace": 1, "hidden_size": 16}
+    config |= {"n_routed_experts": 8, "num_experts_per_tok": 2, "n_group": 1, "topk_group": 1}
+    layer = moegen.MoE.from_config(config | {"moe_intermediate_size": 8, "n_shared_experts": 2})
+    assert (layer.width, layer.shared_width) == (8, 16)
 
 
 def test_the_examples_of_its_page(device):

@@ -23,13 +23,19 @@ _PER_EXPERT = ("up_weights", "down_weights", "up_bias", "down_bias")
 
 
 def _local_ids(expert_map: Sequence[int] | Tensor) -> tuple[int, ...]:
-    ids = expert_map.tolist() if isinstance(expert_map, Tensor) else expert_map
+    ids = expert_map.tolist() if hasattr(expert_map, "tolist") else expert_map
     if not isinstance(ids, Sequence) or not all(isinstance(one, int) and one >= -1 for one in ids):
         raise InputError("expert_map must be a list of integers: each expert's id on this rank, or -1")
     held = sorted(one for one in ids if one >= 0)
     if not held or held != list(range(len(held))):
         raise InputError("expert_map must give this rank's experts the ids from 0 on, once each, and name at least one")
     return tuple(ids)
+
+
+def _require_fields(owner: str, fields: Mapping[str, Any], **needed: object) -> None:
+    for name, value in needed.items():
+        if fields[name] != value:
+            raise InputError(f"a layer's {owner} must have {name}={value!r}, not {fields[name]!r}")
 
 
 class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
@@ -67,7 +73,10 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self.router = self._whole_router(router.spec if isinstance(router, Router) else router)
 
         spec = self.router.resolved
+        # The experts would get the rows as they were before the norm.
+        _require_fields("router", spec, norm="none")
         formula = dict(activation) if isinstance(activation, Mapping) else {"formula": activation}
+        _require_fields("activation", Activation(**{**formula, "width": width}).spec, quantize="none", padding="none")
         self._experts = ExpertKernels(
             hidden_size,
             width,
@@ -174,6 +183,11 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
             return self.forward(hidden.reshape(-1, self.hidden_size), **arguments).view(hidden.shape)
         if hidden.shape[0] == 0:
             return torch.empty_like(hidden)
+        if hidden.stride(1) != 1 or hidden.stride(0) < self.hidden_size:
+            hidden = hidden.contiguous()
+        for name in (*self._router_inputs, "block_size"):
+            if name in arguments:
+                raise InputError(f"{name} is the layer's own, so a call cannot give it")
         for name in self._router_inputs:
             arguments[name] = getattr(self, name)
         routes = self.router(hidden=hidden, block_size=BLOCK_SIZE, **arguments)

@@ -33,6 +33,7 @@ FAMILIES = {
     **dict.fromkeys(("flex_olmo", "minimax_m2", "mixtral", "olmoe"), _Family(width="intermediate_size")),
     "gpt_oss": _Family(width="intermediate_size", is_gpt_oss=True),
 }
+_ALIASES = {"kimi_k2": "deepseek_v3"}
 _FORMULAS = {
     "silu": "silu_and_mul",
     "swish": "silu_and_mul",
@@ -54,7 +55,8 @@ def _keys_of(config: Config) -> Mapping[str, Any]:
 def layer_of(config: Config, like: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """The layer's keywords. Those that are `given` are not read."""
     keys = _keys_of(config)
-    model_type = str(like or keys.get("model_type")).removesuffix("_text")
+    model_type = str(like or keys.get("model_type") or "a config with no model_type").removesuffix("_text")
+    model_type = _ALIASES.get(model_type, model_type)
     if model_type not in FAMILIES:
         raise InputError(
             f"the experts of {model_type} are not known; those of {', '.join(sorted(FAMILIES))} are. "
