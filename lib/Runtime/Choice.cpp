@@ -102,6 +102,7 @@ PerBucket<Choice> Chooser::choices(const cuda::GpuModel &gpu) const {
                               option.spec_distance == 0 ? "this spec" : cat("a like spec (", record.spec->shape(), ')'),
                               bucket_of(record.rows) == bucket ? "" : cat(" at ", record.rows, " rows"), " on ",
                               quote(record.gpu.name))};
+      chosen[bucket].is_tuned = option.spec_distance == 0 && record.gpu == gpu;
     }
   }
   return chosen;
@@ -127,7 +128,9 @@ PerBucket<std::set<Schedule>> Chooser::possible(cuda::Arch arch) const {
   for (std::size_t bucket = 0; bucket < all.size(); ++bucket) {
     for (const Option &option : options_) {
       const auto outdoes = [&](const Option &other) {
-        return other.record.gpu == option.record.gpu && other.distance_in(bucket) < option.distance_in(bucket);
+        constexpr double kRounding = 1e-9;
+        return other.record.gpu == option.record.gpu &&
+               other.distance_in(bucket) + kRounding < option.distance_in(bucket);
       };
       if (option.record.gpu.arch.major == arch.major && option.distance_in(bucket) < kTooFar &&
           std::ranges::none_of(options_, outdoes) && !objection(spec_, option.schedule, {arch}))

@@ -18,6 +18,7 @@ struct Choice {
   Schedule schedule;
   Origin origin = Origin::Heuristic;
   std::string reason = "heuristic"; // for people
+  bool is_tuned = false;            // for this very spec and GPU, though perhaps in a neighbouring bucket
 };
 
 std::string_view origin_name(Origin origin);

@@ -58,7 +58,7 @@ constexpr std::string_view kPostAndCollect = R"(
     const moe::Mailbox mail = moe::mailbox_at(out);
     unsigned first[1], second[1];
     if (index < 64 && POSTS) mail.post(index, index, 7);
-    if (index >= 64) { mail.collect<1, 0>(index - 64, first, second); out[4 * (index - 64)] = first[0] + second[0]; })";
+    if (index >= 64) { mail.collect<1, 0>(index - 64, first, second); mail.erase<1, 0>(index - 64); out[4 * (index - 64)] = first[0] + second[0]; })";
 
 TEST(Emulator, MailIsDeliveredAndThenErased) {
   const std::vector<unsigned> out = run(replace_all(kPostAndCollect, "POSTS", "true"));

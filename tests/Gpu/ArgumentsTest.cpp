@@ -90,7 +90,8 @@ TEST_F(GpuArguments, Gate) {
   };
   const auto from_c = [&](const GateArgs &given) {
     const moegen_gate_args args = {sizeof(args),       given.rows,        given.hidden,    given.hidden_stride,
-                                   given.gate_weights, given.gate_logits, given.workspace, bytes};
+                                   given.gate_weights, given.gate_logits, given.workspace, bytes,
+                                   given.gate_bias};
     EXPECT_EQ(moegen_gate_launch(c_gate.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
   };
   expect_right<GateArgs>(spec, 9, "hidden", {from_cpp, from_c});
@@ -118,7 +119,8 @@ TEST_F(GpuArguments, Sorter) {
                                      {given.expert_map.data, given.expert_map.element_bytes},
                                      given.workspace,
                                      bytes,
-                                     to_c(given.sort)};
+                                     to_c(given.sort),
+                                     {}};
       EXPECT_EQ(moegen_sorter_launch(c_sorter.get(), &args, stream().handle()), MOEGEN_OK) << moegen_last_error();
     };
     expect_right<SortArgs>(spec, kRows, "", {from_cpp, from_c});
@@ -141,9 +143,17 @@ TEST_F(GpuArguments, Activation) {
     };
     const auto from_c = [&](const ActivationArgs &given) {
       const auto [limit, alpha, beta, gate_cap, up_cap] = constants_of(wanted);
-      const moegen_activation_args args = {sizeof(args), given.rows, given.input,      given.input_stride,
-                                           given.output, 0,          given.valid_rows, &limit,
-                                           &alpha,       &beta,      &gate_cap,        &up_cap};
+      const moegen_activation_args args = {.struct_size = sizeof(args),
+                                           .rows = given.rows,
+                                           .input = given.input,
+                                           .input_stride = given.input_stride,
+                                           .output = given.output,
+                                           .valid_rows = given.valid_rows,
+                                           .limit = &limit,
+                                           .alpha = &alpha,
+                                           .beta = &beta,
+                                           .gate_cap = &gate_cap,
+                                           .up_cap = &up_cap};
       EXPECT_EQ(moegen_activation_launch(c_activation.get(), &args, stream().handle()), MOEGEN_OK)
           << moegen_last_error();
       moegen_activation_args narrow = args;

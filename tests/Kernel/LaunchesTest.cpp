@@ -24,12 +24,13 @@ TEST(Launches, ARouterSwitchesKernelsAtTheStatedRows) {
   const char *schedule = "gate-experts16-rows8-warps8+warp-rows4-vec1+sort-threads128-tiles16-recount-fused8";
   EXPECT_EQ(tasks_of(spec, schedule, 0), Tasks{kSortTask});
   EXPECT_EQ(tasks_of(spec, schedule, 8), (Tasks{kProjectPartsTask, "route"}));
-  for (const int rows : {9, 64})
+  for (const int rows : {9, 64, 65})
     EXPECT_EQ(tasks_of(spec, schedule, rows), (Tasks{kProjectPartsTask, "route", kSortTask}));
+  const char *in_tiles = "tiles-experts64-rows32-fused+warp-rows4-vec1+sort-threads128-tiles16-recount-fused8";
   for (const int rows : {65, 4096})
-    EXPECT_EQ(tasks_of(spec, schedule, rows), (Tasks{"route", kSortTask}));
+    EXPECT_EQ(tasks_of(spec, in_tiles, rows), (Tasks{"gate_route", kSortTask}));
   EXPECT_EQ(tasks_of(SortSpec{8, 2}, "sort-threads128-tiles16-few4", 4), Tasks{kSortFewTask});
-  EXPECT_EQ(tasks_of(spec, schedule, 4097), (Tasks{"route", kCountTask, kSortTask}));
+  EXPECT_EQ(tasks_of(spec, in_tiles, 4097), (Tasks{"gate_route", kCountTask, kSortTask}));
 }
 
 TEST(Launches, AGateAloneAddsItsPartsOnlyIfThereAreSeveral) {
@@ -52,7 +53,8 @@ TEST(Launches, IllegalSchedulesAreRefusedWithTheReason) {
     return refuses(reason, [&] { parse_legal_schedule(spec, name); });
   };
   EXPECT_TRUE(refused(GateSpec{8, 8192}, "gate-experts16-rows8-warps2", "more than 16 parts"));
-  EXPECT_TRUE(refused(GateSpec{8, 8192, DType::BF16, DType::F32}, "gate-experts16-rows8-warps8", "an f32 gate"));
+  EXPECT_TRUE(
+      refused(GateSpec{8, 8192, DType::BF16, DType::F32}, "gate-experts32-rows8-warps8", "not have the registers"));
   EXPECT_TRUE(refused(SortSpec{8, 2}, "sort-threads128-tiles16-fused4", "no router to fuse"));
   EXPECT_TRUE(refused(SortSpec{8, 2}, "sort-threads64-tiles16", "threads must be one of 128, 256, 512, 1024"));
   EXPECT_TRUE(refused(SortSpec{.experts = 8, .top_k = 2, .pdl = false}, "sort-threads128-tiles16-late", "without pdl"));

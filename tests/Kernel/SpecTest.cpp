@@ -43,7 +43,7 @@ TEST(SpecOfAnyKind, FaultsAreRefusedByName) {
       {kGate, R"({"hidden_size": 68})", "multiple of 8"},
       {kGate, R"({"hidden_size": 1048584})", "hidden_size"},
       {kGate, R"({"experts": 4097})", "experts"},
-      {kGate, R"({"hidden_dtype": "f32"})", "hidden_dtype must be bf16 or f16"},
+      {kGate, R"({"hidden_dtype": "i32"})", "hidden_dtype"},
       {kGate, R"({"gate_dtype": "f16"})", "gate_dtype must be f32 or"},
       {kGate, R"({"logits_dtype": "i32"})", "logits_dtype"},
       {kSort, R"({"experts": 4097})", "experts"},

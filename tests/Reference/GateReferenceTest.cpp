@@ -41,6 +41,8 @@ TEST_F(GateReference, AllowsOneRoundingOnly) {
 
 TEST_F(GateReference, WantsTheSameInfinitiesAndNans) {
   inputs.at("hidden").set(0, HUGE_VAL);
+  EXPECT_EQ(fault({NAN, NAN}), ""); // an infinity may meet a term of a split weight that is 0
+  spec.gate_dtype = DType::BF16;
   EXPECT_EQ(fault({HUGE_VAL, NAN}), "");
   EXPECT_TRUE(contains(fault({NAN, NAN}), "gate logit 0"));
   EXPECT_TRUE(contains(fault({HUGE_VAL, 0}), "gate logit 1"));

@@ -55,7 +55,6 @@ private:
 TEST_F(LaunchRefusals, OfAGate) {
   const Plan plan = plan_of(GateSpec{.experts = 8, .hidden_size = 16});
   const GateArgs args = {64, place(0), 0, place(1), place(2), place(3), plan.workspace_bytes(64)};
-  EXPECT_TRUE(refused(plan, args, "use a GEMM", [](GateArgs &a) { a.rows = 65; }));
   EXPECT_TRUE(refused(plan, args, "rows must be from 0", [](GateArgs &a) { a.rows = -1; }));
   EXPECT_TRUE(refused(plan, args, "hidden is null", [](GateArgs &a) { a.hidden = nullptr; }));
   EXPECT_TRUE(refused(plan, args, "gate_logits is null", [](GateArgs &a) { a.gate_logits = nullptr; }));
@@ -112,23 +111,19 @@ TEST_F(LaunchRefusals, OfAnActivation) {
   EXPECT_TRUE(refused(plan, args, "beta must be finite", [](ActivationArgs &a) { a.beta = INFINITY; }));
 }
 
-TEST_F(LaunchRefusals, OfARouterOnEachSideOfTheHandover) {
+TEST_F(LaunchRefusals, OfARouterWithAGate) {
   const Plan plan = plan_of(RouterSpec{.experts = 8, .top_k = 2, .hidden_size = 16});
-  const RouteArgs few = {.rows = 64,
-                         .weights = place(0),
-                         .ids = place(1),
-                         .workspace = place(2),
-                         .workspace_bytes = kPlaceBytes,
-                         .hidden = place(3),
-                         .gate_weights = place(4)};
-  const RouteArgs many = {.rows = 65,
-                          .logits = place(5),
-                          .weights = place(0),
-                          .ids = place(1),
-                          .workspace = place(2),
-                          .workspace_bytes = kPlaceBytes};
-  EXPECT_TRUE(refused(plan, few, "logits is null", [](RouteArgs &a) { ++a.rows; }));
-  EXPECT_TRUE(refused(plan, many, "hidden is null", [](RouteArgs &a) { --a.rows; }));
+  for (const int rows : {64, 65}) {
+    const RouteArgs args = {.rows = rows,
+                            .weights = place(0),
+                            .ids = place(1),
+                            .workspace = place(2),
+                            .workspace_bytes = kPlaceBytes,
+                            .hidden = place(3),
+                            .gate_weights = place(4)};
+    EXPECT_TRUE(refused(plan, args, "hidden is null", [](RouteArgs &a) { a.hidden = nullptr; }));
+    EXPECT_TRUE(refused(plan, args, "gate_weights is null", [](RouteArgs &a) { a.gate_weights = nullptr; }));
+  }
 }
 
 } // namespace

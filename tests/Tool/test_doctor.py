@@ -45,7 +45,10 @@ class DoctorTest(ToolCase):
 
     def test_it_names_the_rows_that_are_left_to_tune(self):
         gpu = {"name": "Stand-in GPU", "arch": "sm_90", "multiprocessors": 16}
-        for tuned, finding in [([1, 16, 128, 4096], "^warning: .* 1024,16384,65536$"), ([1024, 16384, 65536], "^ok")]:
+        for tuned, finding in [
+            ([1, 16, 128, 4096], "^warning: .* 512,1024,16384,65536$"),
+            ([1024, 16384, 65536], "^ok"),
+        ]:
             winners = [{"rows": rows, "schedule": "warp-rows8-vec1"} for rows in tuned]
             router = {"gpu": gpu, "spec": {"experts": 12, "top_k": 2}, "winners": winners}
             self.write("records.json", json.dumps({"version": 1, "routers": [router]}))

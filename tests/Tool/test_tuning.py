@@ -40,9 +40,8 @@ class RecordsTest(RecordsCase):
         self.assertIn("your record of this spec on 'Example GPU'", self.moe_gen(f"explain {FLAGS} --scale 7").stdout)
 
     def test_emit_follows_a_record_to_the_edges_of_its_bucket(self):
-        bucket = self.choices()[1]
-        fewest, most = bucket["min_rows"], bucket["max_rows"]
-        self.import_record(UNUSUAL, rows=most)
+        fewest, most = 5, 48
+        self.import_record(UNUSUAL, rows=16)
         for rows in [fewest - 1, fewest, most, most + 1]:
             self.assertEqual(UNUSUAL in self.moe_gen(f"emit {FLAGS} --rows {rows}").stdout, fewest <= rows <= most)
 

@@ -127,7 +127,7 @@ private:
   static Finding coverage(const Spec &spec, const cuda::GpuModel &gpu) {
     const PerBucket<Choice> choices = Chooser(spec).choices(gpu);
     std::vector<std::int64_t> untuned = typical_rows(spec);
-    std::erase_if(untuned, [&](std::int64_t rows) { return choices[bucket_of(rows)].origin <= Origin::Shipped; });
+    std::erase_if(untuned, [&](std::int64_t rows) { return choices[bucket_of(rows)].is_tuned; });
     if (untuned.empty())
       return {Status::Ok, "this spec has a record for this GPU at every row count"};
     return {Status::Warning, cat("this spec lacks records for this GPU. For the best speed, run `moe-gen tune` on it "

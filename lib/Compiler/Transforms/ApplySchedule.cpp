@@ -81,6 +81,14 @@ void trigger_after_selection(RouterOp router) {
       trigger->moveAfter(top_k);
 }
 
+// store(weights), store(ids) => store(ids), store(weights), since the ids are ready first
+void store_weights_last(RouterOp router) {
+  for (StoreOp store : llvm::to_vector(router.getOps<StoreOp>()))
+    if (auto next = llvm::dyn_cast_or_null<StoreOp>(store->getNextNode());
+        next && store.getColumns().getType().getElement().isFloat())
+      store->moveAfter(next);
+}
+
 // top_k(load_logits(p)) => top_logits(p), since a thread has no registers for a whole row
 LogicalResult select_by_thread(TopKOp top_k) {
   auto load = top_k.getKeys().getDefiningOp<LoadLogitsOp>();
@@ -133,6 +141,7 @@ private:
     for (RouterOp router : getOperation().getOps<RouterOp>()) {
       router.setScheduleAttr(SpreadAttr::get(&getContext(), *known, lanes, rows, vector, buckets, late));
       share_rows(router, *known);
+      store_weights_last(router);
       if (late)
         trigger_after_selection(router);
       for (const TopKOp top_k : llvm::to_vector(router.getOps<TopKOp>())) {

@@ -153,7 +153,8 @@ Value GateBuilder::logits(int rows, Value factor) {
   return mail_ ? kernel_.call({"gate/mail.cuh", "collect_parts", "Wait for the gate's parts, and add them up."},
                               {given("rows"), updates(mail_), wanted, factor}, {.result = "sums"})
                : kernel_.call({"gate/add_parts.cuh", "add_parts", "Add the gate's parts up."},
-                              {given("rows"), reads(kernel_.workspace(DType::F32)), wanted}, {.result = "sums"});
+                              {given("rows"), reads(kernel_.workspace(DType::F32)), wanted},
+                              {.result = launch_.task == kAddPartsTask ? "" : "sums"});
 }
 
 } // namespace moegen::moe

@@ -283,8 +283,8 @@ private:
     if (spec_.packed) {
       add<StoreOp>(add<PackOp>(ids, weights), argument("packed"));
     } else {
-      add<StoreOp>(ids, argument("ids")); // which are ready first
       add<StoreOp>(weights, argument("weights"));
+      add<StoreOp>(ids, argument("ids"));
     }
     if (spec_.count_load)
       add<CountLoadOp>(pad(loaded, routed_ids, -1), argument("load"), argument("load_size"), loaded.recording);
