@@ -31,18 +31,18 @@ from bench.sort import sort_numbers
 
 DECODE_ROWS = (1, 4, 16)
 # The row counts of each mean of gate+route.
-ROW_RANGES = {"": DECODE_ROWS, ", tens": (32, 64), ", hundreds": (128, 256, 512), ", thousands": (1024, 4096, 16384)}
+ROW_RANGES = {"": DECODE_ROWS, ": tens": (32, 64), ": hundreds": (128, 256, 512), ": thousands": (1024, 4096, 16384)}
 F32_ROWS = (1, 16, 128, 4096)
 NORM_TENSORS = ("residual", "norm_weights")
 GROUPS = (
     *(f"gate+route{name}" for name in ROW_RANGES),
-    "gate+route, f32",
+    "gate+route: f32",
     "gate+route+sort",
     "norm+gate+route+sort",
     "folded norm+gate+route+sort",
-    "gate+route, behind a plain kernel",
-    "gate+route+sort, behind a plain kernel",
-    "folded norm+gate+route+sort, behind a plain kernel",
+    "gate+route: behind a plain kernel",
+    "gate+route+sort: behind a plain kernel",
+    "folded norm+gate+route+sort: behind a plain kernel",
 )
 COMPARISONS = {
     "cuBLAS and our router / ours": ratio(
@@ -61,7 +61,7 @@ class Gated(Chain):
         if self.layout:
             return super().group
         if self.model.gate_dtype == "f32":
-            return "gate+route, f32"
+            return "gate+route: f32"
         return "gate+route" + next((name for name, rows in ROW_RANGES.items() if self.rows in rows), "")
 
     @property
@@ -169,7 +169,7 @@ class BehindPlainKernel(Cell):
 
     @property
     def group(self) -> str:
-        return f"{self.cell.group}, behind a plain kernel"
+        return f"{self.cell.group}: behind a plain kernel"
 
     @property
     def label(self) -> str:

@@ -19,7 +19,7 @@ std::vector<Scenario> small() {
        R"({"kernel": "gate", "experts": 1, "hidden_size": 8, "hidden_dtype": "f16", "logits_dtype": "f16",
                            "pdl": false})",
        {"gate-experts16-rows16-warps1"},
-       {64, 1}},
+       {64, 43, 1}},
       {.name = "GateOfF32Weights",
        .json = R"({"kernel": "gate", "experts": 10, "hidden_size": 392, "gate_dtype": "f32",
                                "constant_tables": true})",

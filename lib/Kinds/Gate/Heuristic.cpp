@@ -14,7 +14,9 @@ double slices_penalty(const GateSpec &spec, const GateSchedule &schedule, int ro
   const double blocks = ceil_div(spec.experts, schedule.experts) * parts * ceil_div(rows, schedule.rows);
   GateSchedule ideal = {rows <= 4 ? 16 : 32, std::clamp(rows, 8, 32)};
   ideal.experts /= splits_operands(spec) ? 2 : 1;
-  ideal.late = !alone && spec.constant_tables && rows <= 4 && std::int64_t{spec.experts} * spec.hidden_size >= 1 << 20;
+  // A late trigger keeps later launches from crowding this one, if the next one's blocks fit beside it.
+  const bool two_fit = blocks + rows <= 66 || (schedule.experts * schedule.rows <= 128 && schedule.warps <= 8);
+  ideal.late = !alone && spec.constant_tables && rows <= 16 && (two_fit || !schedule.fused);
   // With no router to add them, parts cost a launch, which only a large product is worth.
   const bool wants_one_part = alone && (rows <= 16 || warp_slices(spec) <= 16);
   const double sharing = wants_one_part ? 1.5 * static_cast<double>(parts > 1) : 0.5 * doublings(schedule.warps, 8);

@@ -27,13 +27,13 @@ int warp_slices(const GateSpec &spec) {
 }
 
 // More parts let each of 128 blocks load less, and leave more sums to store and to load again. The two costs balance
-// where the parts, cubed, are about 2.5 H^2 / (rows * experts).
+// where the parts, cubed, are about 1.4 H^2 / (rows * experts).
 int part_slices(const GateSpec &spec, std::int64_t rows) {
   const std::int64_t batch = spec.batch_invariant ? kInvariantRows : kBuckets[bucket_of(rows)].most_rows;
   const std::int64_t columns = std::int64_t{spec.hidden_size} * weight_terms(spec);
   std::int64_t parts = 1;
   while (parts < kMostGateParts && 2 * parts * batch <= kMostPartRows &&
-         parts * parts * parts * batch * std::max(spec.experts, 64) < columns * columns)
+         2 * parts * parts * parts * batch * std::max(spec.experts, 64) < columns * columns)
     parts *= 2;
   return std::max(ceil_div(tile_slices(spec), static_cast<int>(parts)), 1); // a blank spec has a signature too
 }

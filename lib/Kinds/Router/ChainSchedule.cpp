@@ -48,8 +48,11 @@ double ChainDefinition::penalty(const Part &part, std::int64_t rows, const Targe
     return gate_penalty(gate_.value(), part.as<GateSchedule>(), rows, gate_use(), target);
   if (part.space == &RowSchedule::space())
     return NormDefinition(norm_.value()).penalty(part, rows, target);
-  if (part.space == &SortSchedule::space())
-    return SortDefinition(sort_.value()).penalty(part, rows, target);
+  if (part.space == &SortSchedule::space()) {
+    // One block is slow to collect several wide rows from a gate.
+    const bool is_slow = gate_ && spec().experts > 128 && part.as<SortSchedule>().fused;
+    return SortDefinition(sort_.value()).penalty(part, rows, target) + (is_slow ? 2 : 0);
+  }
   return RouterDefinition::penalty(part, rows, target);
 }
 
@@ -86,6 +89,8 @@ std::set<std::int64_t> ChainDefinition::switching_rows(const Schedule &schedule)
   std::set<std::int64_t> rows = sort_ ? SortDefinition(*sort_).switching_rows(schedule) : std::set<std::int64_t>();
   if (gate_)
     rows.insert(kFewGateRows);
+  if (gate_ && sort_)
+    rows.insert(1);
   return rows;
 }
 

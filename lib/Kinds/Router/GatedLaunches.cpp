@@ -45,6 +45,10 @@ public:
       const int others = slices_shared_bytes(gate_) + norm_bytes + (sort_ ? fused_shared_bytes(sorted, *sort_) : 0);
       return route.threads() <= gate_.threads() && route_objection(spec_, route, others) == nullptr;
     };
+    // A lone row is sorted where it is routed, which saves its mail.
+    if (const SortSchedule lone = {.few_rows = 1, .fused = true};
+        sort_ && rows_ == 1 && route_.lanes >= sorted.top_k && sort_objection(sorted, lone) == nullptr)
+      sort_ = lone;
     if (sort_ && sort_->fused) {
       RouteSchedule all_rows = route_;
       all_rows.rows_per_block = sort_->few_rows;
@@ -77,7 +81,8 @@ public:
     Launch launch = own_launch(product.most_rows);
     const int pairs = std::min(route_.rows_per_block * parts_pitch(gate_spec_) / 2, kMostAddingThreads);
     launch.threads = std::max(launch.threads, ceil_div(pairs, kWarpSize) * kWarpSize);
-    launch.spreads = false; // its padding would leave no room for the next gate's blocks to start in
+    // Padding leaves the next gate's blocks no room to start in, which costs more than a pile of one-row blocks does.
+    launch.spreads = route_.rows_per_block > 1;
     return launch;
   }
 
