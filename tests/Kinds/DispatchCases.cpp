@@ -57,7 +57,7 @@ std::vector<Scenario> large() {
   return {
       {"DeepSeekV3Dispatch",
        R"({"kernel": "dispatch", "hidden_size": 7168, "top_k": 8, "padding": "indexed", "quantize": "group"})",
-       {"row-threads128-vec8-unroll1-spread", "row-threads256-vec16-unroll2-last"},
+       {"row-threads128-vec8-unroll1-spread", "row-threads256-vec16-unroll2-late"},
        {1, 19}},
       {"DispatchByBuckets", R"({"kernel": "dispatch", "hidden_size": 8, "top_k": 2})", {}, edge_rows()},
   };

@@ -55,8 +55,6 @@ void build_over_rows(moe::KernelBuilder &kernel, const RowWork &work, const Laun
         kernel.call({"stream/alignment.cuh", "place_if_suited"}, {aligned, rows}, {.result = "suited", .early = true}),
         "place", steps);
   }
-  if (schedule.last)
-    kernel.move_trigger_here();
   if (schedule.late)
     trigger_after_waits(*kernel.builder().getBlock());
 }

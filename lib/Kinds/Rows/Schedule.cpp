@@ -1,5 +1,7 @@
 #include "Kinds/Rows/Schedule.h"
 
+#include <algorithm>
+
 #include "Support/Errors.h"
 
 namespace moegen {
@@ -7,8 +9,26 @@ namespace {
 
 constexpr int kLargestCluster = 8;
 constexpr int kNormVector = 8;
-// About the threads that a large GPU runs at once.
-constexpr std::int64_t kManyThreads = 1 << 18;
+
+// A few elements are soonest done by many threads. For many, fp8 results are best stored 16 at a time.
+int ideal_vector(const RowWork &work, std::int64_t elements) {
+  if (elements <= 1 << 17)
+    return 4;
+  const bool fills_warps = work.width % (16 * kWarpSize) == 0;
+  return elements > 1 << 19 && work.quantize != Quantize::None && fills_warps ? 16 : 8;
+}
+
+// Blocks start at a limited rate, so they grow once there are enough for most multiprocessors.
+int ideal_threads(const RowWork &work, std::int64_t all_threads) {
+  // A cluster pays only where one multiprocessor would take long to load the row.
+  if (work.has_norm && work.width * work.rows_read <= 4096)
+    return 1024;
+  int most = 256;
+  // A norm is best in few blocks, if they have the registers for its loads.
+  if (work.has_norm && work.rows_read <= 24)
+    most = work.rows_read <= 2 ? 1024 : 512;
+  return static_cast<int>(std::clamp<std::int64_t>(all_threads / 64, 64, most));
+}
 
 } // namespace
 
@@ -18,11 +38,10 @@ const Space &RowSchedule::space() {
                                         {"vec", {4, 8, 16}},
                                         {"unroll", {1, 2, 4}},
                                         {.word = "spread", .needs_pdl = true},
-                                        late_trigger(),
-                                        {.word = "last", .needs_pdl = true}},
+                                        late_trigger()},
                               .admits = [](const Part &part) {
                                 const auto row = part.as<RowSchedule>();
-                                return int{row.spread} + int{row.late} + int{row.last} <= 1;
+                                return !row.spread || !row.late;
                               }};
   return space;
 }
@@ -56,16 +75,15 @@ const char *row_objection(const RowWork &work, const Schedule &schedule, const T
 }
 
 double row_penalty(const RowWork &work, const RowSchedule &schedule, std::int64_t rows) {
-  // Few rows are soonest done by many multiprocessors. Many need wide accesses, and several in flight.
-  const bool is_many = rows * work.width / 8 > kManyThreads;
-  const int unroll = is_many && work.rows_read <= 2 ? 2 : 1;
-  const double threads = doublings(schedule.block_threads(work.width), 128);
-  // A cluster pays only where one multiprocessor would take long to load the row.
-  const bool is_light = work.width * work.rows_read <= 1 << 14;
-  const bool needless_cluster = work.has_norm && is_light && schedule.parts(work.width) > 1;
-  return 4 * doublings(schedule.vector, 8) + 2 * doublings(schedule.unroll, unroll) + threads / 2 +
-         (needless_cluster ? 4 : 0) + (schedule.spread == is_many ? 0.1 : 0) +
-         (schedule.late || schedule.last ? 0.2 : 0);
+  const std::int64_t elements = rows * work.width;
+  const int vector = work.has_norm ? kNormVector : ideal_vector(work, elements);
+  const int threads = schedule.block_threads(work.width);
+  // Blocks pile up only in a grid that the GPU runs at once. Spreading does not serve clusters or large blocks.
+  const bool piles = elements <= 1 << 21;
+  const bool spreads = !(work.has_norm && schedule.parts(work.width) > 1) && threads <= 512;
+  return 4 * doublings(schedule.vector, vector) + 2 * doublings(schedule.unroll, 1) +
+         doublings(threads, ideal_threads(work, elements / vector)) +
+         (schedule.spread == (piles && spreads) ? 0 : 0.1) + (schedule.late == (piles && !spreads) ? 0 : 0.1);
 }
 
 Launch over_rows(const RowWork &work, Launch launch, const Extent &rows) {

@@ -28,11 +28,10 @@ struct RowSchedule {
   int unroll = 1;    // vectors of a thread
   bool spread = false;
   bool late = false; // the next kernel may launch only after this one's wait
-  bool last = false; // or only at its end
 
   // Its names are such as "row-threads128-vec8-unroll1-spread".
   static const Space &space();
-  auto knobs() { return std::tie(threads, vector, unroll, spread, late, last); }
+  auto knobs() { return std::tie(threads, vector, unroll, spread, late); }
 
   [[nodiscard]] int warps(int width) const { return ceil_div(width, kWarpSize * vector * unroll); }
   // The blocks that share a row, and the threads that each of them needs.
