@@ -23,14 +23,14 @@ template <class R, class... Arguments> MOE_FN bool are_aligned(Arguments... argu
   return Misalignment<R>::of(arguments...) == 0;
 }
 
-// The thread's place in its block's row, if this layout is the one to use. The grid has `kParts` blocks for each row.
-// Called by: any thread. Shared memory: none. Barriers: none.
+// The thread's place in the row that has its crew's number, if this layout is the one to use.
+// Called by: all lanes of a warp. Shared memory: none. Barriers: none.
 template <class R> MOE_FN AtMostOne<Place<R>> place_if_suited(bool is_aligned) {
-  return {place_in_row<R>(block_index() / R::kParts), is_aligned == R::kAligned};
+  return {place_in_row<R>(crew_index<R>()), is_aligned == R::kAligned};
 }
 
 // For a kernel whose blocks take only their own row. A grid that spreads has more, which are then idle.
-// Called by: any thread. Shared memory: none. Barriers: none.
+// Called by: all lanes of a warp. Shared memory: none. Barriers: none.
 template <class R> MOE_FN AtMostOne<Place<R>> place_if_suited(bool is_aligned, i64 rows) {
   const auto [place, is_suited] = place_if_suited<R>(is_aligned);
   return {place, is_suited && place.row < static_cast<u32>(rows)};

@@ -1,4 +1,4 @@
-// An activation's rows that are not padding. Each `kParts` blocks are a crew, and crews take turns at those rows.
+// An activation's rows that are not padding. Crews take turns at them.
 #pragma once
 
 #include "core/intrinsics/warp.cuh"
@@ -37,7 +37,7 @@ MOE_FN RowTurns<R> all_row_turns(Place<R> own, i64 rows, const T *input, i64 str
   constexpr u32 kShares = Experts == 0 ? 1 : Experts;
   const u32 capacity = (static_cast<u32>(rows) + kShares - 1) / kShares;
   const Place<R> first = own.in_row(own.row % kShares * capacity + own.row / kShares);
-  const u32 step = ahead(block_count() / (R::kParts * kShares));
+  const u32 step = ahead(block_count() * R::kRows / (R::kParts * kShares));
   return {{first, address_ahead(input + first.template offset<kSpread<Form>>(stride))},
           ahead(step * stride),
           step,
@@ -52,10 +52,10 @@ template <class R> MOE_FN RowTurns<R> valid_row_turns(RowTurns<R> turns, const i
   return turns;
 }
 
-// Called by: any thread. Shared memory: none. Barriers: none.
+// Called by: all lanes of a warp. Shared memory: none. Barriers: none.
 template <class R, int Experts>
 MOE_FN RowTurns<R> masked_row_turns(RowTurns<R> all, const i32 *valid_rows, const i32 *counts) {
-  const u32 expert = block_index() / R::kParts % Experts;
+  const u32 expert = crew_index<R>() % Experts;
   const u32 capacity = (all.end_row + Experts - 1) / Experts;
   const u32 end = expert * capacity + clamp_rows(capacity, counts + expert);
   RowTurns<R> turns = valid_row_turns(all, valid_rows);

@@ -7,13 +7,16 @@
 namespace moegen {
 namespace {
 
-// The groups of blocks that take turns at the rows.
-Extent crews(const ActivationSpec &spec, const Schedule &schedule) {
-  const int most = schedule.get<GridSchedule>().value().warps / schedule.get<RowSchedule>().value().warps(spec.width);
+// The groups of warps that take turns at the rows.
+Extent crews(const ActivationDefinition &activation, const Schedule &schedule) {
+  const ActivationSpec &spec = activation.spec();
+  const RowSchedule row = schedule.get<RowSchedule>().value();
+  const int most = schedule.get<GridSchedule>().value().warps / row.warps(spec.width);
   if (spec.padding == Padding::Masked)
     return min(ceil_div(Extent::rows(), spec.experts), ceil_div(most, spec.experts)) * spec.experts;
-  // Experts start at multiples of a power of two. An odd step keeps their first rows from falling to the same crews.
-  return min(Extent::rows(), most | 1);
+  // Experts start at multiples of a power of two. An odd step keeps their first rows from falling to the same blocks.
+  const int packed = row.rows_in_block(activation.work());
+  return min(Extent::rows(), std::int64_t{(most / packed) | 1} * packed);
 }
 
 } // namespace
@@ -78,7 +81,7 @@ std::vector<Launch> ActivationDefinition::launches(const Schedule &schedule, std
                    .name = cat("moe_", name_of(spec().formula), "_d", spec().width),
                    .purpose = cat(name_of(spec().formula), " of the valid rows")};
   if (goes_by_rows())
-    return {over_rows(work(), launch, crews(spec(), schedule))};
+    return {over_rows(work(), launch, crews(*this, schedule))};
   const ActivationSchedule chosen = schedule.get<ActivationSchedule>().value();
   const Extent vectors = Extent::rows() * (spec().width / chosen.vector);
   launch.threads = chosen.threads;

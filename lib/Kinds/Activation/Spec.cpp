@@ -65,7 +65,8 @@ RowWork ActivationDefinition::work() const {
   return {.width = spec().width,
           .dtype = spec().dtype,
           .quantize = spec().quantization.quantize,
-          .rows_read = input_form(spec().formula) == InputForm::Ungated ? 1 : 2};
+          .rows_read = input_form(spec().formula) == InputForm::Ungated ? 1 : 2,
+          .packs = spec().quantization.quantize != Quantize::Row};
 }
 
 ResultMatrix ActivationDefinition::matrix() const {

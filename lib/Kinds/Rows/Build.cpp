@@ -34,6 +34,7 @@ Value lay_out_row(moe::KernelBuilder &kernel, const RowWork &work, const RowSche
                         {"Unroll", schedule.unroll},
                         {"Threads", threads.value_or(schedule.block_threads(work.width))},
                         {"Parts", schedule.parts(work.width)},
+                        {"Rows", schedule.rows_in_block(work)},
                         {"Aligned", is_aligned}});
 }
 

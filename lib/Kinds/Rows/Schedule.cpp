@@ -1,7 +1,5 @@
 #include "Kinds/Rows/Schedule.h"
 
-#include <algorithm>
-
 #include "Support/Errors.h"
 
 namespace moegen {
@@ -63,7 +61,7 @@ const char *row_objection(const RowWork &work, const Schedule &schedule, const T
     return "a norm sums its squares in vectors of 8";
   if (chosen->vector == 16 && (work.quantize == Quantize::None || chosen->unroll > 2))
     return "vectors of 16 are for fp8 results, and a thread takes at most two";
-  if (chosen->threads > kWarpSize && chosen->threads / 2 >= chosen->warps(work.width) * kWarpSize)
+  if (!work.packs && chosen->threads > kWarpSize && chosen->threads / 2 >= chosen->warps(work.width) * kWarpSize)
     return "half as many threads hold the row";
   if (chosen->unroll > 1 && chosen->unroll / 2 * chosen->vector * kWarpSize >= work.width)
     return "one warp holds the row with half as many vectors";
@@ -77,7 +75,7 @@ const char *row_objection(const RowWork &work, const Schedule &schedule, const T
 double row_penalty(const RowWork &work, const RowSchedule &schedule, std::int64_t rows) {
   const std::int64_t elements = rows * work.width;
   const int vector = work.has_norm ? kNormVector : ideal_vector(work, elements);
-  const int threads = schedule.block_threads(work.width);
+  const int threads = schedule.block_threads(work.width) * schedule.rows_in_block(work);
   // Blocks pile up only in a grid that the GPU runs at once. Spreading does not serve clusters or large blocks.
   const bool piles = elements <= 1 << 21;
   const bool spreads = !(work.has_norm && schedule.parts(work.width) > 1) && threads <= 512;
@@ -88,8 +86,9 @@ double row_penalty(const RowWork &work, const RowSchedule &schedule, std::int64_
 
 Launch over_rows(const RowWork &work, Launch launch, const Extent &rows) {
   const RowSchedule schedule = launch.schedule.get<RowSchedule>().value();
-  launch.threads = schedule.block_threads(work.width);
-  launch.blocks = rows * schedule.parts(work.width);
+  const int packed = schedule.rows_in_block(work);
+  launch.threads = schedule.block_threads(work.width) * packed;
+  launch.blocks = packed > 1 ? ceil_div(rows, packed) : rows * schedule.parts(work.width);
   launch.cluster_blocks = work.has_norm ? schedule.parts(work.width) : 1;
   launch.spreads = schedule.spread;
   return launch;

@@ -1,6 +1,8 @@
 // How the kinds that pass over whole rows spread one over threads. A row that is too long for one block takes several.
 #pragma once
 
+#include <algorithm>
+
 #include "Kernel/Launch.h"
 #include "moegen/rows.h"
 
@@ -18,8 +20,9 @@ struct RowWork {
   DType dtype = DType::BF16;
   Quantize quantize = Quantize::None;
   bool has_norm = false;
-  int rows_read = 1; // for each one that is written
-  int slots = 1;     // its rows in expert order
+  int rows_read = 1;  // for each one that is written
+  int slots = 1;      // its rows in expert order
+  bool packs = false; // a block may take several narrow rows
 };
 
 struct RowSchedule {
@@ -37,6 +40,9 @@ struct RowSchedule {
   // The blocks that share a row, and the threads that each of them needs.
   [[nodiscard]] int parts(int width) const { return ceil_div(warps(width) * kWarpSize, threads); }
   [[nodiscard]] int block_threads(int width) const { return ceil_div(warps(width), parts(width)) * kWarpSize; }
+  [[nodiscard]] int rows_in_block(const RowWork &work) const {
+    return work.packs ? std::max(threads / (warps(work.width) * kWarpSize), 1) : 1;
+  }
 };
 
 // Refuses a width that no RowSchedule takes.
@@ -44,7 +50,7 @@ void check_row_width(std::string_view field, int width);
 
 const char *row_objection(const RowWork &work, const Schedule &schedule, const Target &target);
 double row_penalty(const RowWork &work, const RowSchedule &schedule, std::int64_t rows);
-// `launch`, with the threads of its schedule, and a row's blocks for each of `rows`.
+// `launch`, with the threads of its schedule, and the blocks for `rows`.
 Launch over_rows(const RowWork &work, Launch launch, const Extent &rows = Extent::rows());
 
 } // namespace moegen
