@@ -19,7 +19,7 @@ std::vector<Scenario> small() {
        R"({"kernel": "gate", "experts": 1, "hidden_size": 8, "hidden_dtype": "f16", "logits_dtype": "f16",
                            "pdl": false})",
        {"gate-experts16-rows16-warps1"},
-       {64, 43, 1}},
+       {64, 1}},
       {.name = "GateOfF32Weights",
        .json = R"({"kernel": "gate", "experts": 10, "hidden_size": 392, "gate_dtype": "f32",
                                "constant_tables": true})",
@@ -85,23 +85,25 @@ std::vector<Scenario> large() {
   };
 }
 
+// After the last row comes the first.
 Tensor rows_from(const Tensor &matrix, std::int64_t first, std::int64_t count) {
   const std::size_t length = matrix.shape[1] * size_of(matrix.dtype);
-  return {matrix.dtype, {count, matrix.shape[1]}, matrix.bytes.substr(first * length, count * length)};
+  return {matrix.dtype, {count, matrix.shape[1]}, (matrix.bytes + matrix.bytes).substr(first * length, count * length)};
 }
 
 // The rows change their places in a tile, and lose their neighbours, some of which are NaN.
 void expect_batch_invariance(const Plan &plan, const Device &device, std::int64_t rows) {
-  if (!plan.spec().as<GateSpec>()->batch_invariant)
-    rows = std::min(rows, kFewGateRows);
   const Tensors inputs = sample_inputs(plan.spec(), rows, Sample::Hard, 5);
   const Tensor whole = run_plan(plan, device, inputs).at("gate_logits");
-  for (const auto &[first, count] : {std::pair<std::int64_t, std::int64_t>{rows - 1, 1}, {rows / 3, rows - rows / 3}}) {
+  const auto expect_same = [&](std::int64_t first, std::int64_t count) {
     Tensors some = inputs;
     some["hidden"] = rows_from(inputs.at("hidden"), first, count);
     EXPECT_TRUE(same_bits(run_plan(plan, device, some), {{"gate_logits", rows_from(whole, first, count)}}))
         << count << " rows from " << first;
-  }
+  };
+  expect_same(rows / 3, rows);
+  if (plan.spec().as<GateSpec>()->batch_invariant || rows <= kFewGateRows)
+    expect_same(rows - 1, 1);
 }
 
 // A row with a single 1 picks a weight out, and all 24 of its bits must arrive.

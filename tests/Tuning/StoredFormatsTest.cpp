@@ -8,6 +8,7 @@
 #include "Kinds/Activation/Spec.h"
 #include "Kinds/Registry.h"
 #include "Kinds/Router/Chain.h"
+#include "Models/ModelConfig.h"
 #include "Runtime/Choice.h"
 #include "Support/Files.h"
 #include "Tuning/Sweep.h"
@@ -130,6 +131,21 @@ TEST(Shipped, EveryRecordIsEmbeddedOnceAndNamesALegalSchedule) {
     EXPECT_NO_THROW(parse_legal_schedule(record.spec, record.schedule)) << spec << record.schedule;
     EXPECT_TRUE(subjects.emplace(record.gpu.name, record.gpu.multiprocessors, spec, bucket_of(record.rows)).second)
         << spec << " has two records at " << record.rows << " rows";
+  }
+}
+
+TEST(Shipped, RecordsServeEveryBuiltInModelAsThePluginsPrepareIt) {
+  const cuda::GpuModel h200 = {"NVIDIA H200", {9, 0}, 132};
+  for (const std::string &model : known_models()) {
+    RouterSpec spec = routers_of_model(model).of_layer(std::nullopt).spec;
+    for (const DType logits : {DType::F32, DType::BF16}) {
+      for (const auto &[guard, ids] :
+           {std::pair{Guard::None, DType::I32}, {Guard::Count, DType::I32}, {Guard::Mask, DType::I64}}) {
+        std::tie(spec.logits_dtype, spec.guard, spec.ids_dtype) = std::tuple(logits, guard, ids);
+        for (const Choice &choice : Chooser(spec, {}, shipped_records()).choices(h200))
+          EXPECT_NE(choice.origin, Origin::Heuristic) << model << " with " << name_of(logits) << " logits";
+      }
+    }
   }
 }
 
