@@ -60,7 +60,7 @@ def ratio(numerator: Figure, denominator: Figure) -> Figure:
     return divide
 
 
-# These are timed only to show what constant_tables, the tuning records and the gate are worth, and what invariance costs.
+# These are timed only to show what constant_tables, the records and the gate are worth, and what invariance costs.
 _FOR_COMPARISON = (DEFAULTS, HEURISTIC, AFTER_CUBLAS, INVARIANT)
 ours = best_time(lambda timing: not is_peer(timing) and not timing["variant"].startswith(_FOR_COMPARISON))
 peer = best_time(is_peer)

@@ -45,10 +45,7 @@ inline void load_relaxed(const unsigned long long *source, unsigned long long (&
 // As in a graph's replays, so that only erasing keeps one launch's letters from the next.
 inline unsigned long long launch_id() { return 0; }
 // Earlier blocks have ended, so what has not come yet never will.
-inline void keep_waiting(unsigned tries) {
-  while (tries > 0)
-    exchange(0, moegen::emulator::kPause);
-}
+inline void keep_waiting(unsigned /*tries*/) { exchange(0, moegen::emulator::kPause); }
 
 inline void load_fragments(unsigned (&words)[4], const void *row) {
   const unsigned lane = thread_index() % 32;

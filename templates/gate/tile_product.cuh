@@ -2,106 +2,10 @@
 #pragma once
 
 #include "core/intrinsics/warp.cuh"
-#include "gate/band.cuh"
+#include "gate/drain.cuh"
 #include "gate/logit_tile.cuh"
-#include "gate/ring.cuh"
 
 namespace moe {
-
-template <class G> struct TileSums {
-  BandSums<G> bands[G::kBands] = {};
-
-  static MOE_FN u32 first_expert(int band) { return 64 * (thread_index() / 128 * G::kBands + band); }
-  static MOE_FN u32 expert(int band, int i) {
-    return first_expert(band) + thread_index() % 128 / 32 * 16 + thread_index() % 32 / 4 * 2 + i / 2 % 2;
-  }
-  static MOE_FN u32 row(int i) { return i / 4 * 8 + thread_index() % 4 * 2 + i % 2; }
-
-  // Calls `visit(band, i)` for each sum.
-  template <class Visit> static MOE_FN void each(const Visit &visit) {
-#pragma unroll
-    for (int i = 0; i < G::kBands * G::kTileRows / 2; ++i)
-      visit(i / (G::kTileRows / 2), i % (G::kTileRows / 2));
-  }
-
-  // Calls `write(row, expert, pair)` for each two neighbouring experts, with their sums rounded to T.
-  template <class T, class Write> MOE_FN void each_pair(const Write &write) const {
-    each([&](int band, int i) {
-      if (i % 4 >= 2)
-        return;
-      Vector<T, 2> pair;
-      narrow(pair.at[0], bands[band][i]);
-      narrow(pair.at[1], bands[band][i + 2]);
-      write(row(i), expert(band, i), pair);
-    });
-  }
-};
-
-// `bias` may be null.
-template <class G> MOE_FN TileSums<G> drain_ring(Ring<G> ring, u32 warpgroup, const f32 *bias) {
-  TileSums<G> whole;
-  TileSums<G> part;
-  if (bias != nullptr && G::split() == 0)
-    part.each([&](int band, int i) {
-      part.bands[band][i] = add(bias[min(G::first_expert() + part.expert(band, i), u32{G::kExperts - 1})], 0.0F);
-    });
-  const auto release = [&](const Ring<G> &stage, u32 slice) {
-    sync_warp();
-    if (thread_index() % 32 == 0)
-      arrive(stage.emptied());
-    if (G::kAddsParts && ((slice + 1) % G::kPartSlices == 0 || slice + 1 == G::kSlices)) {
-      part.each([&](int band, int i) { whole.bands[band][i] = add(whole.bands[band][i], part.bands[band][i]); });
-      part = {};
-    }
-  };
-  const auto weights = [&](int band) { return ring.weights + 128 * 64 * (warpgroup * G::kBands + band); };
-  BandSums<G> scratch[2] = {};
-  const auto start = [&](int band, int which) {
-    if constexpr (G::kByWarpgroups)
-      start_band<G>(scratch[which], weights(band), ring.hidden(), warpgroup);
-  };
-  if (G::kTakesTurns && warpgroup == 1)
-    pass_turn(warpgroup);
-  u32 slice = 0;
-  if constexpr (G::kOverlaps && G::kBands == 1) {
-#pragma unroll 1
-    for (; slice + 1 < G::slices(); slice += 2, ring.advance()) {
-      const Ring<G> earlier = ring;
-      await_phase(ring.filled, ring.lap);
-      start(0, 0);
-      ring.advance();
-      await_phase(ring.filled, ring.lap);
-      start(0, 1);
-      finish_band<G, 1>(part.bands[0], scratch[0]);
-      release(earlier, slice);
-      finish_band<G, 0>(part.bands[0], scratch[1]);
-      release(ring, slice + 1);
-    }
-  }
-#pragma unroll 1
-  for (; slice < G::slices(); ++slice, ring.advance()) {
-    await_phase(ring.filled, ring.lap);
-#pragma unroll
-    for (int band = 0; band < G::kBands; ++band) {
-      if constexpr (G::kOverlaps) {
-        start(band, band % 2);
-        if (band > 0)
-          finish_band<G, 1>(part.bands[band - 1], scratch[(band - 1) % 2]);
-      } else if constexpr (G::kByWarpgroups) {
-        start(band, 0);
-        finish_band<G, 0>(part.bands[band], scratch[0]);
-      } else {
-        add_by_warp<G>(part.bands[band], weights(band), ring.hidden());
-      }
-    }
-    if constexpr (G::kOverlaps)
-      finish_band<G, 0>(part.bands[G::kBands - 1], scratch[(G::kBands - 1) % 2]);
-    release(ring, slice);
-  }
-  if (G::kTakesTurns && warpgroup == 0)
-    await_turn(warpgroup);
-  return G::kAddsParts ? whole : part;
-}
 
 // The threads that multiply call `finish(sums)`.
 template <bool Preloaded, class G, class W, class Hidden, class Finish>
@@ -121,7 +25,7 @@ MOE_FN void multiply_tile(const Ring<G> &ring, const W *weights, const Hidden &h
   } else {
     if constexpr (kLends)
       raise_registers<232>();
-    finish(drain_ring(ring, warpgroup, bias));
+    finish(Drain<G>(ring, warpgroup, bias).sums());
     if constexpr (kLends)
       lower_registers<168>();
   }

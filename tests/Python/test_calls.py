@@ -153,7 +153,7 @@ def test_a_norm_in_front_of_the_gate(device, rows):
     routes = router(hidden=hidden, residual=residual, norm_weights=gains, gate_weights=weights)
     alone = moegen.Norm(**fields)(hidden, gains, residual)
     assert_close((routes.normed, routes.new_residual), tuple(alone), rtol=0, atol=0)
-    check_top_2(routes[:2], (alone.normed.double() @ weights.double().T).float())
+    check_top_2(routes, (alone.normed.double() @ weights.double().T).float())
     with pytest.raises(moegen.InputError, match="takes no 'logits'"):
         router(normal(device, rows, 8))
 

@@ -66,7 +66,7 @@ void GateBuilder::prepare_tile() {
       kernel_.layout({"gate/tile_layout.cuh", "TileLayout", "A block's share of the product."}, "Gating", constants);
   ring_ =
       kernel_.call({"gate/ring.cuh", "open_ring", "Set up the ring of stages."}, {}, {.result = "ring", .early = true});
-  states_ = kernel_.call({"gate/ring.cuh", "hidden_feed", "Find this thread's hidden states."}, hidden(),
+  states_ = kernel_.call({"gate/feed.cuh", "hidden_feed", "Find this thread's hidden states."}, hidden(),
                          {.result = "states", .early = true});
   if (spec_.constant_tables)
     kernel_.call({"gate/ring.cuh", "preload_weights", "Load the first weights, which no running kernel writes."},

@@ -27,7 +27,7 @@ MOE_FN unsigned long long launch_id() {
   return id;
 }
 
-// For each try at reading a word. After half a minute or more of them, it fails the launch.
+// After each failed try at reading a word. Half a minute or more of them fail the launch.
 MOE_FN void keep_waiting(unsigned tries) {
   if (tries == 1U << 27)
     asm volatile("trap;");
