@@ -110,7 +110,7 @@ def test_the_gate_hands_over_at_its_limit(device, said):
     want = (hidden[:64].double() @ weights.double().T).float()
     torch.testing.assert_close(gate_logits(hidden[:64], weights, torch.float32), want, rtol=0, atol=1e-3)
     assert not said
-    assert gate_logits(hidden[:1].float(), weights, torch.float32) is None
+    assert gate_logits(hidden[:1].double(), weights, torch.float32) is None
     assert "hidden_dtype" in said[0]
 
 
