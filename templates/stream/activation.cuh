@@ -32,7 +32,8 @@ template <class A, InputForm Form, class T> struct Operands {
 };
 
 // The input's elements for each output, in a run.
-template <InputForm Form> constexpr int kSpread = Form == InputForm::Pairs ? 2 : 1;
+template <InputForm Form> constexpr int kSpread = 1;
+template <> inline constexpr int kSpread<InputForm::Pairs> = 2;
 
 // `start(vector)` gives where that vector's operands start.
 template <class A, InputForm Form, class T, class Turn, class Start>

@@ -78,7 +78,7 @@ double row_penalty(const RowWork &work, const RowSchedule &schedule, std::int64_
   const int threads = schedule.block_threads(work.width) * schedule.rows_in_block(work);
   // Blocks pile up only in a grid that the GPU runs at once. Spreading does not serve clusters or large blocks.
   const bool piles = elements <= 1 << 21;
-  const bool spreads = !(work.has_norm && schedule.parts(work.width) > 1) && threads <= 512;
+  const bool spreads = (!work.has_norm || schedule.parts(work.width) == 1) && threads <= 512;
   return 4 * doublings(schedule.vector, vector) + 2 * doublings(schedule.unroll, 1) +
          doublings(threads, ideal_threads(work, elements / vector)) +
          (schedule.spread == (piles && spreads) ? 0 : 0.1) + (schedule.late == (piles && !spreads) ? 0 : 0.1);
