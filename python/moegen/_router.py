@@ -32,6 +32,7 @@ class Router(Kernel):
         super().__setstate__(state)
         fields = self._entry.native.shortcut()
         self._without_gate = None if fields is None else Router(device=self._device, **json.loads(fields))
+        self._is_invariant = bool(self.spec["batch_invariant"])
 
     def prepare(self, device: Device = None) -> Self:
         if self._without_gate is not None:
@@ -74,7 +75,7 @@ class Router(Kernel):
         if isinstance(hidden, torch.Tensor) and isinstance(logits, torch.Tensor) and hidden.dim() and logits.dim():
             if hidden.shape[0] != logits.shape[0]:
                 raise InputError(f"logits has {logits.shape[0]} rows, and hidden has {hidden.shape[0]}")
-            if hidden.shape[0] <= self.gate_rows:
+            if self._is_invariant or hidden.shape[0] <= self.gate_rows:
                 return False
         if arguments.get("gate_logits") is not None:
             raise InputError("gate_logits would not be written, since this call reads logits; give hidden alone")

@@ -20,11 +20,15 @@ MOE_FN void multiply_tile(const Ring<G> &ring, const W *weights, const Hidden &h
       lower_registers<40>();
     fill_ring<Preloaded>(ring, weights, hidden);
     finish_copies();
-    if constexpr (kLends)
+    if constexpr (kLends) {
+      await_loan();
       raise_registers<168>();
+    }
   } else {
-    if constexpr (kLends)
+    if constexpr (kLends) {
       raise_registers<232>();
+      confirm_loan();
+    }
     finish(Drain<G>(ring, warpgroup, bias).sums());
     if constexpr (kLends)
       lower_registers<168>();

@@ -6,6 +6,7 @@
 #include "Kinds/Gate/Schedule.h"
 #include "Kinds/Router/Spec.h"
 #include "Kinds/Sort/Schedule.h"
+#include "Support/Text.h"
 
 namespace moegen::test {
 namespace {
@@ -31,6 +32,30 @@ TEST(Launches, ARouterSwitchesKernelsAtTheStatedRows) {
     EXPECT_EQ(tasks_of(spec, in_tiles, rows), (Tasks{"gate_route", kSortTask}));
   EXPECT_EQ(tasks_of(SortSpec{8, 2}, "sort-threads128-tiles16-few4", 4), Tasks{kSortFewTask});
   EXPECT_EQ(tasks_of(spec, in_tiles, 4097), (Tasks{"gate_route", kCountTask, kSortTask}));
+}
+
+TEST(Launches, ARouterThatSortsIsNotSpreadOverMoreBlocks) {
+  const char *route = "warp-rows1-vec4+sort-threads256-tiles32-fused16";
+  for (const int hidden_size : {0, 2048}) {
+    const Spec spec = RouterSpec{.experts = 128, .top_k = 8, .hidden_size = hidden_size, .sort = Sort::Blocks};
+    const Schedule schedule =
+        parse_legal_schedule(spec, cat(hidden_size > 0 ? "gate-experts16-rows8-warps8+" : "", route));
+    const Launch last = launches_of(spec, schedule, 16, {}).back();
+    EXPECT_EQ(last.task, "route");
+    EXPECT_FALSE(last.spreads);
+  }
+}
+
+TEST(Launches, AFoldedNormMustFitAtEveryRowCount) {
+  const RouterSpec spec = {.experts = 512,
+                           .top_k = 8,
+                           .logits_dtype = DType::BF16,
+                           .hidden_size = 2048,
+                           .norm = NormStyle::Vllm,
+                           .fold_norm = true};
+  EXPECT_TRUE(refuses("must fit one block's shared memory", [&] {
+    parse_legal_schedule(spec, "row-threads256-vec8-unroll1+tiles-experts64-rows16+thread-rows32");
+  }));
 }
 
 TEST(Launches, AGateAloneAddsItsPartsOnlyIfThereAreSeveral) {

@@ -144,6 +144,13 @@ def test_the_gate_alone_and_in_a_router(device):
             router(gate_weights=weights, **arguments)
 
 
+def test_an_invariant_router_given_both_reads_hidden(device):
+    hidden, weights = (normal(device, count, 32, dtype=torch.bfloat16) for count in (65, 8))
+    router = moegen.Router(experts=8, top_k=2, hidden_size=32, batch_invariant=True)
+    routes = router(torch.zeros(65, 8, device=device), hidden=hidden, gate_weights=weights)
+    check_top_2(routes, (hidden.double() @ weights.double().T).float())
+
+
 @pytest.mark.parametrize("rows", [3, 65])
 def test_a_norm_in_front_of_the_gate(device, rows):
     hidden, residual, weights = (normal(device, count, 32, dtype=torch.bfloat16) for count in (rows, rows, 8))

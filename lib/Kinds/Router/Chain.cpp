@@ -117,7 +117,8 @@ Signature ChainDefinition::signature() const {
 
 // A norm's outputs cannot come from logits.
 std::optional<Shortcut> ChainDefinition::shortcut() const {
-  return gate_ && !norm_ ? std::optional(Shortcut{without_gate(spec()), kFewGateRows}) : std::nullopt;
+  const std::int64_t most_gated = spec().batch_invariant ? std::numeric_limits<std::int64_t>::max() : kFewGateRows;
+  return gate_ && !norm_ ? std::optional(Shortcut{without_gate(spec()), most_gated}) : std::nullopt;
 }
 
 std::vector<Step> ChainDefinition::explain() const {

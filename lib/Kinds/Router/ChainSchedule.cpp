@@ -2,6 +2,7 @@
 #include "Kinds/Router/Chain.h"
 #include "Kinds/Router/Schedule.h"
 #include "Kinds/Sort/Schedule.h"
+#include "Support/Errors.h"
 
 namespace moegen {
 namespace {
@@ -36,7 +37,11 @@ const char *ChainDefinition::objection(const Schedule &schedule, const Target &t
         RouterDefinition::objection(schedule, target), sort ? sort_objection(sort_.value(), *sort) : nullptr})
     if (reason != nullptr)
       return reason;
-  if (spec().fold_norm && gate && schedule.get<RouteSchedule>() && gated_launches(schedule, 1, target).empty())
+  // A schedule of tiles stands for another one of slices in each bucket.
+  const auto does_not_fit = [&](const Bucket &bucket) {
+    return folds(bucket.most_rows) && gated_launches(schedule, bucket.most_rows, target).empty();
+  };
+  if (gate && schedule.get<RouteSchedule>() && std::ranges::any_of(kBuckets, does_not_fit))
     return "with a folded norm, the gate and the router must fit one block's shared memory";
   if (!sort || !sort->fused)
     return nullptr;
@@ -69,6 +74,8 @@ std::vector<Launch> ChainDefinition::launches(const Schedule &schedule, std::int
   std::vector<Launch> launches;
   if (rows > 0 && gate_) {
     launches = gated_launches(schedule, rows, target);
+    if (launches.empty())
+      fail(ErrorKind::Internal, schedule.name(), " is legal, yet has no kernel for ", rows, " rows");
   } else if (rows > 0) {
     RouteSchedule route = schedule.get<RouteSchedule>().value();
     const SortSchedule sort = schedule.get<SortSchedule>().value();

@@ -82,7 +82,7 @@ public:
     const int pairs = std::min(route_.rows_per_block * parts_pitch(gate_spec_) / 2, kMostAddingThreads);
     launch.threads = std::max(launch.threads, ceil_div(pairs, kWarpSize) * kWarpSize);
     // Padding leaves the next gate's blocks no room to start in, which costs more than a pile of one-row blocks does.
-    launch.spreads = route_.rows_per_block > 1;
+    launch.spreads &= route_.rows_per_block > 1;
     return launch;
   }
 

@@ -175,7 +175,7 @@ Launch route_launch(const RouterSpec &spec, const Schedule &whole) {
                          sorts ? ", sorted" : ""),
           .threads = route.threads(),
           .blocks = ceil_div(Extent::rows(), route.rows_per_block),
-          .spreads = true};
+          .spreads = !sorts}; // spreading adds blocks, and each would sort
 }
 
 std::vector<const Space *> RouterDefinition::spaces() const { return {&RouteSchedule::space()}; }

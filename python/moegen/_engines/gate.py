@@ -51,21 +51,23 @@ class ServedGate(Part):
         super().__init__("the gate", reason, idle="torch.compile traces it, or the model did not call it")
         # If so, it takes every row count, and sums in one order.
         self.is_invariant = False
-        self._for_every_call: dict[torch.dtype, moegen.Gate] = {}
+        self._for_every_call: dict[tuple[torch.dtype, ...], moegen.Gate] = {}
 
     def logits(
         self, hidden: torch.Tensor, weights: torch.Tensor, dtype: torch.dtype, engine: Callable[..., Any]
     ) -> torch.Tensor | None:
         """The logits, or None where the engine's own GEMM is to run. `engine` is that, from hidden states to logits."""
         # Once it has run, no call may take another way: not in a trace, and not for its strides.
-        if (settled := self._for_every_call.get(hidden.dtype)) is not None:
+        if (settled := self._for_every_call.get((hidden.dtype, weights.dtype, dtype))) is not None:
             return settled(hidden.flatten(0, -2).contiguous(), weights).unflatten(0, hidden.shape[:-1])
         # An engine may reuse one trace for every row count, so a trace cannot choose by rows. Nor does it record
         # anything, since vLLM runs traces that an earlier process has saved.
         if torch.compiler.is_compiling():
             leave_to_engine(self.what, "torch.compile traces it")
             return None
-        key = *weights.shape, hidden.dtype, weights.dtype, dtype, is_settled(weights), self.is_invariant
+        # One kernel for every call cannot count on the weights staying settled.
+        is_constant = is_settled(weights) and not self.is_invariant
+        key = *weights.shape, hidden.dtype, weights.dtype, dtype, is_constant, self.is_invariant
         # Ahead of the test of rows, so that the engine's first large batch prepares for the small ones.
         if (reason := self._why_not(hidden, weights, key, engine)) is not None:
             self.leave(reason)
@@ -73,7 +75,7 @@ class ServedGate(Part):
         self.is_ours = True
         gate: moegen.Gate = kernels.kernel(_make, *key)
         if self.is_invariant:
-            self._for_every_call[hidden.dtype] = gate
+            self._for_every_call[hidden.dtype, weights.dtype, dtype] = gate
         return gate(hidden, weights) if self.is_invariant or hidden.shape[0] <= gate.gate_rows else None
 
     def _why_not(
