@@ -33,13 +33,15 @@ template <class S, int Slots, class Id, class Weight>
 MOE_FN CollectedSlots<Id, Weight> collect_slots(i64 rows, const GateMail &mail, const Id * /*like*/,
                                                 const Weight * /*like*/) {
   static_assert(Slots <= S::kThreads);
-  __shared__ Id ids[Slots];
+  __shared__ Id shared_ids[Slots];
   __shared__ Weight weights[Slots];
+  Id *const ids = ahead_in_shared(shared_ids);
   if (const u32 slot = thread_index(); slot < static_cast<u32>(rows) * S::kColumns) {
     u32 id[1];
     u32 weight[1];
+    Id *const place = ahead_in_shared(ids + slot);
     mail.slots.collect<1, 0>(slot, id, weight);
-    put(ids + slot, static_cast<i32>(id[0]));
+    put(place, static_cast<i32>(id[0]));
     put(weights + slot, float_of(weight[0]));
     mail.slots.erase<1, 0>(slot);
   }
