@@ -3,6 +3,7 @@
 import inspect
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from moegen._engines import fallback
+from moegen._engines import check, fallback
 
 needs_interpreter = pytest.mark.skipif(
     os.environ.get("TRITON_INTERPRET") != "1", reason="needs TRITON_INTERPRET=1, which scripts/test-engines sets"
@@ -68,4 +69,31 @@ def reported(monkeypatch: pytest.MonkeyPatch) -> list[str]:
     lines: list[str] = []
     for engine in ("vllm", "sglang"):
         monkeypatch.setattr(logging.getLogger(f"{engine}.moegen"), "info", lines.append)
+    return lines
+
+
+class CheckLog(list[tuple[int, str]]):
+    """The level and text of each report of MOEGEN_PLUGIN=check."""
+
+    def latest(self) -> str:
+        """What would be logged next, of the steps that have ended."""
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        check._report.log()
+        return self[-1][1]
+
+    def counts(self, part: str) -> list[float]:
+        """The numbers in the part's sentence."""
+        (sentence,) = re.findall(rf"{part}: (.*?)\.(?: |$)", self.latest())
+        return [float(number.replace(",", "")) for number in re.findall(r"\d[\d,.e+-]*\d|\d|inf", sentence)]
+
+
+@pytest.fixture
+def checked(monkeypatch: pytest.MonkeyPatch) -> CheckLog:
+    """A report that is logged only when a test asks, and a check that ends with the test."""
+    lines = CheckLog()
+    monkeypatch.setattr(check, "is_on", False)
+    monkeypatch.setattr(check.Report, "begin", lambda _: None)
+    for engine in ("vllm", "sglang"):
+        monkeypatch.setattr(logging.getLogger(f"{engine}.moegen"), "log", lambda *line: lines.append(line))
     return lines

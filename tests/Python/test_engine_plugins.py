@@ -29,11 +29,19 @@ def environment(monkeypatch):
 
 @pytest.mark.parametrize(
     ("settings", "is_on", "lines"),
-    [((), False, 0), (("0",), False, 0), (("1",), True, 0), (("", "uniform"), True, 0), (("1", "", None), False, 1)],
+    [
+        ((), False, 0),
+        (("0",), False, 0),
+        (("1",), True, 0),
+        (("Check",), True, 0),
+        (("", "uniform"), True, 0),
+        (("1", "", None), False, 1),
+    ],
 )
 def test_the_switch(settings, is_on, lines, environment, said):
     environment(*settings)
     assert (switch.is_on(), len(said)) == (is_on, lines)
+    assert switch.asks_for_check() == (settings == ("Check",))
 
 
 def test_an_unknown_word_does_not_turn_the_plugin_on(environment):

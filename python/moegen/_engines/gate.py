@@ -6,7 +6,9 @@ from typing import Any
 import torch
 
 import moegen
-from moegen._engines import kernels, probe
+from moegen._engines import check, kernels, probe
+from moegen._engines.check.tally import Verdict
+from moegen._engines.check.values import close
 from moegen._engines.fallback import leave_to_engine
 from moegen._engines.parts import Part
 from moegen._engines.tensors import has_plain_rows, is_settled
@@ -46,6 +48,10 @@ def _compare(gate: moegen.Gate, like: torch.Tensor, weights: torch.Tensor, engin
         raise moegen.Error("the engine gives other logits on a probe batch")
 
 
+def _judge(ours: torch.Tensor, hidden: torch.Tensor, engine: Callable[..., Any]) -> Verdict:
+    return close(ours, engine(hidden), _ALLOWED_ERROR)
+
+
 class ServedGate(Part):
     def __init__(self, reason: str | None = None) -> None:
         super().__init__("the gate", reason, idle="torch.compile traces it, or the model did not call it")
@@ -57,6 +63,14 @@ class ServedGate(Part):
         self, hidden: torch.Tensor, weights: torch.Tensor, dtype: torch.dtype, engine: Callable[..., Any]
     ) -> torch.Tensor | None:
         """The logits, or None where the engine's own GEMM is to run. `engine` is that, from hidden states to logits."""
+        logits = self._logits(hidden, weights, dtype, engine)
+        if check.is_on and logits is not None:
+            check.compare("gate", hidden, _judge, logits, hidden, engine)
+        return logits
+
+    def _logits(
+        self, hidden: torch.Tensor, weights: torch.Tensor, dtype: torch.dtype, engine: Callable[..., Any]
+    ) -> torch.Tensor | None:
         # Once it has run, no call may take another way: not in a trace, and not for its strides.
         if (settled := self._for_every_call.get((hidden.dtype, weights.dtype, dtype))) is not None:
             return settled(hidden.flatten(0, -2).contiguous(), weights).unflatten(0, hidden.shape[:-1])

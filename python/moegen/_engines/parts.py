@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 import torch
 
-from moegen._engines import kernels, switch
+from moegen._engines import check, kernels, switch
 from moegen._engines.fallback import leave_to_engine, logger
 from moegen._engines.hooks import failure_of
 
@@ -66,5 +66,7 @@ def report(engine: str, routers: Sequence[Part], gates: Sequence[Part], sorts: S
     if (source := switch.distribution_source()) is not None:
         line += f" MOEGEN_DISTRIBUTION forces {source} on {forced} of {len(routers)} layers"
         line += ", so the output is meaningless." if forced else "."
+    if check.is_on:
+        line += " MOEGEN_PLUGIN=check runs the engine's code beside moe-gen's and compares them, which is slow."
     # Under the engine's own logger, since vLLM gives no other a level or a handler.
     logging.getLogger(f"{engine}.moegen").info(" ".join(line.split()))

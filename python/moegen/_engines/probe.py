@@ -20,7 +20,7 @@ _CANDIDATES = 1024
 _ERROR_16_BITS = 2**-6
 _ERROR_32_BITS = 2**-9
 
-_SCORES = {
+SCORES = {
     "softmax": lambda logits: logits.softmax(1),
     "sigmoid": torch.sigmoid,
     "sqrtsoftplus": lambda logits: torch.nn.functional.softplus(logits).sqrt(),
@@ -69,7 +69,7 @@ def batch(spec: Spec) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     # The last winner's logit is a little below 0, where a sigmoid is not flat.
     logits -= logits.topk(spec.top_k).values[:, -1:] + normal(_CANDIDATES, 1, seed=2).abs()
     logits = logits.to(spec.logits_dtype)
-    scores = _SCORES[spec.score](logits.float())
+    scores = SCORES[spec.score](logits.float())
     spread = 0.25 * scores.topk(spec.top_k).values[:, -1].median()
     bias, bias_vl = ((spread * normal(spec.experts, seed=seed)).bfloat16().float() for seed in (3, 4))
     firmness = _firmness(spec, scores, bias)
@@ -78,24 +78,30 @@ def batch(spec: Spec) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     return logits[firmness.argsort(descending=True, stable=True)[:ROWS]], bias, bias_vl
 
 
-def _in_order(routed: Sequence[torch.Tensor], top_k: int) -> tuple[torch.Tensor, torch.Tensor]:
+def in_order(routed: Sequence[torch.Tensor], top_k: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Routed columns come in any order, and shared ones after them."""
-    weights, ids = routed[0].cpu(), routed[1].cpu().long()
-    order = torch.arange(ids.shape[1], device="cpu").repeat(len(ids), 1)
+    weights, ids = routed[0], routed[1].long()
+    order = torch.arange(ids.shape[1], device=ids.device).repeat(len(ids), 1)
     order[:, :top_k] = ids[:, :top_k].argsort(1)
     return weights.gather(1, order), ids.gather(1, order)
+
+
+def allowed_errors(spec: Spec, weights: torch.Tensor) -> torch.Tensor:
+    """How far rounding may move each weight."""
+    error = _ERROR_32_BITS if spec.logits_dtype is torch.float32 else _ERROR_16_BITS
+    return error * (weights.abs() + weights[:, : spec.top_k].abs().amax(1, keepdim=True) / 4)
 
 
 def check_routed(spec: Spec, ours: Sequence[torch.Tensor], theirs: Sequence[torch.Tensor]) -> None:
     """Each result starts with weights and ids."""
     if type(ours) is not type(theirs) or [part.shape for part in ours] != [part.shape for part in theirs]:
         raise moegen.Error("the engine gives outputs of another form on a probe batch")
-    (weights, ids), (their_weights, their_ids) = _in_order(ours, spec.top_k), _in_order(theirs, spec.top_k)
+    (weights, ids), (their_weights, their_ids) = (
+        in_order([part.cpu() for part in routed[:2]], spec.top_k) for routed in (ours, theirs)
+    )
     # The engines leave anything in a padding row's weights and shared columns.
     live = ids[:, 0] >= 0
     if not torch.equal(ids[:, : spec.top_k], their_ids[:, : spec.top_k]) or (ids != their_ids)[live].any():
         raise moegen.Error("the engine chooses other experts on a probe batch")
-    error = _ERROR_32_BITS if spec.logits_dtype is torch.float32 else _ERROR_16_BITS
-    allowed = error * (weights.abs() + weights[:, : spec.top_k].abs().amax(1, keepdim=True) / 4)
-    if not ((weights - their_weights).abs() <= allowed)[live].all():
+    if not ((weights - their_weights).abs() <= allowed_errors(spec, weights))[live].all():
         raise moegen.Error("the engine gives other weights on a probe batch")

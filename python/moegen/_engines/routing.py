@@ -145,6 +145,15 @@ class Routing:
     def spec(self) -> Spec:
         return Spec(*self._spec)
 
+    @property
+    def logits(self) -> torch.Tensor:
+        return self._logits
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The router's, by its names for them."""
+        return self._arguments
+
     def is_valid(self) -> bool:
         return has_plain_rows(self._logits) and kernels.is_valid(_make, *self._spec)
 

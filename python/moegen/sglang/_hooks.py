@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from sglang.srt.plugins.hook_registry import HookRegistry, HookType
 
+from moegen._engines import check
 from moegen._engines.fallback import leave_to_engine
 from moegen._engines.forced import check_all_drew
 from moegen._engines.hooks import failure_of, find
@@ -67,6 +68,8 @@ class _Plugin:
             runner.moegen_model.probe_ahead(self.engine, experts, torch.device(runner.device))
 
     def _after_forward(self, _: object, runner: Any, *args: Any, **kwargs: Any) -> None:
+        if check.is_on:
+            check.after_step()
         if getattr(runner, "moegen_must_check", False) and not _is_idle(*args, *kwargs.values()):
             check_all_drew(runner.moegen_forced)
             runner.moegen_must_check = False

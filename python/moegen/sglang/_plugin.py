@@ -1,6 +1,6 @@
 """The entry point that SGLang calls in each of its processes."""
 
-from moegen._engines import switch
+from moegen._engines import check, switch
 
 
 def register() -> None:
@@ -9,6 +9,8 @@ def register() -> None:
             # Only now, since it imports much of SGLang.
             from moegen.sglang import _hooks
 
+            if switch.asks_for_check():
+                check.start("sglang")
             _hooks.install(switch.distribution_source())
     except Exception as error:
         if switch.distribution_source() is None:

@@ -1,29 +1,16 @@
 """Compares the plugin's router with SGLang's select_experts."""
 
-import contextlib
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from sglang.srt.layers.moe import topk
-from sglang.srt.model_executor.forward_context import set_forward_context
 
 import moegen
 from moegen._engines import probe
 from moegen.sglang import _select
-
-
-@contextlib.contextmanager
-def _unobserved() -> Iterator[None]:
-    """The probe is no part of the running batch, nor of the recorded load."""
-    previous = set_forward_context(None)
-    try:
-        with topk.get_global_expert_distribution_recorder().disable_this_region():
-            yield
-    finally:
-        set_forward_context(previous)
+from moegen.sglang._stock import select_unobserved, unobserved
 
 
 def _options_like(options: dict[str, Any]) -> dict[str, Any]:
@@ -60,11 +47,8 @@ def compare(
     twin.allow_routed_experts_capture = False
     hidden, logits = hidden_like.new_zeros(probe.ROWS, *hidden_like.shape[1:]), logits.to(logits_like.device, copy=True)
     options = _options_like(options)
-    with _unobserved():
+    with unobserved():
         if isinstance(ours := _select.route(logits, twin, options, served=True, forced=None), str):
             raise moegen.Error(ours)
-        # SGLang's kernel for these scores insists on a bias.
-        if twin.correction_bias is None and twin.scoring_func != "softmax" and not twin.use_grouped_topk:
-            twin.correction_bias = torch.zeros_like(logits[0], dtype=torch.float32)
-        theirs = engine(hidden, logits, twin, **options)
+    theirs = select_unobserved(engine, hidden, logits, twin, options)
     probe.check_routed(routing.spec, ours, theirs)

@@ -7,10 +7,11 @@ import torch
 from sglang.srt.layers.moe import route_quant_handoff, topk
 
 import moegen
+from moegen._engines import check
 from moegen._engines.forced import ForcedLayer
 from moegen._engines.parts import Part
 from moegen._engines.routing import Routing
-from moegen.sglang import _rules
+from moegen.sglang import _check, _rules
 
 
 def select_experts(
@@ -55,7 +56,9 @@ def select_or(
     if outcome is None and probe is not None:
         call = hidden_states, router_logits, topk_config, options
         outcome = part.objection(topk_config.torch_native, router_logits.device, probe, engine, *call)
-    outcome = outcome or why_not(topk_config) or route(router_logits, topk_config, options, probe is not None, forced)
+    served = probe is not None
+    against = (engine, hidden_states) if check.is_on and served else None
+    outcome = outcome or why_not(topk_config) or route(router_logits, topk_config, options, served, forced, against)
     if not isinstance(outcome, str):
         part.is_ours = True
         return outcome
@@ -93,8 +96,15 @@ def _why_not_now(options: dict[str, Any]) -> str | None:
     return None
 
 
-def route(logits: torch.Tensor, config: Any, options: dict[str, Any], served: bool, forced: ForcedLayer | None) -> Any:
-    """The output, or why the router cannot run."""
+def route(
+    logits: torch.Tensor,
+    config: Any,
+    options: dict[str, Any],
+    served: bool,
+    forced: ForcedLayer | None,
+    against: tuple[Callable[..., Any], torch.Tensor] | None = None,
+) -> Any:
+    """The output, or why the router cannot run. A checked call has `against`: SGLang's function and hidden states."""
     shared = _shared_columns(config)
     info, valid_rows = options.get("expert_location_dispatch_info"), options.get("num_token_non_padded")
     logits, bias = topk.expert_location_dispatch.transform_select_experts_inputs(logits, config.correction_bias, info)
@@ -118,6 +128,8 @@ def route(logits: torch.Tensor, config: Any, options: dict[str, Any], served: bo
     except moegen.InputError as error:  # raised before anything is launched
         return str(error)
 
+    # SGLang's later steps write in place.
+    routed = None if against is None else (weights.clone(), ids.clone())
     if in_one_kernel:
         recorded = ids[:, :-shared] if shared else ids
     else:
@@ -126,6 +138,11 @@ def route(logits: torch.Tensor, config: Any, options: dict[str, Any], served: bo
         )
     if recorded is not None:
         topk.get_global_expert_distribution_recorder().on_select_experts(topk_ids=recorded)
+    if against is not None and forced is not None:
+        check.leave_out("router", check.FORCED)
+    elif against is not None:
+        later_ids = None if in_one_kernel else ids
+        check.compare("router", logits, _check.judge, *against, config, options, routing, routed, later_ids)
     return topk.StandardTopKOutput(weights, ids, logits)
 
 

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 
 import moegen
-from moegen._engines import switch
+from moegen._engines import check, switch
+from moegen._engines.check.routes import same_routes
+from moegen._engines.check.tally import Verdict
 from moegen._engines.forced import ForcedLayer
 from moegen._engines.hooks import find, find_function
 from moegen._engines.parts import Part
@@ -45,6 +47,17 @@ class MoegenRouter:
         engine: Any = super()
         return engine._compute_routing(*args, **kwargs)
 
+    def _judge(
+        self,
+        routing: Routing,
+        ours: tuple[torch.Tensor, torch.Tensor],
+        hidden_states: torch.Tensor,
+        ids_dtype: torch.dtype | None,
+        input_ids: torch.Tensor | None,
+    ) -> Verdict:
+        theirs = self.stock_routing(hidden_states, routing.logits.clone(), ids_dtype, input_ids=input_ids)
+        return same_routes(routing, ours, theirs)
+
     def _compute_routing(
         self,
         hidden_states: torch.Tensor,
@@ -66,6 +79,10 @@ class MoegenRouter:
                 if (reason := routing.obstacle("mask")) is None:
                     routed = routing.run()
                     part.is_ours = True
+                    if check.is_on and self.forced is not None:
+                        check.leave_out("router", check.FORCED)
+                    elif check.is_on:
+                        check.compare("router", router_logits, self._judge, routing, routed, hidden_states, *call[1:])
                     return routed
             except moegen.InputError as error:  # raised before anything is launched
                 reason = str(error)

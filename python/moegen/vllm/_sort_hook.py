@@ -1,13 +1,15 @@
 """Replaces the op under vLLM's moe_align_block_size, which is one name where the function is imported under many."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 import moegen
-from moegen._engines import kernels, probe
+from moegen._engines import check, kernels, probe
+from moegen._engines.check.slots import same_blocks
+from moegen._engines.check.tally import Verdict
 from moegen._engines.hooks import find, find_function
 from moegen._engines.parts import Part
 from moegen.vllm._align import make_sorter
@@ -48,6 +50,14 @@ def _compare(
         raise moegen.Error("the engine gives other blocks on a probe batch")
 
 
+def _judge(
+    engine: Callable[..., None], ours: Sequence[torch.Tensor], ids: torch.Tensor, experts: int, block: int, mapping: Any
+) -> Verdict:
+    theirs = [torch.zeros_like(tensor) for tensor in ours]
+    engine(ids, experts, block, *theirs, mapping, None)
+    return same_blocks(ids, block, ours, theirs)
+
+
 def _replace(engine: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(engine)
     def align(
@@ -75,6 +85,8 @@ def _replace(engine: Callable[..., None]) -> Callable[..., None]:
                 try:
                     sorter(topk_ids, expert_map=expert_map, block_size=block_size, out=out)
                     part.is_ours = True
+                    if check.is_on:
+                        check.compare("sort", topk_ids, _judge, engine, out, *call)
                     return
                 except moegen.InputError as error:  # raised before anything is launched
                     reason = str(error)

@@ -1,9 +1,10 @@
-"""What the plugin does once a worker has loaded its model, and once it has warmed up."""
+"""What the plugin does once a worker has loaded its model, once it has warmed up, and after a checked step."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
-from moegen._engines import switch
+from moegen._engines import check, switch
 from moegen._engines.forced import check_all_drew
 from moegen._engines.hooks import failure_of, find
 from moegen._engines.parts import cannot_follow, cannot_report
@@ -26,10 +27,15 @@ def _after_warm_up(worker: Any) -> None:
         cannot_report(reason)
 
 
-_STEPS = {"load_model": _after_load, "compile_or_warm_up_model": _after_warm_up}
+def _steps() -> dict[str, Callable[[Any], None]]:
+    """What follows each of a worker's methods."""
+    steps: dict[str, Callable[[Any], None]] = {"load_model": _after_load, "compile_or_warm_up_model": _after_warm_up}
+    if check.is_on:
+        steps["execute_model"] = lambda _: check.after_step()
+    return steps
 
 
-def _follow(kind: type, name: str) -> None:
+def _follow(kind: type, name: str, step: Callable[[Any], None]) -> None:
     method = getattr(kind, name)
     if getattr(method, "is_moegen", False):
         return
@@ -37,7 +43,7 @@ def _follow(kind: type, name: str) -> None:
     @functools.wraps(method)
     def followed(worker: Any, *args: Any, **kwargs: Any) -> Any:
         result = method(worker, *args, **kwargs)
-        _STEPS[name](worker)
+        step(worker)
         return result
 
     followed.is_moegen = True  # type: ignore[attr-defined]
@@ -45,14 +51,14 @@ def _follow(kind: type, name: str) -> None:
 
 
 def _hook() -> None:
-    base = find(_BASE)
-    for name in _STEPS:
+    base, steps = find(_BASE), _steps()
+    for name in steps:
         find(f"{_BASE}.{name}")
 
     def follow_all(kind: type) -> None:
         # A deeper subclass reaches these through super().
-        for name in _STEPS if base in kind.__bases__ else ():
-            _follow(kind, name)
+        for name in steps if base in kind.__bases__ else ():
+            _follow(kind, name, steps[name])
 
     own = vars(base).get("__init_subclass__")
 
