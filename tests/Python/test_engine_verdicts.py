@@ -99,6 +99,11 @@ def test_a_tie_between_groups_may_change_every_expert(device):
     assert found == ["tie", "differs", "differs", "differs"]
 
 
+def test_a_kept_group_that_is_passed_over_is_no_tie(device):
+    row = [2.0, 0.0, -3.0, 1.0, -3.0, -3.0, -1.0, -2.0, -3.0]
+    assert judged(device, row, [0, 1], groups=3, groups_kept=2) == "differs"
+
+
 def test_ties_are_found_through_an_expert_map(device):
     names = torch.arange(8, dtype=torch.int32, device=device).flip(0) + 8
     assert [judged(device, ROW, [15, other], expert_map=names) for other in (14, 13, 12)] == ["same", "tie", "differs"]
@@ -163,6 +168,12 @@ def test_a_sort_has_the_same_slots_for_each_expert(slots, owners, total, differi
         part[: len(values)] = torch.tensor(values)
     want = ["differs" if row in differing else "same" for row in range(3)] + ["out"]
     assert words(same_blocks(ids, 2, ours, theirs)) == words(same_blocks(ids, 2, theirs, ours)) == want
+
+
+def test_a_slot_of_no_expert_is_left_out_of_a_live_row(device):
+    ids = torch.tensor([[0, -1]], dtype=torch.int32, device=device)
+    ours, theirs = (moegen.vllm.moe_align_block_size(each, 2, 4) for each in (ids, ids.abs()))
+    assert words(same_blocks(ids, 2, ours, theirs)) == ["same"]
 
 
 def test_an_empty_block_too_many_is_a_difference(device):
