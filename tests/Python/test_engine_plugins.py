@@ -11,6 +11,7 @@ import moegen
 from moegen._engines import hooks, switch
 from moegen._engines.forced import force
 from moegen._engines.gate import ServedGate
+from moegen._engines.parts import Part
 from moegen._engines.routing import Routing
 from moegen.sglang import _plugin as sglang_plugin
 
@@ -159,3 +160,12 @@ def test_a_router_first_needed_in_a_capture_is_left_to_the_engine_only_there():
         reason = Routing(logits + 0, 2, "softmax", True).obstacle("none")
     assert "capture" in reason
     assert Routing(logits, 2, "softmax", True).obstacle("none") is None
+
+
+def test_a_probe_leaves_the_random_numbers_alone(device):
+    def next_draw(probe):
+        torch.manual_seed(0)
+        assert Part("a part").objection("a case", torch.device(device), probe) is None
+        return torch.rand(4, device=device)
+
+    assert torch.equal(next_draw(lambda: torch.rand(3, device=device)), next_draw(lambda: None))

@@ -82,7 +82,8 @@ class KindsTest(ToolCase):
                 command = f"verify {spec} --rows 3 --schedule {schedule} --json"
                 report = json.loads(self.moe_gen(command, environment=NO_GPU).stdout)
                 self.assertTrue(report["passed"])
-                self.assertEqual([entry["rows"] for entry in report["results"]], [6])
+                # A chain has a kernel of its own for one row.
+                self.assertEqual([entry["rows"] for entry in report["results"]], [8 if spec == WHOLE else 6])
 
     def test_explain_gives_a_spec_that_can_be_given_back(self):
         for spec, tensor in [

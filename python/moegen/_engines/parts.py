@@ -32,7 +32,8 @@ class Part:
                 return "torch.compile traces it before it can be compared with the engine's"
             if kernels.is_capturing(device):
                 return kernels.IN_CAPTURE
-            with torch.no_grad():
+            # SGLang's torch code draws a shared expert's id.
+            with torch.no_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
                 self._objections[case] = failure_of(probe, *given)
         return self._objections[case]
 
