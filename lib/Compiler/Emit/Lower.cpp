@@ -90,8 +90,10 @@ void lower(LoadLogitsOp op, KernelWriter &out) {
   const mlir::Value place = out.place_of(op);
   if (op->use_empty())
     return;
-  if (!place)
-    return lower<LoadLogitsOp>(op, out);
+  if (!place) {
+    lower<LoadLogitsOp>(op, out);
+    return;
+  }
   out.comment(LoadLogitsOp::kTemplate.comment);
   out.lower(op, {"route/load.cuh", "load_logits", {kRowLayout}, {place}});
 }

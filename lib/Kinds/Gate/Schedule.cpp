@@ -62,7 +62,7 @@ const char *objection_to_slices(const GateSpec &spec, const GateSchedule &schedu
   const bool folds = use == GateUse::RoutedWithFoldedNorm;
   const int weight_bytes = schedule.experts * size_of(gate_dtype(spec));
   const int hidden_bytes = std::max(schedule.rows, 8) * size_of(spec.hidden_dtype) * (folds ? 2 : 1);
-  if (schedule.warps > next_power_of_two(warp_slices(spec)) && !(folds && schedule.warps <= 4))
+  if (schedule.warps > next_power_of_two(warp_slices(spec)) && (!folds || schedule.warps > 4))
     return "half of a gate's warps must have a slice";
   if (std::max(weight_bytes, hidden_bytes) > (schedule.warps > 8 ? 32 : 64))
     return "a gate's warps would not have the registers for so many experts or rows";

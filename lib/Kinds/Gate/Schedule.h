@@ -18,7 +18,10 @@ struct GateSchedule {
   bool portable = false; // tiles only: Hopper's own instructions are not used
 
   [[nodiscard]] bool is_tiled() const { return warps == 0; }
-  [[nodiscard]] int threads() const { return is_tiled() ? (experts > 64 ? 384 : 256) : warps * kWarpSize; }
+  [[nodiscard]] int threads() const {
+    const int of_tile = experts > 64 ? 384 : 256;
+    return is_tiled() ? of_tile : warps * kWarpSize;
+  }
 
   // Its names are such as "gate-experts16-rows8-warps8-fused" or "tiles-experts128-rows64-whole".
   static const Space &space();

@@ -46,18 +46,21 @@ const char *objection_to_threads(const RouterSpec &spec) {
   return nullptr;
 }
 
+const char *objection_to_ranking(const RouterSpec &spec, int slots) {
+  if (!runs_top_k(spec))
+    return "there is nothing to rank, since the ids are given";
+  if (spec.top_k > kWarpSize / 2)
+    return "with a top_k above 16, a heat would not halve the keys";
+  return slots > 32 ? "the experts cannot be dealt to the lanes in equal runs of up to 32" : nullptr;
+}
+
 const char *objection_to_selection(const RouterSpec &spec, const RouteSchedule &schedule) {
   if (schedule.family == Family::Thread)
     return objection_to_threads(spec);
   const int slots = schedule.slots(spec.experts);
   const bool whole_warp = schedule.lanes == kWarpSize;
-  if (schedule.family == Family::Rank) {
-    if (!runs_top_k(spec))
-      return "there is nothing to rank, since the ids are given";
-    if (spec.top_k > kWarpSize / 2)
-      return "with a top_k above 16, a heat would not halve the keys";
-    return slots > 32 ? "the experts cannot be dealt to the lanes in equal runs of up to 32" : nullptr;
-  }
+  if (schedule.family == Family::Rank)
+    return objection_to_ranking(spec, slots);
   if (schedule.family == Family::Warp)
     return slots > 32 ? "a lane would sort more than 32 keys" : nullptr;
   if (schedule.lanes > next_power_of_two(spec.experts))
