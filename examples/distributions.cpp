@@ -43,18 +43,19 @@ std::filesystem::path forbid_compiles() {
 }
 
 // The busiest expert of any layer, over the average one.
-double max_over_mean(std::span<const std::int32_t> load) {
-  return std::ranges::max(load) * static_cast<double>(load.size()) / std::accumulate(load.begin(), load.end(), 0.0);
+double max_over_mean(std::span<const std::int64_t> load) {
+  return static_cast<double>(std::ranges::max(load) * std::ssize(load)) /
+         std::accumulate(load.begin(), load.end(), 0.0);
 }
 
 } // namespace
 
 int main() try {
   auto spec = moegen::RouterSpec::from_model("deepseek-v3");
-  spec.select = moegen::Select::Sample;
-  spec.count_load = true;
+  spec.deck = true;
+  spec.count_logical = true;
   const moegen::Router router(spec, /*device=*/0);
-  moegen::Distributions distributions(spec.experts, kLayers, /*seed=*/1, /*device=*/0);
+  moegen::Distributions distributions(spec, kLayers, /*seed=*/1, /*device=*/0);
   const std::filesystem::path cache = forbid_compiles();
 
   const auto logits = zeros<float>(kRows * spec.experts);
@@ -62,7 +63,7 @@ int main() try {
   const auto weights = zeros<float>(kRows * spec.top_k);
   const auto ids = zeros<std::int32_t>(kRows * spec.top_k);
   const std::size_t experts = spec.experts;
-  const auto counters = zeros<std::int32_t>(kLayers * experts);
+  const auto counters = zeros<std::int64_t>(kLayers * experts);
   const std::span load(counters.get(), kLayers * experts);
 
   // One step of the model, captured once.
@@ -75,7 +76,7 @@ int main() try {
                               .weights = weights.get(),
                               .ids = ids.get(),
                               .bias = bias.get(),
-                              .load = &load[layer * experts]};
+                              .logical_load = &load[layer * experts]};
     distributions.bind(layer, args);
     router.launch(args, stream);
   }
@@ -85,7 +86,7 @@ int main() try {
   check(cudaStreamEndCapture(stream, &graph));
   check(cudaGraphInstantiateWithFlags(&step, graph, 0));
 
-  for (const char *source : {"balanced", "zipf:1", "hot:8:0.25"}) {
+  for (const char *source : {"balanced", "zipf:1", "hot:8:0.2"}) {
     distributions.set(source);
     std::ranges::fill(load, 0);
     for (int i = 0; i < kSteps; ++i)

@@ -148,6 +148,12 @@ typedef struct moegen_route_args {
   void *normed;              /* out: [rows, hidden_size] */
   void *new_residual;        /* out: [rows, hidden_size] */
   const float *norm_epsilon; /* on the host; NULL means the spec's */
+
+  const int32_t *deck;      /* [deck rows, top_k] */
+  int64_t deck_size;        /* a launch refuses any but the deck's number of ids; 0 skips that check */
+  const int64_t *deck_turn; /* [1]; while it is negative, nothing is dealt */
+  int64_t *next_turn;       /* added to: [1] */
+  int64_t *logical_load;    /* added to: [experts] */
 } moegen_route_args;
 
 typedef struct moegen_gate_args {
@@ -330,20 +336,24 @@ MOEGEN_EXPORT void moegen_combine_destroy(moegen_combine *combine);
  * Kernels that are prepared afterwards use them. `options` may be NULL. */
 MOEGEN_EXPORT moegen_status moegen_tune(const moegen_spec *spec, int device, const moegen_tune_options *options);
 
-/* What the routers of a model draw from, with `select: sample`: a distribution, a mode and a seed for each layer, all
- * on the device. Every layer starts as "uniform". It must outlive every graph that uses it. */
+/* The loads that are forced on a model's routers, whose spec has `deck`: one for each layer, all on the device. Every
+ * layer starts as "uniform". It must outlive every graph that uses it. `routed_layers` may be NULL, or has the rising
+ * numbers of the `routed_count` layers that have a router. */
+MOEGEN_EXPORT moegen_status moegen_distributions_create_for(const moegen_spec *spec, int layers, uint64_t seed,
+                                                            int device, const int *routed_layers, size_t routed_count,
+                                                            moegen_distributions **distributions);
+/* The same for routers with `select: sample`, which take a source's shares as the weights of their draws. */
 MOEGEN_EXPORT moegen_status moegen_distributions_create(int experts, int layers, uint64_t seed, int device,
                                                         moegen_distributions **distributions);
-/* "real", "uniform", "balanced", "zipf:S", "hot:N:SHARE", or the path of a JSON or CSV file. It waits for the device.
- */
+/* A name such as "real", "balanced" or "zipf:1.2", or the path of a JSON or CSV file. It waits for the device. */
 MOEGEN_EXPORT moegen_status moegen_distributions_set(moegen_distributions *distributions, const char *source);
 /* Probabilities or counts, one for each expert. It waits for the device. */
 MOEGEN_EXPORT moegen_status moegen_distributions_set_layer(moegen_distributions *distributions, int layer,
                                                            const double *weights, size_t count);
-/* Sets `distribution`, `distribution_size`, `seed` and `sample_mode`. */
+/* Sets `deck`, `deck_size` and `deck_turn`, or else `distribution`, `distribution_size`, `seed` and `sample_mode`. */
 MOEGEN_EXPORT moegen_status moegen_distributions_bind(const moegen_distributions *distributions, int layer,
                                                       moegen_route_args *args);
-/* Launches one kernel that moves every layer's offset on. Capture it once a step, and each replay draws afresh. */
+/* Launches one kernel that moves every layer on. Capture it once a step, and each replay routes afresh. */
 MOEGEN_EXPORT moegen_status moegen_distributions_advance(const moegen_distributions *distributions, void *stream);
 MOEGEN_EXPORT void moegen_distributions_destroy(moegen_distributions *distributions);
 

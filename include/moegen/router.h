@@ -65,6 +65,12 @@ struct RouteArgs {
   void *normed = nullptr;                           // out: [rows, hidden_size]
   void *new_residual = nullptr;                     // out: [rows, hidden_size]
   std::optional<float> norm_epsilon = std::nullopt; // default: the spec's
+
+  const std::int32_t *deck = nullptr;      // [deck rows, top_k]
+  std::int64_t deck_size = 0;              // a launch refuses any but the deck's number of ids; 0 skips that check
+  const std::int64_t *deck_turn = nullptr; // [1]; while it is negative, nothing is dealt
+  std::int64_t *next_turn = nullptr;       // added to: [1]
+  std::int64_t *logical_load = nullptr;    // added to: [experts]
 };
 
 // A router that is ready to launch. Copies share it, and any number of threads may use it at once.

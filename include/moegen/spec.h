@@ -80,6 +80,9 @@ struct MOEGEN_EXPORT RouterSpec {
   bool add_residual = false;
   bool norm_offset = false;
   bool fold_norm = false;
+  bool deck = false;
+  bool advance_next = false;
+  bool count_logical = false;
 
   static RouterSpec from_json(std::string_view json);
   // The router of one layer, or else the main top-k router, from a model's config.json or its folder.

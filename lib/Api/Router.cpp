@@ -35,7 +35,10 @@ template <class Args> std::vector<Member> members() {
                                   MOEGEN_MEMBER(gate_logits),   MOEGEN_MEMBER(distribution_size),
                                   MOEGEN_MEMBER(gate_bias),     MOEGEN_MEMBER(residual),
                                   MOEGEN_MEMBER(norm_weights),  MOEGEN_MEMBER(normed),
-                                  MOEGEN_MEMBER(new_residual),  MOEGEN_MEMBER(norm_epsilon)});
+                                  MOEGEN_MEMBER(new_residual),  MOEGEN_MEMBER(norm_epsilon),
+                                  MOEGEN_MEMBER(deck),          MOEGEN_MEMBER(deck_size),
+                                  MOEGEN_MEMBER(deck_turn),     MOEGEN_MEMBER(next_turn),
+                                  MOEGEN_MEMBER(logical_load)});
 }
 
 } // namespace

@@ -1,1 +1,3 @@
 moegen_library(distributions moegen_runtime)
+target_link_libraries(moegen_distributions PRIVATE moegen_llvm)
+moegen_embed(moegen_distributions embedded_load_page load.html)

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
-#include "Distributions/Distribution.h"
+#include "Distributions/Source.h"
 
 namespace moegen {
 
-// A row for each layer, or one column. Titles, a header and a column of labels are skipped where they are plain to see,
-// and refused where they could be figures.
-std::vector<LayerDistribution> csv_distributions(std::string_view text, int experts);
+// A row or a column for each layer, or a row for each layer and expert. Titles, a header and labels are taken where
+// they are plain to see, and refused where they could be figures.
+void read_csv_source(std::string_view text, Source &source);
 
 } // namespace moegen

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "Compiler/Emit/DeviceLibrary.h"
-#include "Kinds/Router/Meaning.h"
+#include "Distributions/Deck.h"
+#include "Distributions/Source.h"
 #include "Support/Errors.h"
 
 namespace moegen {
 namespace {
-
-constexpr int kThreads = 128;
 
 template <class T> std::shared_ptr<T> allocate(const Device &device, std::size_t count) {
   return std::static_pointer_cast<T>(device.allocate(count * sizeof(T)));
@@ -20,23 +18,14 @@ template <class T> void copy(const Device &device, T *target, const std::vector<
   device.copy(target, values.data(), values.size() * sizeof(T));
 }
 
+std::vector<Offsets::Pair> first_offsets(std::uint64_t seed, int layers) {
+  std::vector<Offsets::Pair> pairs(layers);
+  for (int layer = 0; layer < layers; ++layer)
+    pairs[layer].seed = layer_seed(seed, layer);
+  return pairs;
+}
+
 } // namespace
-
-// SplitMix64's output for this step (Steele, Lea and Flood, 2014).
-std::int64_t layer_seed(std::uint64_t seed, int layer) {
-  std::uint64_t x = seed + (static_cast<std::uint64_t>(layer) + 1) * 0x9e3779b97f4a7c15;
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27) * 0x94d049bb133111eb;
-  return static_cast<std::int64_t>(x ^ x >> 31);
-}
-
-// It has no PDL wait, so it starts only once the routers before it have finished reading.
-Kernel advance_kernel() {
-  const std::string code = cat("#include \"route/advance_offsets.cuh\"\n",
-                               "extern \"C\" __global__ void moe_advance_offsets(moe::i64 count, moe::u64 *seeds) {\n",
-                               "  moe::advance_offsets<", kThreads, ">(count, seeds);\n}\n");
-  return {.name = "moe_advance_offsets", .source = with_templates(code), .threads = kThreads};
-}
 
 void check_sampling_sizes(int experts, int layers) {
   check_range("experts", experts, 1, kMostExperts);
@@ -45,17 +34,12 @@ void check_sampling_sizes(int experts, int layers) {
 
 SamplingState::SamplingState(int experts, int layers, std::uint64_t seed, std::shared_ptr<const Device> device)
     : experts_(experts), layers_(layers), pitch_((experts + std::size_t{7}) / 8 * 8), device_(std::move(device)),
-      advance_(device_->load(advance_kernel())), distributions_(allocate<float>(*device_, layers * pitch_)),
-      seeds_(allocate<std::int64_t>(*device_, std::size_t{2} * layers)),
+      seeds_(device_, first_offsets(seed, layers)), distributions_(allocate<float>(*device_, layers * pitch_)),
       modes_(allocate<std::int32_t>(*device_, layers)) {
-  std::vector<std::int64_t> seeds;
-  for (int layer = 0; layer < layers; ++layer)
-    seeds.insert(seeds.end(), {layer_seed(seed, layer), 0});
-  copy(*device_, seeds_.get(), seeds);
-  set("uniform");
+  SamplingState::set("uniform");
 }
 
-void SamplingState::set(std::string_view source) const { upload(0, read_distributions(source, experts_, layers_)); }
+void SamplingState::set(std::string_view source) const { upload(0, Source::read(source, experts_).of_layers(layers_)); }
 
 void SamplingState::set(int layer, std::span<const double> weights) const {
   check_layer(layer);
@@ -67,15 +51,8 @@ void SamplingState::bind(int layer, RouteArgs &args) const {
   check_layer(layer);
   args.distribution = distributions_.get() + layer * pitch_;
   args.distribution_size = experts_;
-  args.seed = seeds_.get() + std::ptrdiff_t{2} * layer;
+  args.seed = &seeds_.of(layer)->seed;
   args.sample_mode = modes_.get() + layer;
-}
-
-void SamplingState::advance(void *stream) const {
-  std::int64_t count = layers_;
-  std::int64_t *seeds = seeds_.get();
-  std::array<void *, 2> parameters = {&count, static_cast<void *>(&seeds)};
-  advance_->launch(ceil_div(layers_, kThreads), parameters.data(), stream);
 }
 
 void SamplingState::check_layer(int layer) const { check_range("layer", layer, 0, layers_ - 1); }

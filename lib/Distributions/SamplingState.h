@@ -5,28 +5,22 @@
 #include <span>
 
 #include "Distributions/Distribution.h"
-#include "Runtime/Device.h"
-#include "moegen/router.h"
+#include "Distributions/LoadState.h"
+#include "Distributions/Offsets.h"
 
 namespace moegen {
 
-// Unrelated seeds for the layers of one model.
-std::int64_t layer_seed(std::uint64_t seed, int layer);
-
-// The kernel of SamplingState::advance().
-Kernel advance_kernel();
-
 void check_sampling_sizes(int experts, int layers);
 
-// moegen::Distributions, on any kind of device.
-class SamplingState {
+// What routers with `select: sample` draw from.
+class SamplingState : public LoadState {
 public:
   SamplingState(int experts, int layers, std::uint64_t seed, std::shared_ptr<const Device> device);
 
-  void set(std::string_view source) const;
-  void set(int layer, std::span<const double> weights) const;
-  void bind(int layer, RouteArgs &args) const;
-  void advance(void *stream) const;
+  void set(std::string_view source) const override;
+  void set(int layer, std::span<const double> weights) const override;
+  void bind(int layer, RouteArgs &args) const override;
+  void advance(void *stream) const override { seeds_.advance(stream); }
 
 private:
   void check_layer(int layer) const;
@@ -36,9 +30,8 @@ private:
   int layers_;
   std::size_t pitch_; // floats from one layer's distribution to the next, which keeps them aligned for vector loads
   std::shared_ptr<const Device> device_;
-  std::shared_ptr<const LoadedKernel> advance_;
+  Offsets seeds_;
   std::shared_ptr<float> distributions_;
-  std::shared_ptr<std::int64_t> seeds_;
   std::shared_ptr<std::int32_t> modes_;
 };
 

@@ -51,6 +51,7 @@ template <class T> T *ahead_in_shared(T *place) { return place; }
 template <class T> void leave_unset(T &x) { __builtin_memset(&x, 0xff, sizeof(x)); }
 inline void seldom() {}
 inline void keep_order() {}
+inline void prefetch_to_l2(const void * /*address*/) {}
 template <class T> T *address_ahead(T *address) { return address; }
 inline unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
@@ -93,6 +94,13 @@ inline float pow(float a, float b) { return __builtin_powf(a, b); }
 
 inline void atomic_add(int *target, int amount) {
   int &counter = *target;
+  __atomic_fetch_add(&counter, amount, __ATOMIC_RELAXED);
+}
+
+inline void atomic_add_if(bool condition, long long *target, long long amount) {
+  if (!condition)
+    return;
+  long long &counter = *target;
   __atomic_fetch_add(&counter, amount, __ATOMIC_RELAXED);
 }
 

@@ -178,18 +178,22 @@ std::vector<std::string> known_model_types() {
   return types;
 }
 
+std::vector<int> ModelRouters::routed_layers() const {
+  Layers routed;
+  for (const LayerRouter &router : routers)
+    routed.insert(routed.end(), router.layers.begin(), router.layers.end());
+  std::ranges::sort(routed);
+  routed.erase(std::ranges::unique(routed).begin(), routed.end());
+  return routed;
+}
+
 const LayerRouter &ModelRouters::of_layer(std::optional<int> layer) const {
   if (!layer)
     return routers.front();
-  Layers routed;
-  for (const LayerRouter &router : routers) {
+  for (const LayerRouter &router : routers)
     if (std::ranges::binary_search(router.layers, *layer))
       return router;
-    routed.insert(routed.end(), router.layers.begin(), router.layers.end());
-  }
-  std::ranges::sort(routed);
-  routed.erase(std::ranges::unique(routed).begin(), routed.end());
-  refuse("layer ", *layer, " has no router. The layers that have one, counted from 0, are ", ranges(routed));
+  refuse("layer ", *layer, " has no router. The layers that have one, counted from 0, are ", ranges(routed_layers()));
 }
 
 void ModelRouters::check_settled(const Json &fields) const {

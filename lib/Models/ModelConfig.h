@@ -23,6 +23,8 @@ struct ModelRouters {
   std::vector<std::string> notes;   // what the user should know, such as layers that are left out
   std::vector<Dispute> disputes = {};
 
+  // In rising order.
+  [[nodiscard]] std::vector<int> routed_layers() const;
   // With no layer, the main router. A layer that has no router is refused.
   [[nodiscard]] const LayerRouter &of_layer(std::optional<int> layer) const;
   // Refuses the config unless the user's `fields` settle every dispute that matters to their kind of kernel.

@@ -4,10 +4,11 @@
 #include <cmath>
 #include <iomanip>
 
-#include <llvm/Support/Mustache.h>
+#include <llvm/Support/JSON.h>
 
 #include "Kernel/SpecJson.h"
 #include "Support/Embedded.h"
+#include "Support/Page.h"
 #include "Support/Text.h"
 
 namespace moegen {
@@ -88,7 +89,7 @@ std::string plot(const std::vector<Outcome> &outcomes) {
   return svg + "</svg>\n";
 }
 
-// What follows are the values of report.html. Numbers go as text, which the template would print in the host's locale.
+// What follows are the values of report.html.
 llvm::json::Object values_of(const Candidate &candidate) {
   const std::optional<double> time = candidate.microseconds();
   return llvm::json::Object{{"fate", std::string(fate_name(candidate.fate))},
@@ -144,14 +145,7 @@ std::string html_report(const Measurements &measured) {
     specs.push_back(values_of(router));
   const llvm::json::Value values =
       llvm::json::Object{{"device", measured.device}, {"version", MOEGEN_VERSION}, {"specs", std::move(specs)}};
-
-  llvm::BumpPtrAllocator memory;
-  llvm::StringSaver strings(memory);
-  llvm::mustache::MustacheContext context(memory, strings);
-  std::string html;
-  llvm::raw_string_ostream stream(html);
-  llvm::mustache::Template(embedded_report().front().text, context).render(values, stream);
-  return html;
+  return fill_page(embedded_report().front().text, values);
 }
 
 } // namespace moegen

@@ -1,107 +1,99 @@
-"""The device memory that routers with `select="sample"` draw from."""
+"""The loads that are forced on the routers of a model."""
 
-import operator
-import os
 from collections.abc import Mapping, Sequence, Set
-from pathlib import Path
-from typing import Any
 
 import torch
 
 from moegen import _devices, _native
 from moegen._devices import Device
 from moegen._errors import InputError
+from moegen._loads import decks
+from moegen._loads.decks import Deck, DeckShape
+from moegen._loads.devices import at_rest
+from moegen._loads.draws import Draws
+from moegen._loads.sources import DRAW, Load, SourceName, loads_of, open_source
+from moegen._router import Router
 
-# Values of sample_mode.
-REAL, DRAW = 0, 1
 
+class _Deals:
+    def __init__(self, router: Router, layers: int, seed: int, device: torch.device) -> None:
+        self._decks = [Deck(layer, DeckShape.of(router.spec), seed, device) for layer in range(layers)]
 
-def read_source(source: str | os.PathLike[str], experts: int, layers: int) -> list[tuple[int, list[float]]]:
-    """Each layer's mode and probabilities. A path object is always a file, even one that is named `uniform`."""
-    text = source if isinstance(source, str) else str(Path(source).absolute())
-    return _native.read_distributions(text, experts, layers)
+    def arguments(self, layer: int) -> dict[str, torch.Tensor]:
+        return self._decks[layer].arguments()
+
+    def upload(self, first: int, loads: Sequence[Load]) -> None:
+        decks.fill_or_warn(self._decks[first : first + len(loads)], loads)
+
+    def advance(self) -> None:
+        decks.advance(self._decks)
 
 
 class Distributions:
-    """A distribution, a mode and a seed for each layer. It draws as the C++ class of this name does.
+    """A load for each layer. It routes as the C++ class of this name does.
 
     The memory is torch's, so that torch.compile can see it, and so that freeing it cannot break a graph capture.
     """
 
     __module__ = "moegen"
 
-    def __init__(self, experts: int, layers: int = 1, *, seed: int = 0, device: Device = None) -> None:
-        """Every layer starts as "uniform". Processes that are given one `seed` draw alike."""
-        _native.check_sampling_sizes(experts, layers)
-        self._device = _devices.resolve(device)
-        self._refuse_capture()
-        seeds = [[_native.layer_seed(operator.index(seed) % 2**64, layer), 0] for layer in range(layers)]
-        pitch = (experts + 7) // 8 * 8  # keeps each layer aligned for vector loads
-        # Inference tensors could not be changed outside that mode.
-        with torch.inference_mode(False):
-            self._probabilities = torch.zeros(layers, pitch, dtype=torch.float32, device=self._device)[:, :experts]
-            self._modes = torch.zeros(layers, 1, dtype=torch.int32, device=self._device)
-            self._seeds = torch.tensor(seeds, dtype=torch.int64, device=self._device)
-        self._make_views()
-        self.set("uniform")
+    def __init__(
+        self,
+        experts: Router | int,
+        layers: int = 1,
+        *,
+        seed: int = 0,
+        device: Device = None,
+        routed_layers: Sequence[int] = (),
+    ) -> None:
+        """`experts` is a router with `deck=True`, or the number of experts of one with `select="sample"`.
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle parts the views from the tensors that `set` and `advance` change.
-        vars(self).update(state)
-        self._make_views()
+        Every layer starts as "uniform". Processes that are given one `seed` route alike. Given `routed_layers`, the
+        rising numbers of the layers that have a router, a file may list those alone.
+        """
+        self._experts: int = experts.spec["experts"] if isinstance(experts, Router) else experts
+        self._layers, self._routed = layers, list(routed_layers)
+        _native.check_sampling_sizes(self._experts, layers)
+        self._state: _Deals | Draws
+        if not isinstance(experts, Router):
+            self._state = Draws(experts, layers, seed, _devices.resolve(device))
+        elif experts.spec["deck"]:
+            self._state = _Deals(experts, layers, seed, _devices.resolve(device))
+        else:
+            raise InputError("the router must be made with deck=True, or no load can be forced on it")
+        self.set("uniform")
 
     @property
     def experts(self) -> int:
-        return len(self._probabilities[0])
+        return self._experts
 
     @property
     def layers(self) -> int:
-        return len(self._bound)
+        return self._layers
 
-    def set(self, source: str | os.PathLike[str]) -> None:
-        """Sets every layer from "real", "uniform", "balanced", "zipf:S", "hot:N:SHARE", or a JSON or CSV file."""
-        self._upload(0, read_source(source, self.experts, self.layers))
+    def set(self, source: SourceName) -> None:
+        """Sets every layer from a name such as "real", "balanced" or "zipf:1.2", or from a file."""
+        self._state.upload(0, loads_of(open_source(source, self._experts), self._layers, self._routed))
 
     def set_layer(self, layer: int, weights: Sequence[float] | torch.Tensor) -> None:
-        """Makes one layer draw from these probabilities or counts, one for each expert."""
+        """Gives one layer these shares or counts, one for each expert."""
         self._check_layer(layer)
-        self._refuse_capture()
         # Iterating over these would give something, but not the weights.
         if isinstance(weights, Mapping | Set | str | bytes):
             raise InputError(f"weights must be a list with a number for each expert, not {type(weights).__name__}")
-        values = weights.tolist() if isinstance(weights, torch.Tensor) else weights
-        self._upload(layer, [(DRAW, _native.normalized([float(value) for value in values], self.experts))])
+        with at_rest([weights.device] if isinstance(weights, torch.Tensor) else []):
+            values = weights.tolist() if isinstance(weights, torch.Tensor) else weights
+        self._state.upload(layer, [Load(DRAW, _native.normalized([float(value) for value in values], self._experts))])
 
     def bind(self, layer: int) -> dict[str, torch.Tensor]:
         """That layer's arguments, as in `router(logits, **distributions.bind(layer))`."""
         self._check_layer(layer)
-        return dict(self._bound[layer])
+        return self._state.arguments(layer)
 
     def advance(self) -> None:
-        """Makes every layer draw afresh. Capture it once a step, and each replay draws other experts."""
-        self._seeds[:, 1].add_(1)
-
-    def _make_views(self) -> None:
-        with torch.inference_mode(False):
-            self._bound = [
-                {"distribution": probabilities, "seed": seed, "sample_mode": mode}
-                for probabilities, seed, mode in zip(self._probabilities, self._seeds, self._modes, strict=True)
-            ]
+        """Moves every layer on. Capture it once a step, and each replay routes to other experts."""
+        self._state.advance()
 
     def _check_layer(self, layer: int) -> None:
-        if not 0 <= layer < self.layers:
-            raise InputError(f"layer must be from 0 to {self.layers - 1}, not {layer}")
-
-    def _refuse_capture(self) -> None:
-        if self._device.type == "cuda" and torch.cuda.is_current_stream_capturing():
-            raise InputError("distributions cannot be made or set during a CUDA graph capture")
-
-    def _upload(self, first: int, layers: list[tuple[int, list[float]]]) -> None:
-        self._refuse_capture()
-        if self._device.type == "cuda":
-            torch.cuda.synchronize(self._device)  # any stream may still be reading the old values
-        span = slice(first, first + len(layers))
-        self._modes[span] = torch.tensor([[mode] for mode, _ in layers], dtype=torch.int32, device="cpu")
-        self._probabilities[span] = torch.tensor([values for _, values in layers], dtype=torch.float32, device="cpu")
-        if self._device.type == "cuda":
-            torch.cuda.synchronize(self._device)
+        if not 0 <= layer < self._layers:
+            raise InputError(f"layer must be from 0 to {self._layers - 1}, not {layer}")

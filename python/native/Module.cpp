@@ -1,12 +1,17 @@
 // moegen._native. Specs and configs cross as JSON. _native.pyi lists what is here.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "Distributions/Deck.h"
+#include "Distributions/NamedSources.h"
 #include "Distributions/SamplingState.h"
+#include "Distributions/Source.h"
 #include "Kernel.h"
 #include "Kinds/Registry.h"
 #include "Kinds/Router/Chain.h"
@@ -14,6 +19,7 @@
 #include "Runtime/Emit.h"
 #include "Runtime/Prepare.h"
 #include "Support/Errors.h"
+#include "Support/Files.h"
 #include "Support/Interface.h"
 
 namespace moegen::python {
@@ -154,12 +160,31 @@ void bind_distributions(nb::module_ &module) {
   module.def("layer_seed", layer_seed);
   module.def("normalized",
              [](const std::vector<double> &weights, int experts) { return normalized(weights, experts); });
-  module.def("read_distributions", [](std::string_view source, int experts, int layers) {
-    nb::list all;
-    for (const LayerDistribution &layer : read_distributions(source, experts, layers))
-      all.append(nb::make_tuple(static_cast<int>(layer.mode), layer.probabilities));
-    return all;
+  nb::class_<Source>(module, "Source")
+      .def_static("read", Source::read)
+      .def_static("of_json", Source::of_json)
+      .def("of_layers", [](const Source &self, int count, const std::vector<int> &routed) {
+        nb::list all;
+        for (const LayerDistribution &layer : self.of_layers(count, routed))
+          all.append(nb::make_tuple(static_cast<int>(layer.mode), layer.probabilities));
+        return all;
+      });
+  module.def("is_source_name", is_source_name);
+  module.def("write_file", [](const std::string &path, std::string_view text) { write_file(path, text); });
+  module.def("first_turn", [](std::int64_t seed) { return first_turn(seed); });
+  module.def("deck_rows", [](int experts, int top_k) { return deck_rows({.experts = experts, .top_k = top_k}); });
+  module.def("make_deck", [](std::array<int, 4> sizes, int mode, std::vector<float> shares, std::int64_t seed) {
+    const RouterSpec spec = {.experts = sizes[0], .top_k = sizes[1], .groups = sizes[2], .groups_kept = sizes[3]};
+    spec.validate();
+    if (std::ssize(shares) != spec.experts)
+      refuse(shares.size(), " shares for ", spec.experts, " experts");
+    const Deck deck = [&] {
+      const nb::gil_scoped_release released;
+      return make_deck(DeckShape(spec), {static_cast<SampleMode>(mode), std::move(shares)}, seed);
+    }();
+    return nb::make_tuple(nb::bytearray(deck.ids.data(), deck.ids.size() * sizeof(std::int32_t)), deck.shortfall);
   });
+  module.def("summary_of_shortfalls", summary_of);
 }
 
 } // namespace

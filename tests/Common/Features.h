@@ -31,6 +31,13 @@ inline constexpr auto kFeatures = std::to_array<Feature>({
                                     "bias": "logit", "vl_bias": "mask", "expert_scale": true, "remap": "static",
                                     "shared_experts": 2, "shared_id": 90, "shared_relative": true, "packed": true,
                                     "guard": "mask", "padding_id": 0})"},
+    {"DeckWithBothCounts", R"({"experts": 64, "top_k": 6, "score": "sigmoid", "bias": "score", "groups": 8,
+                               "groups_kept": 3, "deck": true, "advance_next": true, "count_logical": true,
+                               "remap": "replicas", "count_load": true, "guard": "mask", "padding_id": 0})"},
+    {"DeckOverAHashTable", R"({"experts": 40, "top_k": 4, "select": "table", "logit_bias": true, "softcap": 20,
+                               "expert_scale": true, "deck": true, "count_logical": true, "guard": "count"})"},
+    {"DeckWithDenseOutputs", R"({"experts": 128, "top_k": 8, "logits_dtype": "bf16", "deck": true,
+                                 "dense_logits": true, "dense_weights": true})"},
     {"DroppedGroupsAtZero", R"({"experts": 48, "top_k": 6, "score": "sigmoid", "bias": "logit", "groups": 8,
                                 "groups_kept": 2, "zero_dropped_groups": true, "logit_bias": true})"},
     {"Expression", R"json({"experts": 48, "top_k": 3, "bias": "score", "guard": "count", "score":

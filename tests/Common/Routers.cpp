@@ -47,6 +47,8 @@ Tensors guarded_inputs(const RouterSpec &spec, bool all_padding) {
     std::ranges::fill(inputs.at("is_padding").bytes, 1);
   if (spec.select == Select::Sample)
     inputs.at("sample_mode").set(0, 1); // only a draw reads both the seed and the distribution
+  if (spec.deck)
+    inputs.at("deck_turn").set(0, 77); // only a deal reads the deck
   return inputs;
 }
 

@@ -49,7 +49,8 @@ TEST(MlirInput, GivesTheSameRouterForAnyMixOfFields) {
       "logits_dtype": ["f32", "bf16", "f16"], "weights_dtype": ["f32", "bf16", "f16"],
       "ids_dtype": ["i32", "u32", "i64"], "packed": [false, true], "pdl": [true, false],
       "constant_tables": [false, true], "logical_ids": [false, true], "dense_weights": [false, true],
-      "dense_logits": [false, true]})json");
+      "dense_logits": [false, true], "deck": [false, true], "advance_next": [false, true],
+      "count_logical": [false, true]})json");
   std::mt19937 random(choices.size());
   for (int tried = 0; tried < 300;) {
     Json fields = {{"experts", 32}, {"top_k", 3}};

@@ -8,7 +8,7 @@
 #include "Cache/Export.h"
 #include "Cache/Manifest.h"
 #include "Check/ArgumentTensors.h"
-#include "Distributions/Distribution.h"
+#include "Distributions/Source.h"
 #include "Kernel/Expression.h"
 #include "Kernel/Launch.h"
 #include "Kernel/Scheduling.h"
@@ -173,14 +173,21 @@ bool manifest(std::string_view bytes) {
 // With no extension, the text says whether it is JSON or CSV.
 bool distribution(std::string_view bytes) {
   constexpr int kExperts = 4;
-  return accepted([&] { return read_distributions(saved("distribution", bytes), kExperts); },
-                  [](const std::vector<LayerDistribution> &layers) {
-                    require(!layers.empty(), "there is a layer");
-                    for (const auto &[mode, shares] : layers)
-                      require(shares.size() == kExperts && std::ranges::min(shares) >= 0 &&
-                                  std::abs(std::reduce(shares.begin(), shares.end()) - 1) < 1e-5,
-                              "each expert has a share, and they add up to 1");
-                  });
+  return accepted(
+      [&] {
+        const Source source = Source::read(saved("distribution", bytes), kExperts);
+        std::vector<LayerDistribution> layers;
+        for (const int number : source.numbers())
+          layers.push_back(source.entry(number));
+        return layers;
+      },
+      [](const std::vector<LayerDistribution> &layers) {
+        require(!layers.empty(), "there is a layer");
+        for (const auto &[mode, shares] : layers)
+          require(shares.size() == kExperts && std::ranges::min(shares) >= 0 &&
+                      std::abs(std::reduce(shares.begin(), shares.end()) - 1) < 1e-5,
+                  "each expert has a share, and they add up to 1");
+      });
 }
 
 } // namespace

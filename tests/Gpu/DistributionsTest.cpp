@@ -137,5 +137,47 @@ TEST_F(GpuDistributions, OneGraphSwitchesBetweenRealDrawnAndRoundRobinWithNoComp
   EXPECT_FALSE(std::filesystem::exists(empty / "cache"));
 }
 
+// Each layer moves the next one on, so the graph has nothing but routers, one right behind another under PDL.
+TEST_F(GpuDistributions, OneGraphDealsAfreshAndCountsWithNoCompile) {
+  const RouterSpec spec = {
+      .experts = kExperts, .top_k = kTopK, .deck = true, .advance_next = true, .count_logical = true};
+  const Router router(spec, 0);
+  Distributions distributions(spec, kLayers, 1, 0);
+  const Tensors sample = sample_inputs(spec, kRows, Sample::Ordinary, 0);
+  std::vector<DeviceCall> calls;
+  std::vector<RouteArgs> args;
+  for (int layer = 0; layer < kLayers; ++layer) {
+    args.push_back(args_of<RouteArgs>(spec, calls.emplace_back(spec, gpu(), sample)));
+    distributions.bind(layer, args.back());
+  }
+  for (int layer = 0; layer < kLayers; ++layer) // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast)
+    args[layer].next_turn = const_cast<std::int64_t *>(args[(layer + 1) % kLayers].deck_turn);
+  const cuda::Owned graph = stream().capture([&] {
+    for (const RouteArgs &of_layer : args)
+      router.launch(of_layer, stream().handle());
+  });
+  const TemporaryFolder empty;
+  const ScopedVariable cache("MOEGEN_CACHE_DIR", (empty / "cache").string());
+  const ScopedVariable no_compiles("MOEGEN_CACHE_ONLY", "1");
+
+  RouterSpec checked = spec;
+  checked.advance_next = false;
+  std::set<std::string> batches;
+  for (const char *source : {"zipf:0.5", "zipf:0.5", "balanced", "rank:8:50%", "real"}) {
+    distributions.set(source);
+    Tensors inputs = sample;
+    const auto download = [&](const char *name, const void *place) {
+      gpu().copy(inputs.at(name).bytes.data(), place, inputs.at(name).bytes.size());
+    };
+    download("deck", args[1].deck);
+    download("logical_load", args[1].logical_load);
+    stream().replay(graph);
+    download("deck_turn", args[1].deck_turn); // as layer 0 has left it
+    EXPECT_TRUE(routes_right(checked, inputs, calls[1].outputs())) << source;
+    batches.insert(calls[1].outputs().at("ids").bytes);
+  }
+  EXPECT_EQ(batches.size(), 5U);
+}
+
 } // namespace
 } // namespace moegen::test

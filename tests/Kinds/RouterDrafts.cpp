@@ -73,6 +73,8 @@ void add_outputs(Dice &dice, RouterSpec &spec) {
   for (bool *flag : {&spec.packed, &spec.logical_ids, &spec.dense_weights, &spec.dense_logits, &spec.constant_tables})
     *flag = dice.chance(0.2);
   spec.pdl = dice.chance(0.7);
+  for (bool *flag : {&spec.deck, &spec.advance_next, &spec.count_logical})
+    *flag = dice.chance(0.3);
 }
 
 Spec draft(std::string_view kind, Dice &dice, const Sizes &most) {

@@ -55,12 +55,15 @@ def one_rank(monkeypatch):
 @pytest.fixture
 def load_plugin(monkeypatch, tmp_path, one_rank):
     """Loads plugins as SGLang does, and returns a function that takes a model through the hook after loading."""
+    from sglang.srt.managers.scheduler import Scheduler
     from sglang.srt.model_executor.model_runner import ModelRunner
 
     publish_entry_points(tmp_path, monkeypatch)
     monkeypatch.setattr(topk, "select_experts", topk.select_experts)
     for name in ("_prepare_loaded_model", "init_cuda_graphs", "forward"):
         monkeypatch.setattr(ModelRunner, name, lambda *_, **__: None)
+    for name in ("set_internal_state", "get_internal_state"):
+        monkeypatch.setattr(Scheduler, name, getattr(Scheduler, name))
     monkeypatch.setattr(plugins, "_plugins_loaded", False)
 
     def load(*modules, **environment):
@@ -70,6 +73,7 @@ def load_plugin(monkeypatch, tmp_path, one_rank):
         runner = object.__new__(ModelRunner)
         runner.model, runner.device, runner.is_draft_worker = torch.nn.ModuleList(modules), "cpu", False
         runner.model_config = SimpleNamespace(hf_text_config=SimpleNamespace(num_experts=EXPERTS, num_hidden_layers=3))
+        runner.pp_group = SimpleNamespace(world_size=1, rank_in_group=0)
         runner._prepare_loaded_model()
         return runner
 

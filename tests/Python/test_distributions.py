@@ -66,3 +66,30 @@ def test_bad_input_changes_nothing(device):
         with pytest.raises(moegen.InputError, match=message):
             call()
     assert torch.equal(before, drawn(distributions, 1, device))
+
+
+def test_a_deck_gives_the_shares_within_the_group_limit(device):
+    router = moegen.Router(experts=8, top_k=2, groups=4, groups_kept=1, deck=True)
+    distributions = pickle.loads(pickle.dumps(moegen.Distributions(router, 2, device=device)))
+    logits = torch.arange(8.0, device=device).repeat(4096, 1)
+    distributions.set("real")
+    distributions.set_layer(1, [4, 4, 2, 2, 1, 1, 1, 1])
+    assert router(logits, **distributions.bind(0)).ids.unique().tolist() == [6, 7]
+    ids = router(logits, **distributions.bind(1)).ids
+    assert ids.flatten().bincount().tolist() == [2048, 2048, 1024, 1024, 512, 512, 512, 512]
+    assert torch.equal(ids[:, 0] // 2, ids[:, 1] // 2)
+    distributions.advance()
+    assert not torch.equal(ids, router(logits, **distributions.bind(1)).ids)
+    with pytest.warns(UserWarning, match="out of reach in 2 layers; in layer 0, .* expert 0 gets 50% and not 100%"):
+        distributions.set("hot:1:100%")
+    with pytest.raises(moegen.InputError, match="deck=True"):
+        moegen.Distributions(moegen.Router(experts=8, top_k=2), device=device)
+
+
+def test_an_engine_that_takes_logits_finds_the_dealt_experts(device):
+    router = moegen.Router.from_model("deepseek-v3", deck=True, dense_logits=True)
+    loads = moegen.Distributions(router, layers=4, routed_layers=range(3, 4), device=device)
+    no_bias, logits = torch.zeros(256, device=device), torch.randn(50, 256, device=device)
+    forced = router(logits, bias=no_bias, **loads.bind(3))
+    engines = moegen.Router.from_model("deepseek-v3")(forced.dense_logits, bias=no_bias)
+    assert torch.equal(engines.ids.sort().values, forced.ids.sort().values)

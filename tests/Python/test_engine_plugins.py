@@ -1,7 +1,6 @@
 """What the plugins do that needs no engine."""
 
 import copy
-import json
 
 import pytest
 import torch
@@ -9,7 +8,6 @@ from engine_checks import normal, said, some_bias  # noqa: F401 - `said` is a fi
 
 import moegen
 from moegen._engines import hooks, switch
-from moegen._engines.forced import force
 from moegen._engines.gate import ServedGate
 from moegen._engines.parts import Part
 from moegen._engines.routing import Routing
@@ -121,36 +119,6 @@ def test_the_gate_hands_over_at_its_limit(device, said):
     assert not said
     assert gate_logits(hidden[:1].double(), weights, torch.float32) is None
     assert "hidden_dtype" in said[0]
-
-
-def forced_step(source, device):
-    forced = force(str(source), [2, 1, 3], experts=16, layers=4, seed=0, device=torch.device(device))
-    logits = normal(9, 16, device=device)
-    return lambda: {
-        index: Routing(logits, 2, "softmax", True, draw=layer.draw()).run()[1] for index, layer in forced.items()
-    }
-
-
-def test_forced_layers_draw_afresh_at_each_step(device, tmp_path):
-    source = tmp_path / "load.json"
-    source.write_text(json.dumps({"layers": ["uniform", "real", "hot:2:100%", "uniform"]}))
-    step = forced_step(source, device)
-    first, second = step(), step()
-    assert list(first) == [2, 3]
-    assert first[2].unique().tolist() == [0, 1]
-    assert not torch.equal(first[3], second[3])
-
-
-@pytest.mark.gpu
-def test_forced_layers_draw_afresh_at_each_replay():
-    step, graph = forced_step("uniform", "cuda"), torch.cuda.CUDAGraph()
-    step()
-    with torch.cuda.graph(graph):
-        ids = step()[3]
-    graph.replay()
-    first = ids.clone()
-    graph.replay()
-    assert not torch.equal(first, ids)
 
 
 @pytest.mark.gpu

@@ -50,14 +50,16 @@ def saved_load(folder: Path, layers: int) -> Path:
         ("qwen2_moe", {"mlp_only_layers": [2]}, [0, 1]),
     ],
 )
-def test_a_file_has_a_row_for_each_layer_dense_ones_too(
+def test_a_file_has_a_row_for_each_layer_or_for_each_router(
     case: str, options: dict[str, Any], routed: list[int], device: str, tmp_path: Path
 ) -> None:
     model = small_model(case, device, **options)
     patch = moegen.patch(model, distribution=saved_load(tmp_path, 3))
     assert [experts_used(chosen)[0] for chosen in choices(model, patch)] == routed
-    with pytest.raises(moegen.InputError, match="2 distributions for 3 layers"):
-        patch.set_distribution(saved_load(tmp_path, 2))
+    patch.set_distribution(saved_load(tmp_path, 2))
+    assert [experts_used(chosen)[0] for chosen in choices(model, patch)] == [0, 1]
+    with pytest.raises(moegen.InputError, match="4 distributions for 3 layers"):
+        patch.set_distribution(saved_load(tmp_path, 4))
 
 
 @on_cpu
@@ -75,6 +77,38 @@ def test_the_load_changes_and_real_is_the_table_in_a_hash_layer(device: str) -> 
         assert (chosen.sum(0)[:EXPERTS] == len(chosen) * TOP_K // EXPERTS).all()
     patch.set_distribution("real")
     torch.testing.assert_close(run(model), unpatched, rtol=2e-5, atol=2e-5)
+
+
+def test_a_recorded_load_is_saved_and_is_a_source(device: str, tmp_path: Path) -> None:
+    model, path = small_model("afmoe", device), tmp_path / "load.json"
+    with moegen.patch(model, record=True) as patch:
+        with pytest.raises(moegen.InputError, match="no token has been routed"):
+            patch.save_load(path)
+        run(model)
+        patch.reset_load()
+        routed = [(2 * chosen.sum(0)[:EXPERTS]).tolist() for chosen in choices(model, patch)]
+        run(model)
+        patch.save_load(path)
+    assert json.loads(path.read_text()) == {"version": 1, "layers": ["real", *routed]}
+
+    with moegen.patch(model, distribution=path, record=True) as patch:
+        weights = next(model.parameters())
+        model.get_submodule(next(iter(patch.specs)))(weights.new_zeros(1, 4096, 32), weights.new_zeros(EXPERTS))
+        replayed = torch.tensor(patch.recorded_load()[1])
+    assert (replayed - torch.tensor(routed[0]) / sum(routed[0]) * 4096 * TOP_K).abs().max() <= 1
+    with moegen.patch(model) as patch, pytest.raises(moegen.InputError, match="record=True"):
+        patch.reset_load()
+
+
+@on_cpu
+def test_a_compiled_router_deals_afresh_and_records(device: str) -> None:
+    model = small_model("mixtral", device)
+    patch = moegen.patch(model, distribution="uniform", record=True)
+    gate = torch.compile(model.layers[0].mlp.gate, fullgraph=True, backend="aot_eager")
+    with torch.no_grad():
+        first, second = (gate(torch.ones(8, 32))[2] for _ in range(2))
+    assert not torch.equal(first, second)
+    assert patch.recorded_load()[0] == torch.cat([first, second]).flatten().bincount(minlength=EXPERTS).tolist()
 
 
 @on_cpu

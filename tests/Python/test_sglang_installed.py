@@ -13,6 +13,7 @@ from engine_checks import (
     parameters,
     said,  # noqa: F401 - a fixture
 )
+from load_checks import check_record_and_switch, served_app
 from sglang_fixtures import (
     BATCH,
     BIAS,
@@ -257,9 +258,10 @@ def test_a_distribution_file_goes_by_layer(load_plugin, tmp_path):
     assert_same_routing(first[2], ENGINE(LOGITS, LOGITS, config(**GROUPED)))
 
     torch._dynamo.reset()
-    fields = layers[0].topk_config
-    compiled = torch.compile(lambda x: topk.select_experts(x, x, fields), fullgraph=True, backend="aot_eager")
-    assert not torch.equal(compiled(LOGITS).topk_ids, compiled(LOGITS).topk_ids)
+    compiled = torch.compile(
+        lambda x: [topk.select_experts(x, x, one.topk_config) for one in layers], fullgraph=True, backend="aot_eager"
+    )
+    assert not torch.equal(compiled(LOGITS)[0].topk_ids, compiled(LOGITS)[0].topk_ids)
 
 
 def test_a_distribution_is_refused_for_a_bypassed_layer(load_plugin):
@@ -272,3 +274,32 @@ def test_a_distribution_is_refused_where_the_router_falls_back(load_plugin):
     load_plugin(layer, MOEGEN_DISTRIBUTION="uniform")
     with pytest.raises(moegen.Error, match="MOEGEN_DISTRIBUTION cannot be applied"):
         layer.forward_cuda(LOGITS, LOGITS)
+
+
+def test_the_load_is_switched_and_saved_through_sglangs_own_endpoints(load_plugin, monkeypatch, tmp_path):
+    from fastapi import FastAPI
+    from sglang.srt.distributed import communication_op
+    from sglang.srt.entrypoints import http_server
+    from sglang.srt.managers.io_struct import GetInternalStateReqOutput
+    from sglang.srt.managers.scheduler import Scheduler
+
+    layers = [engine_layer(index, **GROUPED) for index in (1, 2)]
+    load_plugin(*layers, MOEGEN_DISTRIBUTION="real")
+    monkeypatch.setattr(communication_op, "_control_request_groups", list)
+    scheduler = object.__new__(Scheduler)
+    scheduler.internal_state = SimpleNamespace(
+        get_internal_state=lambda _: GetInternalStateReqOutput(internal_state={}),
+        set_internal_state=lambda _: "SGLang's",
+    )
+
+    async def set_internal_state(request):
+        return [scheduler.set_internal_state(request).updated]
+
+    manager = SimpleNamespace(set_internal_state=set_internal_state)
+    monkeypatch.setattr(http_server, "_global_state", SimpleNamespace(tokenizer_manager=manager))
+    app = FastAPI()
+    app.post("/set_internal_state")(http_server.set_internal_state)
+    app.get("/server_info")(lambda: {"internal_states": [scheduler.get_internal_state(None).internal_state]})
+    with served_app(app) as url:
+        check_record_and_switch(url, lambda: [one.forward_cuda(LOGITS, LOGITS).topk_ids for one in layers], tmp_path)
+    assert scheduler.set_internal_state(SimpleNamespace(server_args={"pp_max_micro_batch_size": 1})) == "SGLang's"

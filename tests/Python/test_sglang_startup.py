@@ -59,7 +59,7 @@ def test_the_line_counts_each_part_and_says_why_not(load_plugin, reported):
 
 def test_without_graphs_the_line_follows_the_first_step(load_plugin, caplog):
     gate, layer = deepseek_gate(), engine_layer(0, **GROUPED)
-    runner = load_plugin(gate, layer, MOEGEN_DISTRIBUTION="zipf:1.2")
+    runner = load_plugin(gate, layer, MOEGEN_DISTRIBUTION="zipf:0.5")
     with caplog.at_level(logging.INFO):  # as SGLang sets the root logger
         runner.init_cuda_graphs()
         runner.forward(forward_batch=SimpleNamespace(forward_mode=SimpleNamespace(is_idle=lambda: True)))
@@ -68,7 +68,7 @@ def test_without_graphs_the_line_follows_the_first_step(load_plugin, caplog):
             runner.forward(BATCH)
     (line,) = (message for message in caplog.messages if "moe-gen" in message)
     assert line.startswith("moe-gen runs 1 of 1 routers, 1 of 1 gates and")
-    assert "MOEGEN_DISTRIBUTION forces zipf:1.2 on 1 of 1 layers" in line
+    assert "MOEGEN_DISTRIBUTION forces zipf:0.5 on 1 of 1 layers" in line
 
 
 @needs_interpreter

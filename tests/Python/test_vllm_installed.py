@@ -15,6 +15,7 @@ from engine_checks import (
     said,  # noqa: F401 - a fixture
     some_bias,
 )
+from load_checks import check_record_and_switch, served_app
 from vllm_fixtures import (
     BIAS,
     EXPERTS,
@@ -234,3 +235,25 @@ def test_a_distribution_that_cannot_be_applied_is_an_error(fields, words, load_p
     load_plugin(MOEGEN_DISTRIBUTION="uniform")
     with pytest.raises(moegen.Error, match=words):
         worker_with(*([] if fields is None else [runner_of(0, **fields)]))
+
+
+def test_the_load_is_switched_and_saved_through_vllms_own_endpoint(load_plugin, tmp_path):
+    from fastapi import FastAPI
+    from vllm.entrypoints.serve.dev.rpc.api_router import attach_router
+
+    load_plugin(MOEGEN_DISTRIBUTION="real")
+    worker = worker_with(*(runner_of(index, **GROUPED) for index in (1, 2, 3)))
+
+    async def collective_rpc(method, timeout, args, kwargs):
+        return [getattr(worker, method)(*args, **kwargs)]
+
+    def step():
+        return [runner.router.select_experts(LOGITS, LOGITS)[1] for runner in worker.get_model()]
+
+    app = FastAPI()
+    attach_router(app)
+    app.state.engine_client = SimpleNamespace(collective_rpc=collective_rpc)
+    step()
+    worker.compile_or_warm_up_model()
+    with served_app(app) as url:
+        check_record_and_switch(url, step, tmp_path)

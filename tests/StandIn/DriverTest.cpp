@@ -10,6 +10,7 @@
 #include "Kinds/Sort/Spec.h"
 #include "Runtime/Gpu.h"
 #include "StandIn/StandInTest.h"
+#include "moegen/c_api.h"
 
 namespace moegen::test {
 namespace {
@@ -176,6 +177,37 @@ TEST_F(Driver, DistributionsForAnotherNumberOfExpertsAreRefused) {
   EXPECT_NO_THROW(draw_from(12));
   EXPECT_TRUE(refuses("must be 12, not 8: the distribution must be for the router's experts", [&] { draw_from(8); }));
   EXPECT_TRUE(refuses("distribution_size must be 12, not 16", [&] { draw_from(16); }));
+}
+
+TEST_F(Driver, ADeckForAnotherRouterIsRefused) {
+  const Router router = prepared({.experts = 12, .top_k = 2, .deck = true});
+  const auto deal_from = [&](const RouterSpec &spec) {
+    const Distributions distributions(spec, 1, 0, 0);
+    RouteArgs args = args_of(1);
+    distributions.bind(0, args);
+    router.launch(args, nullptr);
+  };
+  EXPECT_NO_THROW(deal_from(router.spec()));
+  EXPECT_TRUE(refuses("the deck must be made for this router's spec",
+                      [&] { deal_from({.experts = 12, .top_k = 1, .deck = true}); }));
+  EXPECT_TRUE(refuses("the spec must have deck set", [&] { deal_from({.experts = 12, .top_k = 2}); }));
+}
+
+TEST_F(Driver, CBindsADeckOnlyToArgsThatHaveRoomForIt) {
+  moegen_spec *spec = nullptr;
+  ASSERT_EQ(moegen_spec_from_json(R"({"experts": 8, "top_k": 2, "deck": true})", &spec), MOEGEN_OK);
+  moegen_distributions *distributions = nullptr;
+  const int routed = 2;
+  EXPECT_EQ(moegen_distributions_create_for(spec, 2, 0, 0, &routed, 1, &distributions), MOEGEN_INVALID_INPUT);
+  ASSERT_EQ(moegen_distributions_create_for(spec, 3, 0, 0, &routed, 1, &distributions), MOEGEN_OK);
+  moegen_route_args args = {.struct_size = offsetof(moegen_route_args, deck)};
+  EXPECT_EQ(moegen_distributions_bind(distributions, 2, &args), MOEGEN_INVALID_INPUT);
+  args.struct_size = sizeof(args);
+  EXPECT_EQ(moegen_distributions_bind(distributions, 2, &args), MOEGEN_OK);
+  EXPECT_EQ(args.deck_size, 4096 * 2);
+  EXPECT_TRUE(args.deck != nullptr && args.deck_turn != nullptr);
+  moegen_distributions_destroy(distributions);
+  moegen_spec_destroy(spec);
 }
 
 TEST_F(Driver, DistributionsFreeTheirMemory) {

@@ -4,7 +4,7 @@
 #include "Cache/Export.h"
 #include "Cache/Manifest.h"
 #include "Common/Assertions.h"
-#include "Distributions/Distribution.h"
+#include "Distributions/Source.h"
 #include "Kinds/Activation/Spec.h"
 #include "Kinds/Registry.h"
 #include "Kinds/Router/Chain.h"
@@ -85,8 +85,8 @@ TEST(StoredFormats, CubinEntryOfVersion1) {
 }
 
 TEST(StoredFormats, DistributionsOfVersion1) {
-  const auto json = read_distributions(in_project("tests/Formats/distribution-v1.json").string(), 4, 3);
-  const auto csv = read_distributions(in_project("tests/Formats/distribution-v1.csv").string(), 4, 2);
+  const auto json = Source::read(in_project("tests/Formats/distribution-v1.json").string(), 4).of_layers(3);
+  const auto csv = Source::read(in_project("tests/Formats/distribution-v1.csv").string(), 4).of_layers(2);
   for (const auto &layers : {json, csv})
     EXPECT_EQ(layers.at(0).probabilities, (std::vector<float>{0.5, 0.25, 0.125, 0.125}));
   EXPECT_EQ(json.at(1).mode, SampleMode::RoundRobin);

@@ -2,7 +2,7 @@
 #include "Command.h"
 #include "Compiler/Compiler.h"
 #include "Cuda/NvrtcLibrary.h"
-#include "Distributions/SamplingState.h"
+#include "Distributions/Offsets.h"
 #include "Kernel/Scheduling.h"
 #include "Options.h"
 #include "Runtime/Choice.h"
@@ -78,7 +78,7 @@ private:
     for (const auto &[spec, named] : entries()) {
       for (const std::string &name : archs_) {
         const auto arch = cuda::Arch::parse(name);
-        if (spec->signature().find("distribution") != nullptr)
+        if (spec->signature().find("distribution") != nullptr || spec->signature().find("deck") != nullptr)
           add_once(advance_kernel(), arch);
         for (const Launch &launch :
              every_launch(spec, named ? in_every_bucket(std::set{named.value()}) : Chooser(spec).possible(arch), arch))

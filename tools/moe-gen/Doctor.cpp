@@ -2,7 +2,7 @@
 
 #include "Command.h"
 #include "Cuda/Nvrtc.h"
-#include "Distributions/SamplingState.h"
+#include "Distributions/Offsets.h"
 #include "Options.h"
 #include "Runtime/Choice.h"
 #include "Runtime/Gpu.h"

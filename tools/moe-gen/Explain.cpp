@@ -55,7 +55,7 @@ public:
     const cuda::GpuModel gpu = target_gpu(arch_);
     Json list = Json::array();
     std::vector<std::string> pages;
-    for (const auto &[layers, spec] : spec_.specs()) {
+    for (const auto &[layers, spec, routed_layers] : spec_.specs()) {
       const PerBucket<Choice> all = Chooser(spec).choices(gpu);
       const auto chosen = std::span(all).first(bucket_of(spec->signature().most_rows()) + 1);
       std::string kind(spec->kind().name);

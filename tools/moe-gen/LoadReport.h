@@ -1,24 +1,21 @@
 // How evenly a batch was routed.
 #pragma once
 
-#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
-#include <vector>
 
+#include "Distributions/LoadPage.h"
 #include "Support/Json.h"
 #include "Tensor/Tensor.h"
 
 namespace moegen::tool {
 
-struct LoadReport {
-  std::vector<std::int64_t> experts; // routed columns for each final id
-  std::vector<std::int64_t> ranks;   // the same for equal, contiguous shares of them; empty if not asked for
+// With what it got, and no layer.
+LayerLoad load_of(const RouterSpec &spec, const Tensors &inputs, const Tensors &outputs, std::optional<int> rank_count);
 
-  LoadReport(const RouterSpec &spec, const Tensors &inputs, const Tensors &outputs, std::optional<int> rank_count);
-
-  [[nodiscard]] std::string text() const;
-  [[nodiscard]] Json json() const;
-};
+// Histograms for one layer, and a table for several.
+std::string load_text(std::span<const LayerLoad> layers);
+Json load_json(std::span<const LayerLoad> layers);
 
 } // namespace moegen::tool

@@ -72,7 +72,8 @@ std::vector<LayerSpec> SpecOptions::of_model() const {
   std::vector<LayerSpec> specs;
   specs.reserve(routers.size());
   for (const auto &[layers, spec] : routers)
-    specs.push_back({layers, overrides_.contains("vl_bias") ? model.for_image_rows(spec) : spec});
+    specs.push_back(
+        {layers, overrides_.contains("vl_bias") ? model.for_image_rows(spec) : spec, model.routed_layers()});
   return specs;
 }
 

@@ -13,6 +13,7 @@ namespace moegen::tool {
 struct LayerSpec {
   std::vector<int> layers;
   Spec spec;
+  std::vector<int> routed_layers = {}; // of the whole model, with any router
 };
 
 // The flags that say which spec a command is about: a file or a model, and fields that override it.

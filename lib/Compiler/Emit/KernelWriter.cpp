@@ -71,7 +71,7 @@ KernelWriter::KernelWriter(RouterOp router, SpreadAttr spread)
 
 void KernelWriter::finish() {
   if (loops_over_rows_)
-    close_loop();
+    close_block();
   emitc::ReturnOp::create(builder_, mlir::Value());
   builder_.setInsertionPointToStart(kernel_->getBlock());
   for (const llvm::StringRef header : headers_)
@@ -143,7 +143,19 @@ void KernelWriter::open_rows(EachRowOp loop) {
   loops_over_rows_ = true;
 }
 
-void KernelWriter::close_loop() { emitc::VerbatimOp::create(builder_, "}"); }
+void KernelWriter::open_branch(mlir::Value result, mlir::Value usual, const Call &condition) {
+  const mlir::Value taken = temporary("is_taken", condition);
+  const mlir::Type type = declare("auto", result_name(result), names_, result);
+  emitc::VerbatimOp::create(builder_, cat("auto ", name_of(result), " = {};"), values_.lookup(usual));
+  values_.map(result, emitc::LiteralOp::create(builder_, type, name_of(result)).getResult());
+  emitc::VerbatimOp::create(builder_, "if ({}) {{", taken);
+}
+
+void KernelWriter::assign(mlir::Value result, mlir::Value value) {
+  emitc::VerbatimOp::create(builder_, cat(name_of(result), " = {};"), values_.lookup(value));
+}
+
+void KernelWriter::close_block() { emitc::VerbatimOp::create(builder_, "}"); }
 
 void KernelWriter::write_alias(llvm::StringRef alias, const Call &instance) {
   headers_.insert(instance.header);

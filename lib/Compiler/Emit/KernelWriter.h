@@ -56,7 +56,10 @@ public:
   std::string define_function(mlir::Operation *owner, llvm::StringRef purpose, llvm::ArrayRef<llvm::StringRef> inputs);
   void stand_for(mlir::Value value, const std::string &name) { variables_[value] = name; }
   void open_loop(ForEachOp loop);
-  void close_loop();
+  // Declares `result` as a copy of `usual`, and opens a block that runs if `condition` holds, and may assign to it.
+  void open_branch(mlir::Value result, mlir::Value usual, const Call &condition);
+  void assign(mlir::Value result, mlir::Value value);
+  void close_block();
   // finish() closes it.
   void open_rows(EachRowOp loop);
 

@@ -104,6 +104,11 @@ void lower(LoadTableOp op, KernelWriter &out) {
   out.define(op, {"route/load.cuh", "load_table", {kRowLayout}, {op.getTable()}}, table + "_values");
 }
 
+void lower(PrefetchOp op, KernelWriter &out) {
+  out.comment(cat("Bring `", out.name_of(op.getWords()), "` into L2."));
+  out.lower(op, {"route/prefetch.cuh", "prefetch", {number("Count", op.getCount())}, {op.getWords()}});
+}
+
 void lower(TokenInRangeOp op, KernelWriter &out) {
   out.comment("Tell image rows by their token.");
   out.lower(op, {"route/token_range.cuh",
@@ -240,6 +245,14 @@ void lower(DealIdsOp op, KernelWriter &out) {
   out.lower(op, {"route/sample.cuh", "deal_ids", {}, {out.row(), op.getSampler(), op.getInput()}});
 }
 
+void lower(DeckIdsOp op, KernelWriter &out) {
+  out.comment("When dealing, load this row's experts.");
+  out.lower(op, {"route/deck.cuh",
+                 "deck_ids",
+                 {kRowLayout, number("K", count_of(op)), number("DeckRows", op.getRows())},
+                 {out.row(), op.getDeck(), op.getTurn()}});
+}
+
 //===-- Weights and outputs -----------------------------------------------===//
 
 template <class Renormalize> mlir::Value sum_for(Renormalize op, KernelWriter &out) {
@@ -249,7 +262,7 @@ template <class Renormalize> mlir::Value sum_for(Renormalize op, KernelWriter &o
 void lower(RenormalizeOp op, KernelWriter &out) {
   out.comment("Renormalise.");
   // A softmax over thousands of experts can be denormal where its accuracy is still promised.
-  const bool denormal = !op->getParentOfType<RouterOp>().getOps<SoftmaxOp>().empty();
+  const bool denormal = !op->getBlock()->getOps<SoftmaxOp>().empty();
   out.lower(op, {"route/renormalize.cuh",
                  "renormalize",
                  {flag("Denormal", denormal)},
@@ -263,6 +276,15 @@ void lower(RenormalizeTailOp op, KernelWriter &out) {
                  {},
                  {op.getInput(), sum_for(op, out), op.getLogits(), op.getIds(), real("slope", op.getSlope()),
                   real("epsilon", op.getEpsilon())}});
+}
+
+void lower(NewWeightsOp op, KernelWriter &out) { out.assign(op->getParentOp()->getResult(0), op.getWeights()); }
+
+void lower(CountLogicalOp op, KernelWriter &out) {
+  out.comment("Count the logical load.");
+  out.lower(
+      op,
+      {"route/count_logical.cuh", "count_logical", {flag("Few", op.getFew())}, {out.row(), op.getIds(), op.getLoad()}});
 }
 
 void lower(LookUpOp op, KernelWriter &out) {
@@ -312,11 +334,18 @@ void lower(PadOp op, KernelWriter &out) {
 
 mlir::LogicalResult lower_stages(mlir::Block &stages, KernelWriter &out);
 
+void open_block(ForEachOp op, KernelWriter &out) { out.open_loop(op); }
+
+void open_block(ReweighOp op, KernelWriter &out) {
+  out.comment("When dealing, weigh the deck's experts.");
+  out.open_branch(op, op.getInput(), {"route/deck.cuh", "is_dealing", {}, {op.getTurn()}});
+}
+
 template <class Op> mlir::LogicalResult lower_stage(Op op, KernelWriter &out) {
-  if constexpr (std::is_same_v<Op, ForEachOp>) {
-    out.open_loop(op);
+  if constexpr (std::is_same_v<Op, ForEachOp> || std::is_same_v<Op, ReweighOp>) {
+    open_block(op, out);
     const mlir::LogicalResult result = lower_stages(*op.getBody(), out);
-    out.close_loop();
+    out.close_block();
     return result;
   } else if constexpr (Op::template hasTrait<Stage>()) {
     lower(op, out);

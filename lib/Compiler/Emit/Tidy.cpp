@@ -47,16 +47,16 @@ std::string type_with_name(std::string_view type, std::string_view name) {
 
 std::string tidied(std::string_view code) {
   std::string text;
-  std::size_t loops = 0;
+  std::size_t blocks = 0;
   for (const std::string &line : split(with_names(code), '\n')) {
     if (line == "  return;")
       continue;
     if (line == "  }")
-      --loops;
+      --blocks;
     const bool starts_step = line.starts_with("  //") && !text.ends_with("{\n");
-    text += cat(starts_step ? "\n" : "", broken(std::string(2 * loops, ' ') + line), line == "}" ? "\n\n" : "\n");
-    if (line.starts_with("  for ("))
-      ++loops;
+    text += cat(starts_step ? "\n" : "", broken(std::string(2 * blocks, ' ') + line), line == "}" ? "\n\n" : "\n");
+    if (line.starts_with("  for (") || line.starts_with("  if ("))
+      ++blocks;
   }
   return text;
 }

@@ -6,6 +6,7 @@ include "MoeKernelOps.td"
 include "MoeInputOps.td"
 include "MoeSelectionOps.td"
 include "MoeOutputOps.td"
+include "MoeDeckOps.td"
 include "MoeChainOps.td"
 
 #endif

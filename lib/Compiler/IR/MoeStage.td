@@ -24,7 +24,7 @@ class Moe_Stage<string mnemonic, list<string> resultNames, list<Trait> traits = 
 
 // A step of a router's row.
 class Moe_RowStage<string mnemonic, list<string> resultNames, list<Trait> traits = []>
-    : Moe_Stage<mnemonic, !foreach(name, resultNames, "\"" # name # "\""), traits, ["RouterOp"]>;
+    : Moe_Stage<mnemonic, !foreach(name, resultNames, "\"" # name # "\""), traits, ["RouterOp", "ReweighOp"]>;
 
 // Makes a stage a plain call of a template, which needs no `lower` overload. The template gets the operands as they
 // stand, after the row if it takes that.

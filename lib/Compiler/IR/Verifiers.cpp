@@ -81,6 +81,17 @@ LogicalResult verify_function(mlir::Operation *owner, mlir::Block &body, bool (*
   return success();
 }
 
+LogicalResult verify_row_stages(mlir::Block &block) {
+  for (mlir::Operation &stage : block) {
+    if (!stage.hasTrait<Stage>())
+      return stage.emitOpError("is not a stage of a router");
+    for (const mlir::Type type : stage.getResultTypes())
+      if (experts_in(type).value_or(experts_of(&stage)) != experts_of(&stage))
+        return stage.emitOpError("must have the router's ") << experts_of(&stage) << " experts";
+  }
+  return success();
+}
+
 template <class Append> LogicalResult verify_appended(Append op) {
   const bool grows = op.getType().getCount() > op.getInput().getType().getCount();
   return grows ? success() : op.emitOpError("must add at least one column");
@@ -91,14 +102,14 @@ template <class Append> LogicalResult verify_appended(Append op) {
 LogicalResult RouterOp::verifyRegions() {
   if (getExperts() > kMostRowExperts)
     return emitOpError("has more than ") << kMostRowExperts << " experts";
-  for (mlir::Operation &stage : *getBody()) {
-    if (!stage.hasTrait<Stage>())
-      return stage.emitOpError("is not a stage of a router");
-    for (const mlir::Type type : stage.getResultTypes())
-      if (experts_in(type).value_or(experts_of(&stage)) != experts_of(&stage))
-        return stage.emitOpError("must have the router's ") << getExperts() << " experts";
-  }
-  return verify_kernel(*this);
+  return verify_row_stages(*getBody()).failed() ? mlir::failure() : verify_kernel(*this);
+}
+
+LogicalResult ReweighOp::verifyRegions() {
+  auto last = llvm::dyn_cast<NewWeightsOp>(getBody()->back());
+  if (!last || last.getWeights().getType() != getType())
+    return emitOpError("must end in moe.new_weights of its own type");
+  return verify_row_stages(*getBody());
 }
 
 LogicalResult KernelOp::verifyRegions() { return verify_kernel(*this); }

@@ -48,6 +48,22 @@ void add_choosing(Signature &signature, const RouterSpec &spec) {
   signature.add_if(samples, optional_switch("sample_mode", DType::I32));
 }
 
+void add_forcing(Signature &signature, const RouterSpec &spec) {
+  const int rows = spec.deck && spec.top_k > 0 && spec.experts > 0 ? deck_rows(spec) : 0; // a blank spec has neither
+  const int ids = rows * spec.top_k;
+  signature.add_if(spec.deck, {"deck", Role::Input, DType::I32, {rows, spec.top_k}});
+  signature.add_if(spec.deck, {.name = "deck_size",
+                               .role = Role::Size,
+                               .is_optional = true,
+                               .least = ids,
+                               .most = ids,
+                               .is_listed = false,
+                               .hint = "the deck must be made for this router's spec"});
+  signature.add_if(spec.deck, {"deck_turn", Role::Input, DType::I64, {1}});
+  signature.add_if(spec.advance_next, {"next_turn", Role::Counter, DType::I64, {1}});
+  signature.add_if(spec.count_logical, {"logical_load", Role::Counter, DType::I64, {spec.experts}});
+}
+
 void add_remapping(Signature &signature, const RouterSpec &spec) {
   const bool remaps = spec.remap != Remap::None;
   const bool replicas = spec.remap == Remap::Replicas;
@@ -92,6 +108,7 @@ void add_routing_arguments(Signature &signature, const RouterSpec &spec) {
   signature.add_if(spec.logical_ids, {"logical_ids", Role::Output, spec.ids_dtype, {rows, spec.top_k}});
   signature.add_if(spec.dense_weights, {"dense_weights", Role::Output, spec.weights_dtype, {rows, spec.experts}});
   signature.add_if(spec.dense_logits, {"dense_logits", Role::Output, spec.logits_dtype, {rows, spec.experts}});
+  add_forcing(signature, spec);
 }
 
 Signature RouterDefinition::signature() const {

@@ -53,17 +53,18 @@ public:
     } else {
       if (!sort_)
         kernel_.keep_every_argument();
-      kernel_.wait();
+      wait();
     }
     const Loaded loaded = load();
     if (sort_ && !tile_)
       sort_->fill();
-    const Value z =
-        add<TransformOp>(loaded.logit_bias ? add<AddBiasOp>(loaded.logits, loaded.logit_bias) : loaded.logits,
-                         f32(spec_.logit_scale), f32(spec_.softcap));
+    const Value z = transform(loaded.logits, loaded.logit_bias);
     const Value scores = score(z);
-    const Value ids = select(loaded, z, scores);
-    const Value weights = weigh(scores, ids);
+    const Value selected = select(loaded, z, scores);
+    const Value ids = spec_.deck ? add<TakeDealtOp>(selected, turn(), loaded.dealt) : selected;
+    if (spec_.count_logical)
+      count_logical(loaded, ids);
+    const Value weights = weigh(loaded, scores, selected, ids);
     store_extras(loaded, ids, weights);
     store_routes(loaded, physical(ids), weights);
   }
@@ -71,7 +72,7 @@ public:
 private:
   // Null where the spec has no such thing.
   struct Loaded {
-    Value padding, image, recording, sampler, looked_up_ids, distribution, bias, logit_bias, logits;
+    Value padding, image, recording, sampler, looked_up_ids, distribution, bias, logit_bias, logits, dealt;
   };
 
   static llvm::APFloat f32(double value) { return llvm::APFloat(static_cast<float>(value)); }
@@ -87,6 +88,20 @@ private:
   [[nodiscard]] bool posts_slots() const {
     const auto sort = launch_.schedule.get<SortSchedule>();
     return sort && !sort->fused;
+  }
+
+  void wait() {
+    if (spec_.deck && spec_.pdl)
+      add<PrefetchOp>(argument("deck_turn"), 1);
+    if (spec_.count_logical && spec_.pdl)
+      add<PrefetchOp>(argument("logical_load"), spec_.experts);
+    kernel_.wait();
+  }
+
+  Value turn() {
+    if (!turn_)
+      turn_ = add<LoadTurnOp>(argument("deck_turn"));
+    return turn_;
   }
 
   // All that comes before a gated router's rows.
@@ -105,7 +120,7 @@ private:
       norm_layout = lay_out_row(kernel_, NormDefinition(norm_of(spec_).value()).work(), whole_row, launch_.threads);
       place = kernel_.call({"stream/row_layout.cuh", "place_in_row"}, {row}, {.result = "place", .early = true});
     }
-    kernel_.wait();
+    wait();
     gate.post_parts();
     if (posts_slots())
       sort_.value().sort_mail(mail_);
@@ -114,6 +129,8 @@ private:
     for (const char *name : {"bias", "bias_vl", "logit_bias"})
       if (loads_tables_early_)
         parameters(name);
+    if (spec_.deck && loads_tables_early_)
+      turn();
     if (sort_ && !posts_slots())
       sort_->fill();
     const Value factor = folds ? normalize(norm_layout, place) : Value();
@@ -136,6 +153,8 @@ private:
   // Every load comes before any arithmetic, so that they are all in flight together.
   Loaded load() {
     Loaded loaded;
+    if (spec_.deck)
+      turn();
     if (argument("image_token_lo"))
       loaded.image = add<TokenInRangeOp>(argument("token_ids"), argument("image_token_lo"), kImageTokens);
     if (argument("image_mask"))
@@ -155,6 +174,10 @@ private:
     loaded.bias = selection_bias(loaded.image);
     loaded.logit_bias = parameters("logit_bias");
     loaded.logits = logits();
+    if (spec_.advance_next) // while those loads are in flight
+      add<AdvanceTurnOp>(argument("next_turn"));
+    if (spec_.deck)
+      loaded.dealt = add<DeckIdsOp>(id_columns(spec_.top_k), argument("deck"), turn(), deck_rows(spec_));
     return loaded;
   }
 
@@ -194,9 +217,15 @@ private:
     return image_bias ? image_bias : text_bias;
   }
 
-  Value score(Value z) {
+  Value transform(Value logits, Value logit_bias) {
+    return add<TransformOp>(logit_bias ? add<AddBiasOp>(logits, logit_bias) : logits, f32(spec_.logit_scale),
+                            f32(spec_.softcap));
+  }
+
+  // A softmax is over `row`, if z has only some of it.
+  Value score(Value z, Value row = {}) {
     if (spec_.score == kSoftmax)
-      return add<SoftmaxOp>(z, z);
+      return add<SoftmaxOp>(z, row ? row : z);
     auto scores = add<ScoreOp>(z);
     build_function(scores, function_);
     return scores;
@@ -231,18 +260,46 @@ private:
     return loaded.looked_up_ids ? add<ChooseOp>(loaded.image, best, loaded.looked_up_ids) : best;
   }
 
-  Value weigh(Value scores, Value ids) {
+  // It goes ahead of the weights, so that its atomics are on the way meanwhile.
+  void count_logical(const Loaded &loaded, Value ids) {
+    const bool has_few_rows = sort_ || (tile_ && !launch_.schedule.get<GateSchedule>().value().is_tiled());
+    add<CountLogicalOp>(pad(loaded, ids, -1), argument("logical_load"), has_few_rows);
+  }
+
+  Value finite(Value scores) { return spec_.score == kSoftmax ? scores : add<MakeFiniteOp>(scores); }
+
+  Value renormalize(Value weights) {
+    return spec_.renormalize ? add<RenormalizeOp>(weights, /*sum=*/Value(), f32(spec_.epsilon)) : weights;
+  }
+
+  // `ids` are those that were `selected`, or else the deck's.
+  Value weigh(const Loaded &loaded, Value scores, Value selected, Value ids) {
     const bool may_miss = spec_.select == Select::Table || spec_.select == Select::Given;
-    const Value safe_ids = may_miss ? add<InRangeOp>(ids) : ids;
-    Value weights = add<GatherOp>(scores, safe_ids);
-    if (spec_.score != kSoftmax)
-      weights = add<MakeFiniteOp>(weights);
+    Value safe_ids = may_miss ? add<InRangeOp>(selected) : selected;
+    Value weights = finite(add<GatherOp>(scores, safe_ids));
     if (may_miss)
-      weights = add<DropMissingOp>(weights, ids);
-    if (spec_.renormalize)
-      weights = add<RenormalizeOp>(weights, /*sum=*/Value(), f32(spec_.epsilon));
+      weights = add<DropMissingOp>(weights, selected);
+    weights = renormalize(weights);
+    if (spec_.deck) {
+      safe_ids = may_miss ? add<InRangeOp>(ids) : ids;
+      weights = reweigh(loaded, weights, safe_ids);
+    }
     weights = add<ScaleOp>(weights, argument("scale"));
     return spec_.expert_scale ? add<MultiplyOp>(weights, add<LookUpOp>(argument("expert_scale"), safe_ids)) : weights;
+  }
+
+  // It reads the logits again, so that the selection's stages have no further use and are rewritten as in a plain
+  // router.
+  Value reweigh(const Loaded &loaded, Value weights, Value ids) {
+    auto branch = add<ReweighOp>(weights, turn());
+    const mlir::OpBuilder::InsertionGuard after_branch(builder_);
+    builder_.createBlock(&branch.getStages());
+    const Value row = builder_.clone(*loaded.logits.getDefiningOp())->getResult(0);
+    const Value z =
+        transform(add<GatherOp>(row, ids), loaded.logit_bias ? add<GatherOp>(loaded.logit_bias, ids) : Value());
+    const Value scores = score(z, spec_.score == kSoftmax ? transform(row, loaded.logit_bias) : Value());
+    add<NewWeightsOp>(renormalize(finite(scores)));
+    return branch;
   }
 
   Value physical(Value ids) {
@@ -300,6 +357,7 @@ private:
   Type per_expert_;
   std::optional<SortBuilder> sort_;
   Value tile_, mail_; // of a gate
+  Value turn_;
   llvm::StringMap<Value> tables_;
   bool loads_tables_early_ = true;
 };

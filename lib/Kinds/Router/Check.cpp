@@ -95,10 +95,41 @@ public:
     }
     if (!verdict_.fault && spec_.count_load && outputs_.at("load") != load_after(spec_, inputs_, outputs_.at("ids")))
       verdict_.fault = "load does not match the ids";
+    if (!verdict_.fault && (spec_.count_logical || spec_.advance_next))
+      verdict_.fault = check_counters();
     return verdict_;
   }
 
 private:
+  // Where a remap hides the ids, a row with a near tie may have counted other experts than the reference does.
+  [[nodiscard]] Fault check_counters() const {
+    LogicalCounters counters(spec_, inputs_);
+    std::int64_t leeway = 0;
+    for (std::int64_t row = 0; spec_.count_logical && row < inputs_.at("logits").shape[0]; ++row) {
+      if (is_padding(spec_, inputs_, row))
+        continue;
+      std::optional<std::vector<int>> ids = logical_ids(row);
+      if (!ids) {
+        const ReferenceRow reference(spec_, inputs_, row);
+        ids = reference.select();
+        leeway += has_near_tie(spec_, reference) ? 2 * spec_.top_k : 0;
+      }
+      counters.add(*ids);
+    }
+    for (const auto &[name, wanted] : counters.tensors()) {
+      std::int64_t surplus = 0;
+      std::int64_t moved = 0;
+      for (std::int64_t i = 0; i < wanted.size(); ++i) {
+        const std::int64_t difference = outputs_.at(name).integer(i) - wanted.integer(i);
+        surplus += difference;
+        moved += std::abs(difference);
+      }
+      if (surplus != 0 || moved > leeway)
+        return cat(name, " does not match the rows that were routed");
+    }
+    return std::nullopt;
+  }
+
   // Nothing, if a remap hides them.
   [[nodiscard]] std::optional<std::vector<int>> logical_ids(std::int64_t row) const {
     if (!spec_.logical_ids && spec_.remap != Remap::None)

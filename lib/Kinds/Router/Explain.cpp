@@ -47,6 +47,9 @@ std::vector<Step> RouterDefinition::explain() const {
       cat("the best ", groups_kept(spec), " of ", spec.groups, ", by the sum of their top ", group_top(spec),
           groups_sum_scores(spec) ? " scores" : " keys", zeroes_groups(spec) ? "; the others' keys are 0" : ""));
   add(true, "select", select_step(spec));
+  add(spec.deck, "deck", "unless deck_turn is negative, a row of deck takes the place of those ids");
+  add(spec.advance_next, "advance", "a launch adds 1 to next_turn");
+  add(spec.count_logical, "record", "each routed column adds 1 to logical_load[id]");
   add(true, "weight", weight_step(spec));
   add(spec.remap != Remap::None, "remap", spec.remap == Remap::Static ? "expert_map[id]" : "one of the id's replicas");
   add(spec.count_load, "count", "each routed column adds 1 to load[id]");

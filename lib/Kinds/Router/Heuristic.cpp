@@ -74,8 +74,9 @@ double route_penalty(const RouterSpec &spec, const RouteSchedule &schedule, std:
     return thread_penalty(spec, schedule, rows);
   const bool is_warp = schedule.family != Family::Lanes;
   const double places = schedule.slots(spec.experts) * schedule.lanes;
-  const double block = spec.count_load && rows >= 1024 ? 2 * doublings(schedule.threads(), 256) // fewer to flush
-                                                       : doublings(schedule.threads(), usual_threads(schedule, rows));
+  const bool counts = spec.count_load || spec.count_logical;
+  const double block = counts && rows >= 1024 ? 2 * doublings(schedule.threads(), 256) // fewer to flush
+                                              : doublings(schedule.threads(), usual_threads(schedule, rows));
   const bool is_early = rows < 512 || is_tiny(spec) || (rows <= 1024 && schedule.family == Family::Rank);
   const Trigger trigger = is_early ? Trigger::First : Trigger::AfterSelection;
   const double of_warps = (schedule.family == Family::Rank) == suits_rank(spec, rows) ? 0 : kWrongMethod / 4;

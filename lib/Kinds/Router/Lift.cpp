@@ -52,6 +52,9 @@ void read_argument(ArgumentOp argument, RouterSpec &spec) {
   set("expert_map", spec.remap, Remap::Static);
   set("replica_map", spec.remap, Remap::Replicas);
   set("load", spec.count_load, true);
+  set("deck", spec.deck, true);
+  set("next_turn", spec.advance_next, true);
+  set("logical_load", spec.count_logical, true);
   set("packed", spec.packed, true);
   set("logical_ids", spec.logical_ids, true);
   set("dense_weights", spec.dense_weights, true);
@@ -106,6 +109,11 @@ std::vector<std::string> possible_scores(RouterOp router) {
   return {text};
 }
 
+std::string score_text(mlir::Operation &stage) {
+  auto score = llvm::dyn_cast<ScoreOp>(stage);
+  return score ? expression_text(function_of(score)) : "";
+}
+
 bool same_stage(mlir::Operation &given, mlir::Operation &wanted, mlir::IRMapping &values) {
   const auto corresponds = [&](mlir::Value a, mlir::Value b) { return values.lookupOrNull(a) == b; };
   if (given.getName() != wanted.getName() || given.getAttrDictionary() != wanted.getAttrDictionary() ||
@@ -113,7 +121,12 @@ bool same_stage(mlir::Operation &given, mlir::Operation &wanted, mlir::IRMapping
       !llvm::equal(given.getOperands(), wanted.getOperands(), corresponds))
     return false;
   values.map(given.getResults(), wanted.getResults());
-  return true;
+  auto branch = llvm::dyn_cast<ReweighOp>(given);
+  // The spec's score was read off the other copy of its function.
+  return !branch || std::ranges::equal(*branch.getBody(), *llvm::cast<ReweighOp>(wanted).getBody(),
+                                       [&](mlir::Operation &a, mlir::Operation &b) {
+                                         return same_stage(a, b, values) && score_text(a) == score_text(b);
+                                       });
 }
 
 std::string first_line_of(mlir::Operation &stage) {

@@ -1,6 +1,7 @@
 // What follows from a spec's fields.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 #include "Kernel/Expression.h"
@@ -44,6 +45,11 @@ inline int groups_kept(const RouterSpec &spec) { return spec.groups_kept.value_o
 inline int group_top(const RouterSpec &spec) { return spec.group_top.value_or(spec.bias == Bias::None ? 1 : 2); }
 inline int shared_id(const RouterSpec &spec) { return spec.shared_id.value_or(spec.experts); }
 inline int output_columns(const RouterSpec &spec) { return spec.top_k + spec.shared_experts; }
+
+// A multiple of the experts, so that a deck can be exactly even, with at least 256 slots for each and 4096 rows.
+inline int deck_rows(const RouterSpec &spec) {
+  return spec.experts * std::max(ceil_div(256, spec.top_k), ceil_div(4096, spec.experts));
+}
 
 // A table's image rows do, and sampling can be switched to it.
 inline bool runs_top_k(const RouterSpec &spec) {

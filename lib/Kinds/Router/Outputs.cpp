@@ -1,6 +1,7 @@
 #include "Kinds/Router/Outputs.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "Check/ArgumentTensors.h"
 #include "Kinds/Router/Spec.h"
@@ -57,6 +58,12 @@ void route(RowOutputs &outputs, const RouterSpec &spec, const Tensors &inputs, s
   }
 }
 
+// Tensor::set() takes a double, which would round an i64.
+void add_to(Tensor &counters, std::int64_t index, std::uint64_t amount) {
+  const std::uint64_t sum = static_cast<std::uint64_t>(counters.integer(index)) + amount;
+  std::memcpy(counters.bytes.data() + index * sizeof(sum), &sum, sizeof(sum));
+}
+
 Tensor packed(const Tensor &ids, const Tensor &weights) {
   Tensor pairs = ids;
   for (std::int64_t i = 0; i < ids.size(); ++i)
@@ -93,6 +100,20 @@ Tensors unpacked(Tensors outputs) {
   return outputs;
 }
 
+LogicalCounters::LogicalCounters(const RouterSpec &spec, const Tensors &inputs) {
+  if (spec.count_logical)
+    tensors_["logical_load"] = inputs.at("logical_load");
+  if (spec.advance_next)
+    add_to(tensors_["next_turn"] = inputs.at("next_turn"), 0, inputs.at("logits").shape[0] > 0 ? 1 : 0);
+}
+
+void LogicalCounters::add(const std::vector<int> &logical_ids) {
+  const auto load = tensors_.find("logical_load");
+  for (const int id : logical_ids)
+    if (id >= 0 && load != tensors_.end())
+      add_to(load->second, id, 1);
+}
+
 Tensor load_after(const RouterSpec &spec, const Tensors &inputs, const Tensor &ids) {
   Tensor load = inputs.at("load");
   if (inputs.contains("record_load") && inputs.at("record_load").integer(0) == 0)
@@ -108,14 +129,20 @@ Tensor load_after(const RouterSpec &spec, const Tensors &inputs, const Tensor &i
 
 Tensors RouterDefinition::reference(const Tensors &inputs) const {
   Tensors outputs = unpacked(blank_outputs(signature(), inputs));
+  LogicalCounters counters(spec(), inputs);
   for (std::int64_t row = 0; row < inputs.at("logits").shape[0]; ++row) {
     const ReferenceRow reference(spec(), inputs, row);
-    for (const auto &[name, values] : outputs_of_row(spec(), inputs, row, reference, reference.select())) {
+    const std::vector<int> ids = reference.select();
+    if (!is_padding(spec(), inputs, row))
+      counters.add(ids);
+    for (const auto &[name, values] : outputs_of_row(spec(), inputs, row, reference, ids)) {
       Tensor &tensor = outputs.at(name);
       for (std::int64_t i = 0; i < std::ssize(values); ++i)
         tensor.set(row * std::ssize(values) + i, saturated(values[i].value, tensor.dtype));
     }
   }
+  for (const auto &[name, counter] : counters.tensors())
+    outputs[name] = counter;
   if (spec().count_load)
     outputs["load"] = load_after(spec(), inputs, outputs.at("ids"));
   if (spec().packed)

@@ -18,6 +18,19 @@ RowOutputs outputs_of_row(const RouterSpec &spec, const Tensors &inputs, std::in
 // `outputs`, with `packed` as `ids` and `weights`.
 Tensors unpacked(Tensors outputs);
 
+// The counters that do not go by final id, once the rows have been added one by one.
+class LogicalCounters {
+public:
+  LogicalCounters(const RouterSpec &spec, const Tensors &inputs);
+
+  // Of a row that is not padding.
+  void add(const std::vector<int> &logical_ids);
+  [[nodiscard]] const Tensors &tensors() const { return tensors_; }
+
+private:
+  Tensors tensors_;
+};
+
 // The `load` that goes with these final ids.
 Tensor load_after(const RouterSpec &spec, const Tensors &inputs, const Tensor &ids);
 

@@ -96,7 +96,17 @@ std::vector<int> ids_in(const RouterSpec &spec, const Tensor &matrix, std::int64
   return ids;
 }
 
+std::vector<int> dealt_ids(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
+  const std::uint32_t fraction = static_cast<std::uint32_t>(inputs.at("deck_turn").integer(0)) * 0x9e3779b9U;
+  const std::int64_t cut = std::int64_t{fraction} * deck_rows(spec) >> 32;
+  std::vector<int> ids = ids_in(spec, inputs.at("deck"), (cut + row) % deck_rows(spec));
+  std::ranges::replace(ids, -1, spec.experts - 1);
+  return ids;
+}
+
 std::optional<std::vector<int>> fixed_ids(const RouterSpec &spec, const Tensors &inputs, std::int64_t row) {
+  if (spec.deck && inputs.at("deck_turn").integer(0) >= 0)
+    return dealt_ids(spec, inputs, row);
   if (spec.select == Select::Given)
     return ids_in(spec, inputs.at("given_ids"), row);
   if (spec.select == Select::Table && !is_image(spec, inputs, row))
@@ -146,9 +156,11 @@ ReferenceRow::ReferenceRow(const RouterSpec &spec, const Tensors &inputs, std::i
       expert_scales_(spec.expert_scale ? row_of(inputs.at("expert_scale"), 0, spec.experts)
                                        : std::vector(spec.experts, 1.0)),
       fixed_ids_(fixed_ids(spec, inputs, row)) {
+  if (fixed_ids_)
+    return;
   if (mode_of(spec, inputs) == SampleMode::Draw)
     keys_ = draw(spec, inputs, row);
-  else if (!fixed_ids_)
+  else
     rank(inputs, row);
 }
 

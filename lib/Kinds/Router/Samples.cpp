@@ -78,6 +78,9 @@ private:
          }},
         {"replica_count", [&] { return hard_ || chance(0.125) ? within(2, kReplicas) - whole(0, hard_ ? 2 : 0) : 1; }},
         {"load", [&] { return whole(0, 9); }},
+        {"deck_turn", [&] { return whole(hard_ ? -(std::int64_t{1} << 40) : 0, std::int64_t{1} << 41); }},
+        {"next_turn", [&] { return whole(-9, 9); }},
+        {"logical_load", [&] { return whole(0xfffffffdLL, 0xffffffffLL); }}, // about to carry
         {"record_load", [] { return 1; }},
     };
     const auto maker = makers.find(name);

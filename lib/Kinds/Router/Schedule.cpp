@@ -38,8 +38,8 @@ const char *objection_to_shape(const RouterSpec &spec, const RouteSchedule &sche
 const char *objection_to_threads(const RouterSpec &spec) {
   // As softmax_over_winners of the compiler's has it.
   const bool needs_row = spec.score == kSoftmax && (!spec.renormalize || spec.epsilon * spec.experts > 0x1p-26);
-  if (spec.select != Select::TopK || !ranks_on_logit(spec) || spec.bias != Bias::None || transforms_logits(spec) ||
-      drops_groups(spec) || needs_row)
+  if (spec.select != Select::TopK || (spec.deck && spec.score == kSoftmax) || !ranks_on_logit(spec) ||
+      spec.bias != Bias::None || transforms_logits(spec) || drops_groups(spec) || needs_row)
     return "a lone thread can only rank the logits as they are, and score the winners";
   if (spec.logits_dtype != DType::BF16 || spec.experts % 8 != 0 || output_columns(spec) > 16)
     return "a lone thread needs bf16 logits, a multiple of 8 experts, and at most 16 columns";
@@ -137,7 +137,9 @@ const Space &RouteSchedule::space() {
 }
 
 int route_shared_bytes(const RouterSpec &spec, const RouteSchedule &schedule) {
-  const int bins = spec.count_load && schedule.rows_per_block >= 8 ? 4 * std::min(2 * spec.experts, 1024) : 0;
+  const int counters = (spec.count_load ? std::min(2 * spec.experts, 1024) : 0) +
+                       (spec.count_logical ? std::min(spec.experts, 1024) : 0);
+  const int bins = schedule.rows_per_block >= 8 ? 4 * counters : 0;
   if (schedule.family == Family::Thread)
     return bins + 16 + schedule.rows_per_block * (spec.experts * size_of(spec.logits_dtype) + 16);
   const bool filters = schedule.buckets > 0;

@@ -33,6 +33,9 @@ class Spec(NamedTuple):
     ids_dtype: torch.dtype
     constant_tables: bool
     pdl: bool
+    deck: bool
+    advance_next: bool
+    count_logical: bool
 
 
 def _make(*values: Any) -> moegen.Router:
@@ -53,7 +56,7 @@ def _as_table(bias: torch.Tensor | None) -> torch.Tensor | None:
 
 
 class Routing:
-    """`served` says that a plugin calls, for a loaded model. `draw` has the tensors of a forced distribution.
+    """`served` says that a plugin calls, for a loaded model. `draw` has the tensors that force and record a load.
 
     `is_transient` says that a tensor was made for this call alone.
     """
@@ -89,10 +92,8 @@ class Routing:
     ) -> None:
         arguments: dict[str, Any] = {"scale": scale}
         select = "top_k"
-        if draw is not None:
-            select = "sample"
-            arguments.update(draw)
-        elif table is not None:
+        arguments.update(draw or {})
+        if table is not None:
             select, bias = "table", None
             arguments.update(table=table, token_ids=token_ids)
         if bias_vl is not None and image_token_lo <= 0:
@@ -139,6 +140,9 @@ class Routing:
             ids_dtype or torch.int32,
             constant,
             not is_transient,
+            "deck" in arguments,
+            "next_turn" in arguments,
+            "logical_load" in arguments,
         )
 
     @property

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import torch
 
-from moegen._distributions import Distributions, read_source
 from moegen._errors import InputError
-from moegen._patch.adapters import Route
+from moegen._loads.recording import Recorder, save_counts
 from moegen._patch.experts import ExpertSite, expert_sites, experts_forward
-from moegen._patch.routes import SpecRoute, drawn_routes
+from moegen._patch.loads import PatchLoads
 from moegen._patch.sites import Site, sites_of
 from moegen._patch.specs import Specs
 from moegen._patch.swap import Swap
@@ -21,18 +20,12 @@ class Patch:
 
     __module__ = "moegen"
 
-    def __init__(
-        self,
-        sites: Sequence[Site],
-        routes: Sequence[Route],
-        distributions: Sequence[Distributions],
-        experts: Sequence[ExpertSite],
-    ) -> None:
+    def __init__(self, sites: Sequence[Site], loads: PatchLoads, experts: Sequence[ExpertSite]) -> None:
         self._specs = {site.name: site.spec for site in sites}
-        self._distributions = distributions
+        self._loads = loads
         self._swaps = [
             Swap(site.name, site.module, site.method, site.adapter.replacement, route)
-            for site, route in zip(sites, routes, strict=True)
+            for site, route in zip(sites, loads.routes, strict=True)
         ]
         self._swaps += [Swap(site.name, site.module, "forward", experts_forward, site.experts) for site in experts]
 
@@ -54,13 +47,26 @@ class Patch:
         """Changes the load with no compile, even between two replays of a CUDA graph."""
         if not self._swaps:
             raise InputError("this patch has been undone")
-        if not self._distributions:
+        if not self._loads.decks:
             raise InputError('this patch cannot draw. Make it with distribution="real" to choose a load later')
-        # A source can fit one number of experts and not another, and then no layer may change.
-        for experts, layers in {(one.experts, one.layers) for one in self._distributions}:
-            read_source(source, experts, layers)
-        for distributions in self._distributions:
-            distributions.set(source)
+        self._loads.set(source)
+
+    def recorded_load(self) -> dict[int, list[int]]:
+        """For each MoE layer's number, how many tokens have gone to each expert."""
+        return self._recorder().counts()
+
+    def save_load(self, path: str | os.PathLike[str]) -> None:
+        """Writes the recorded load to a JSON file, which is itself a distribution's source."""
+        save_counts(path, self.recorded_load(), self._loads.layers)
+
+    def reset_load(self) -> None:
+        """Starts the recording afresh."""
+        self._recorder().reset()
+
+    def _recorder(self) -> Recorder:
+        if self._loads.recorder is None:
+            raise InputError("this patch records nothing. Make it with record=True")
+        return self._loads.recorder
 
     def undo(self) -> None:
         """Gives the model its own routers and experts back. A second call does nothing."""
@@ -79,6 +85,7 @@ def patch(
     distribution: str | os.PathLike[str] | None = None,
     seed: int = 0,
     experts: bool = False,
+    record: bool = False,
 ) -> Patch:
     """Makes a transformers MoE model route with moe-gen, in place. If it raises, the model has not changed.
 
@@ -86,8 +93,8 @@ def patch(
     them it overrides the config's fields. For routers that differ, it can be what `routers_of` or `Patch.specs` gives.
     `like` reads the config by the rules of that `model_type`. A router that would compute anything else is refused.
 
-    `distribution` forces a load on the layers: "uniform", "balanced", "zipf:S", "hot:N:SHARE", "real", or a file with
-    one distribution for all, or one for each layer, dense ones too. `seed` decides the draws.
+    `distribution` forces a load on the layers: a name such as "balanced", "zipf:1.2" or "real", or a file. `seed`
+    decides the draws. With `record`, the routers count their load, for `Patch.save_load`.
 
     With `experts`, all that surrounds the experts' two GEMMs is moe-gen's too, as in `MoE`.
     """
@@ -97,8 +104,8 @@ def patch(
         raise InputError(f"like must be a model_type, not {type(like).__name__}")
     if not isinstance(experts, bool):
         raise InputError(f"experts must be True or False, not {experts!r}; a router's number of experts goes in spec=")
+    if not isinstance(record, bool):
+        raise InputError(f"record must be True or False, not {record!r}; the file goes to Patch.save_load")
     sites = sites_of(model, spec, like)
     served = expert_sites(sites) if experts else []
-    if distribution is None:
-        return Patch(sites, [SpecRoute(site.spec) for site in sites], [], served)
-    return Patch(sites, *drawn_routes(sites, distribution, seed), served)
+    return Patch(sites, PatchLoads(sites, distribution, seed, records=record), served)

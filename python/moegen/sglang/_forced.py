@@ -6,8 +6,10 @@ import torch
 from sglang.srt.layers.moe import topk
 
 import moegen
+from moegen._engines.control import Control
 from moegen._engines.fallback import leave_to_engine
-from moegen._engines.forced import ForcedLayer, force
+from moegen._engines.forced import ServedLoad, routed_layers
+from moegen._loads.decks import DeckShape
 
 _EXPERT_COUNTS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
 
@@ -20,26 +22,34 @@ def experts_of(config: Any) -> int:
     raise moegen.Error(f"MOEGEN_DISTRIBUTION cannot be applied: the config has none of {', '.join(_EXPERT_COUNTS)}")
 
 
-def force_routers(source: str, routers: list[Any], config: Any, device: torch.device) -> dict[int, ForcedLayer]:
+def _shape_or_obstacle(router: Any, experts: int) -> DeckShape | str:
+    if not isinstance(router, topk.TopK):
+        return 'it routes by a hash table, so a file must give it "real"'
+    config = router.topk_config
+    if config.output_format == topk.TopKOutputFormat.BYPASSED:
+        return "its expert kernel routes for itself; try another --moe-runner-backend"
+    groups = (config.num_expert_group or 1, config.topk_group or 1) if config.use_grouped_topk else ()
+    return DeckShape(experts, config.top_k - config.num_shared_topk_slots, *groups)
+
+
+def force_routers(source: str, routers: list[Any], runner: Any) -> Control:
     if not routers:
         leave_to_engine("the model", "this worker holds no TopK layer", forced=True)
-    # Ranks that gather their tokens before they route have to draw alike.
-    seed = topk.get_parallel().attn_dp_rank if topk.is_moe_input_scattered_across_dp_ranks() else 0
-    forced = force(
+    config, pipeline = runner.model_config.hf_text_config, runner.pp_group
+    experts = experts_of(config)
+    held = {router.layer_id: _shape_or_obstacle(router, experts) for router in routers}
+    layers = sorted(held)
+    load = ServedLoad(
         source,
-        (router.layer_id for router in routers),
-        experts=experts_of(config),
+        held,
+        experts=experts,
         layers=config.num_hidden_layers,
-        seed=seed,
-        device=device,
+        routed=layers if pipeline.world_size == 1 else routed_layers(config, layers),
+        # Ranks that gather their tokens before they route have to draw alike.
+        seed=topk.get_parallel().attn_dp_rank if topk.is_moe_input_scattered_across_dp_ranks() else 0,
+        device=torch.device(runner.device),
     )
     for router in routers:
-        if router.layer_id not in forced:
-            continue
-        layer = f"layer {router.layer_id}"
-        if not isinstance(router, topk.TopK):
-            leave_to_engine(layer, 'it routes by a hash table, so a file must give it "real"', forced=True)
-        if router.topk_config.output_format == topk.TopKOutputFormat.BYPASSED:
-            leave_to_engine(layer, "its expert kernel routes for itself; try another --moe-runner-backend", forced=True)
-        router.topk_config.moegen_forced = forced[router.layer_id]
-    return forced
+        if router.layer_id in load.layers:
+            router.topk_config.moegen_forced = load.layers[router.layer_id]
+    return Control("sglang", load, pipeline.rank_in_group, pipeline.world_size)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from moegen._engines import check, switch
-from moegen._engines.forced import check_all_drew
+from moegen._engines.control import Control
 from moegen._engines.hooks import failure_of, find
 from moegen._engines.parts import cannot_follow, cannot_report
+from moegen._loads.protocol import VLLM_METHOD
 from moegen.vllm import _parts
 from moegen.vllm._forced import force_runners
 
@@ -16,15 +17,24 @@ _BASE = "vllm.v1.worker.worker_base:WorkerBase"
 
 def _after_load(worker: Any) -> None:
     if (source := switch.distribution_source()) is not None:
-        layers = worker.model_config.get_total_num_hidden_layers()
-        worker.moegen_forced = force_runners(source, _parts.runners_of(worker.get_model()), layers, worker.device)
+        worker.moegen_controller = force_runners(source, _parts.runners_of(worker.get_model()), worker)
 
 
 def _after_warm_up(worker: Any) -> None:
-    forced = {} if switch.distribution_source() is None else worker.moegen_forced
-    check_all_drew(forced)
-    if (reason := failure_of(lambda: _parts.report_on(worker.get_model(), len(forced)))) is not None:
+    forced = 0
+    if switch.distribution_source() is not None:
+        load = worker.moegen_controller.load
+        load.check_all_drew()
+        load.recorder.reset()  # of the warm-up's made-up tokens
+        forced = load.forced_count
+    if (reason := failure_of(lambda: _parts.report_on(worker.get_model(), forced))) is not None:
         cannot_report(reason)
+
+
+def _answer(worker: Any, request: str) -> dict[str, Any] | None:
+    """What collective_rpc calls for `moegen-load`. vLLM queues it between the same two steps on each of its ranks."""
+    control: Control | None = getattr(worker, "moegen_controller", None)
+    return None if control is None else control.answer(request)
 
 
 def _steps() -> dict[str, Callable[[Any], None]]:
@@ -54,6 +64,7 @@ def _hook() -> None:
     base, steps = find(_BASE), _steps()
     for name in steps:
         find(f"{_BASE}.{name}")
+    setattr(base, VLLM_METHOD, _answer)
 
     def follow_all(kind: type) -> None:
         # A deeper subclass reaches these through super().

@@ -1,0 +1,14 @@
+// A table with a row for each layer and expert.
+#pragma once
+
+#include "Distributions/Source.h"
+#include "Support/Csv.h"
+
+namespace moegen {
+
+// Whether it has a column of layers, one of experts, and another.
+bool heads_long_table(const CsvRow &header);
+
+void read_long_table(const CsvRow &header, const CsvTable &table, Source &source);
+
+} // namespace moegen

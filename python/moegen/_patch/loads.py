@@ -1,0 +1,72 @@
+"""The load that a patch forces on its routers, and the one that it records."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from moegen import _devices
+from moegen._errors import InputError
+from moegen._loads import decks
+from moegen._loads.decks import Deck, DeckShape
+from moegen._loads.recording import Recorder
+from moegen._loads.sources import SourceName, loads_of, open_source
+from moegen._patch.adapters import Pair, Route
+from moegen._patch.routes import SpecRoute
+from moegen._patch.sites import Site
+
+
+class LoadRoute:
+    def __init__(self, spec: dict[str, Any], tensors: dict[str, Tensor], advanced: Sequence[Deck]) -> None:
+        self._route = SpecRoute({**spec, "deck": "deck" in tensors, "count_logical": "logical_load" in tensors})
+        self._tensors, self._advanced = tensors, advanced
+
+    def __call__(self, logits: Tensor, dtype: torch.dtype, **tensors: Tensor) -> Pair:
+        if self._advanced:
+            decks.advance(self._advanced)
+        return self._route(logits, dtype, **tensors, **self._tensors)
+
+
+class PatchLoads:
+    """The layers of a second transformers model in the same module come after those of the first."""
+
+    def __init__(self, sites: Sequence[Site], source: SourceName | None, seed: int, *, records: bool) -> None:
+        counts = {site.stack: site.layer_count for site in sites}
+        firsts = dict(zip(counts, itertools.accumulate(counts.values(), initial=0), strict=False))
+        self.layers = sum(counts.values())
+        self.recorder = Recorder() if records else None
+        self.decks: list[Deck] = []
+        self.routes: list[Route] = []
+        of_stacks: dict[tuple[str, torch.device], list[Deck]] = {}
+        for site in sites:
+            layer, tensors, advanced = firsts[site.stack] + site.layer, {}, []
+            if source is not None:
+                device = _device_of(site, "distribution")
+                self.decks.append(Deck(layer, DeckShape.of(site.spec), seed, device))
+                tensors = self.decks[-1].arguments()
+                # The first router that a forward pass meets moves them all on.
+                if (site.stack, device) not in of_stacks:
+                    advanced = of_stacks[site.stack, device] = []
+                of_stacks[site.stack, device].append(self.decks[-1])
+            if self.recorder is not None:
+                tensors["logical_load"] = self.recorder.add_layer(
+                    layer, site.spec["experts"], _device_of(site, "record")
+                )
+            self.routes.append(LoadRoute(site.spec, tensors, advanced) if tensors else SpecRoute(site.spec))
+        if source is not None:
+            self.set(source)
+
+    def set(self, source: SourceName) -> None:
+        routed = sorted({deck.layer for deck in self.decks})
+        sizes = {deck.shape.experts for deck in self.decks}
+        loads = {experts: loads_of(open_source(source, experts), self.layers, routed) for experts in sizes}
+        decks.fill_or_warn(self.decks, [loads[deck.shape.experts][deck.layer] for deck in self.decks])
+
+
+def _device_of(site: Site, keyword: str) -> torch.device:
+    try:
+        return _devices.resolve(next(site.module.parameters()).device)
+    except InputError as error:
+        raise InputError(f"{keyword}= needs {site.name} on its GPU already: {error}") from error
