@@ -90,7 +90,7 @@ class Chain(ModelCell):
         return replace(inputs, fixed=inputs.fixed | bias)
 
     def reference(self, inputs: Inputs) -> Check:
-        logits = _projected(inputs) if self.has_gate else inputs.buffers[-1]
+        logits = logits_of(self, inputs)
         router = Reference(self.model, logits, inputs.fixed.get("bias"))
         our_tolerance = GATED_TOLERANCE if self.has_gate else MOEGEN_TOLERANCE
 
@@ -131,6 +131,10 @@ class Chain(ModelCell):
 
 def _projected(inputs: Inputs) -> torch.Tensor:
     return inputs.fixed["hidden"].double() @ inputs.buffers[-1].double().T
+
+
+def logits_of(chain: Chain, inputs: Inputs) -> torch.Tensor:
+    return _projected(inputs) if chain.has_gate else inputs.buffers[-1]
 
 
 def _check_logits(cell: ModelCell, expected: torch.Tensor, trial: Trial) -> None:

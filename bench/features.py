@@ -1,4 +1,4 @@
-"""The features suite: what fused features and sampling add to a plain router."""
+"""The features suite: what fused features and sampling, and recording and forcing a load, add to a plain router."""
 
 import argparse
 from collections.abc import Hashable, Iterator, Mapping
@@ -9,6 +9,7 @@ from typing import ClassVar
 import torch
 
 import moegen
+from bench import loads
 from bench.harness import figures
 from bench.harness.checks import Check, Trial, require, require_equal
 from bench.harness.command import run
@@ -17,7 +18,7 @@ from bench.harness.inputs import Inputs, on_device
 from bench.harness.ours import variants_of
 from bench.harness.report import number, table
 from bench.harness.results import CONSTANT_TABLES, Results
-from bench.harness.suite import Suite
+from bench.harness.suite import Cell, Suite
 from bench.models import MODELS
 from bench.references.routes import MOEGEN_TOLERANCE, Reference, check_draws, routes_of
 from bench.routing import Routing
@@ -185,12 +186,13 @@ ROUTERS: dict[str, tuple[type[Plain], ...]] = {
 }
 
 
-def _cells(_options: argparse.Namespace) -> list[Plain]:
-    return [router(rows, MODELS[name]) for name in ROUTERS for router in ROUTERS[name] for rows in ROW_COUNTS]
+def _cells(_options: argparse.Namespace) -> list[Cell]:
+    fused = [router(rows, MODELS[name]) for name in ROUTERS for router in ROUTERS[name] for rows in ROW_COUNTS]
+    return [*fused, *loads.cells()]
 
 
 def _summarise(results: Results) -> list[str]:
-    cells = results["cells"]
+    cells = [cell for cell in results["cells"] if cell["group"] != loads.GROUP]
     plain = {(cell["group"], cell["rows"]): figures.ours(cell) for cell in cells if cell["label"] == Plain.description}
     over_plain = figures.ratio(figures.ours, lambda cell: plain.get((cell["group"], cell["rows"])))
     lines = []
@@ -201,10 +203,14 @@ def _summarise(results: Results) -> list[str]:
             [*where, f"{timing['name']}, {timing['variant']}", number(timing.get("median_us")), ""]
             for timing in filter(figures.is_peer, cell["timings"])
         ]
-    return ["With f32 logits and `constant_tables`.", table(["model", "rows", "router", "µs", "over plain"], lines)]
+    return [
+        "With f32 logits and `constant_tables`.",
+        table(["model", "rows", "router", "µs", "over plain"], lines),
+        *loads.summary([cell for cell in results["cells"] if cell["group"] == loads.GROUP]),
+    ]
 
 
-SUITE = Suite("features", "Fused features and sampling", tuple(ROUTERS), _cells, _summarise)
+SUITE = Suite("features", "Fused features and sampling", (*ROUTERS, loads.GROUP), _cells, _summarise)
 
 if __name__ == "__main__":
     raise SystemExit(run(SUITE))

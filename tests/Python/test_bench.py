@@ -22,7 +22,21 @@ sys.path.insert(0, str(ROOT))
 
 import bench_gpu  # noqa: E402
 
-from bench import activations, behind, chains, features, front, growth, layer, moe, python_calls, report, routing, sort  # noqa: E402
+from bench import (  # noqa: E402
+    activations,
+    behind,
+    chains,
+    features,
+    front,
+    growth,
+    layer,
+    loads,
+    moe,
+    python_calls,
+    report,
+    routing,
+    sort,
+)
 from bench.harness import command, inputs, ours, results, session, suite, timing  # noqa: E402
 from bench.harness.checks import require_equal  # noqa: E402
 from bench.harness.contender import Contender, by_name  # noqa: E402
@@ -65,7 +79,8 @@ def script(path, body):
         (sort, "--rows 4,16", 2 * 12, "| qwen3 | 1.00 | 1.00 |"),
         (activations, "--rows 8", 2 * 3, "| silu_and_mul, an eighth valid | 1.00 |"),
         (layer, "--rows 1", 4 * 3 + 6 * 2, "| qwen3, zeroed column-major scales | 1.00 |"),
-        (features, "--rows 128", 6, "| qwen3 | 128 | sampled from zipf:1 | 1.00 | 1.00 |"),
+        (features, "--rows 128 --only qwen3,deepseek-v3", 6, "| qwen3 | 128 | sampled from zipf:1 | 1.00 | 1.00 |"),
+        (features, "--rows 1 --only loads", 4 * 6, "| qwen3, bf16, gate and sort | 1 | 1.00 | +0.00 | +0.00 |"),
         (python_calls, "--rows 1", 3 * 5, "| afmoe | 1 | 1.00 | 1.00 | - | 5.00 | 5.00 | 5.00 | - | - |"),
     ],
 )
@@ -157,6 +172,7 @@ def spoiling(bind, name, cell, given):
         sort.Sort(5, QWEN, layout="ragged"),
         features.Sampled(16, QWEN),
         features.Counted(16, DEEPSEEK),
+        loads.Loaded(3, DEEPSEEK, work="dealing and recording"),
         *SMALL_LAYERS,
         layer.Combine(2, QWEN),
         layer.Combine(2, QWEN, with_norm=True),
