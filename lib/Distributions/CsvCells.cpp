@@ -41,6 +41,9 @@ std::vector<int> numbers_named(std::span<const std::string> labels, int most) {
   const std::vector<double> numbers = label_numbers(labels);
   std::vector<int> named(labels.size());
   std::iota(named.begin(), named.end(), 0);
+  for (std::size_t i = 0; numbers.empty() && i < labels.size(); ++i)
+    if (is_number(labels[i]) && number_in(labels[i]) != static_cast<double>(i))
+      refuse(quote(*std::ranges::find_if_not(labels, is_number)), " is not a number, as other labels are");
   for (std::size_t i = 1; numbers.empty() && i < labels.size(); ++i)
     if (const std::vector<double> pair = label_numbers(labels.subspan(i - 1, 2));
         !pair.empty() && pair[0] + 1 != pair[1])

@@ -87,6 +87,34 @@ Cells first_column(const Rows &rows) {
   return column;
 }
 
+bool names_an_axis(const std::string &heading) {
+  constexpr std::array kNames = {"layer", "layer_id", "layer_idx", "expert", "expert_id", "expert_idx"};
+  return std::ranges::count(kNames, replace_all(lower_case(heading), " ", "_")) > 0;
+}
+
+// Puts the column of labels first, and removes columns of remarks.
+void put_in_order(CsvRow &header, Rows &rows) {
+  Cells &headings = header.cells;
+  const auto in_each_row = [&](std::ptrdiff_t column, const auto &change) {
+    change(headings);
+    for (CsvRow &row : rows)
+      if (column < std::ssize(row.cells))
+        change(row.cells);
+  };
+  const auto axis = std::ranges::find_if(headings, names_an_axis) - headings.begin();
+  if (std::ranges::all_of(rows, [&](const CsvRow &row) { return axis < std::ssize(row.cells); }) &&
+      axis < std::ssize(headings))
+    in_each_row(axis,
+                [&](Cells &cells) { std::rotate(cells.begin(), cells.begin() + axis, cells.begin() + axis + 1); });
+  for (auto column = std::ssize(headings) - 1; column > 0; --column) {
+    const auto has_figure = [&](const CsvRow &row) {
+      return column < std::ssize(row.cells) && is_number(row.cells[column]);
+    };
+    if (!has_digit(headings[column]) && std::ranges::none_of(rows, has_figure) && headings.size() > 2)
+      in_each_row(column, [&](Cells &cells) { cells.erase(cells.begin() + column); });
+  }
+}
+
 bool has_labels(const Rows &rows, const std::optional<CsvRow> &header, int experts) {
   const auto width = std::ssize(rows.front().cells);
   const Cells column = first_column(rows);
@@ -166,7 +194,10 @@ bool has_a_column_for_each_layer(const std::string &corner, const Cells &heading
 
 // What is left of a table of experts whose figures were lost.
 void check_not_numbering(const Rows &rows, const std::optional<CsvRow> &header) {
-  if ((!header || heads_labels(header->cells[0])) && counts_up(first_column(rows)))
+  Cells column = first_column(rows);
+  if (header)
+    std::ranges::sort(column, {}, [](const std::string &cell) { return std::pair(cell.size(), cell); });
+  if ((!header || heads_labels(header->cells[0])) && counts_up(column))
     refuse("its only column could be expert numbers or a distribution; add the values if they are missing, and ",
            "otherwise write the first as ", rows.front().cells[0], ".0");
 }
@@ -219,11 +250,13 @@ void add_matrix(const Rows &rows, const std::optional<CsvRow> &header, const Cel
 void read_csv_source(std::string_view text, Source &source) {
   CsvTable table = parse_csv(text);
   Rows &rows = table.rows;
-  const std::optional<CsvRow> header = take_header(rows);
+  std::optional<CsvRow> header = take_header(rows);
   if (header && heads_long_table(*header)) {
     read_long_table(*header, table, source);
     return;
   }
+  if (header)
+    put_in_order(*header, rows);
   const bool labelled = has_labels(rows, header, source.experts());
   if (labelled && !header && table.separator == ' ')
     check_not_spaced_thousands(rows);

@@ -66,7 +66,7 @@ int first_expert(const std::set<int> &listed, int experts) {
 
 bool heads_long_table(const CsvRow &header) {
   const Columns columns(header);
-  return columns.layers.size() == 1 && columns.experts.size() == 1 && header.cells.size() > 2;
+  return columns.layers.size() == 1 && columns.experts.size() == 1;
 }
 
 void read_long_table(const CsvRow &header, const CsvTable &table, Source &source) {

@@ -6,7 +6,7 @@
 
 namespace moegen {
 
-// Whether it has a column of layers, one of experts, and another.
+// Whether it has a column of layers and one of experts.
 bool heads_long_table(const CsvRow &header);
 
 void read_long_table(const CsvRow &header, const CsvTable &table, Source &source);

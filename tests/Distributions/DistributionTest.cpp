@@ -176,6 +176,8 @@ TEST_F(DistributionFile, AmbiguousCsvIsRefused) {
                    {"first,4,2,1,1\nl2,4,2,1,1\nl1,4,2,1,1\n", "'l1' comes after 'l2'"},
                    {"e0,e1,e10,e2\n4,2,1,1\n", "line 1: numbers are missing before 'e10'"},
                    {"expert,count,share\n0,4,.5\n1,2,.25\n2,1,.125\n3,1,.125\n", "line 1: with a row for each expert"},
+                   {"expert\n2\n0\n1\n3\n", "its only column could be expert numbers"},
+                   {"layer,a,b,c,d\nn/a,4,2,1,1\n4,0,3,0,1\n", "'n/a' is not a number, as other labels are"},
                    {"3,0,900\n3,1,50\n", "line 1: 3 values for 4 experts; if each row is one expert"},
                    {"a,4,2,1,1\nTotal,4,2,1,1\n", "'Total' is neither"},
                    {"layer0,layer1,layer2,layer3\n4,2,1,1\n", "lines 2 to 2: 1 value for 4 experts"}});
@@ -198,6 +200,7 @@ TEST_F(DistributionFile, NoLayerOrExpertOfACsvTakesAnothersPlace) {
 TEST_F(DistributionFile, LabelsAreFollowed) {
   for (const char *text : {
            "layer,a,b,c,d\n3,0,3,0,1\n1,4,2,1,1\n",
+           "note,e0,e1,e2,e3,Layer ID\nfine,4,2,1,1,1\n,0,3,0,1,3\n",
            "m.1.mlp,4,2,1,1\nm.3.mlp,0,3,0,1\n",
            "layer,e3,e1,e0,e2\n1,1,2,4,1\n3,1,3,0,0\n",
            "expert_id,1,3\n0,4,0\n1,2,3\n2,1,0\n3,1,1\n",
@@ -208,7 +211,7 @@ TEST_F(DistributionFile, LabelsAreFollowed) {
            "1\n",
        })
     EXPECT_EQ(placed(saved("a.csv", text), 4, {1, 3}), (Table{{}, first, {}, second})) << text;
-  EXPECT_EQ(probabilities(saved("a.csv", "expert,count\n2,1\n0,4\n3,1\n1,2\n")), Table{first});
+  EXPECT_EQ(probabilities(saved("a.csv", "count,expert\n1,2\n4,0\n1,3\n2,1\n")), Table{first});
   EXPECT_EQ(probabilities(saved("a.csv", "expert_id,0,1,2,3\n0,4,4,4,4\n1,2,2,2,2\n2,1,1,1,1\n3,1,1,1,1\n")),
             Table(4, first));
   EXPECT_EQ(probabilities(saved("a.csv", "expert,0,1,2,3\n0,4,2,1,1\n1,0,3,0,1\n")), (Table{first, second}));
