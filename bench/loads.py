@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
@@ -55,7 +56,8 @@ class Loaded(Chain):
         inputs, (records, source) = super().make_inputs(cold_bytes), WORK[self.work]
         tensors: Tensors = {"logical_load": on_device([0] * self.model.experts, torch.int64)} if records else {}
         if source is not None:
-            distributions = moegen.Distributions(moegen.Router(**self.spec()), device=inputs.buffers[0].device)
+            fields: dict[str, Any] = self.spec()
+            distributions = moegen.Distributions(moegen.Router(**fields), device=inputs.buffers[0].device)
             distributions.set(source)
             tensors |= distributions.bind(0) | {"next_turn": on_device([0], torch.int64)}
         return replace(inputs, fixed=inputs.fixed | tensors)
@@ -98,9 +100,16 @@ class Loaded(Chain):
 
 
 def cells() -> list[Loaded]:
-    """With the logits that each model has in an engine."""
+    """A router alone reads the logits that the model has in an engine."""
     return [
-        Loaded(rows, MODELS[name], dtype, has_gate=is_fused, layout="blocks" if is_fused else None, work=work)
+        Loaded(
+            rows,
+            MODELS[name],
+            "f32" if is_fused else dtype,
+            has_gate=is_fused,
+            layout="blocks" if is_fused else None,
+            work=work,
+        )
         for name, dtype in (("qwen3", "bf16"), ("deepseek-v3", "f32"))
         for is_fused in (False, True)
         for rows in ROW_COUNTS

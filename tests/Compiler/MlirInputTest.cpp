@@ -37,6 +37,14 @@ TEST(MlirInput, GivesTheSpecThatWasPrinted) {
 }
 
 // A field that has no effect leaves no trace to read, so here it is the routers that must be equal.
+TEST(MlirInput, RefusesADeckWhoseWeightsHaveAnotherScore) {
+  const std::string text = printed({.experts = 8, .top_k = 2, .score = "exp(x)", .deck = true});
+  EXPECT_EQ(lifted(replace_all(text, "math.exp", "math.tanh")).score, "tanh(x)");
+  std::string half_edited = text;
+  half_edited.replace(text.rfind("math.exp"), std::string_view("math.exp").size(), "math.tanh");
+  EXPECT_TRUE(refuses("no spec describes this router", [&] { lifted(half_edited); }));
+}
+
 TEST(MlirInput, GivesTheSameRouterForAnyMixOfFields) {
   const Json choices = parse_json(R"json({
       "score": ["softmax", "sigmoid", "sqrtsoftplus", "sigmoid(x)", "x", "1", "-2 * x"], "logit_bias": [false, true],

@@ -25,7 +25,7 @@ moe.kernel "k" threads 32 {
 moe.kernel "k" threads 32 {
   %rows = moe.argument "rows" : i64
   %bias = moe.argument "bias" : !moe.buffer<f32>
-  // expected-error @+1 {{expects parent op 'moe.router'}}
+  // expected-error @+1 {{expects parent op to be one of 'moe.router, moe.reweigh'}}
   %table = moe.load_table %bias : !moe.per_expert<8>
 }
 

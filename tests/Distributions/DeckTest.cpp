@@ -149,7 +149,8 @@ TEST(Deck, BalancedIsEvenOverRanksInAnyBatch) {
         continue;
       // A row that keeps half of the groups gives each two slots.
       const bool is_exact = ranks == shape.experts || std::has_single_bit(static_cast<unsigned>(ranks));
-      const int most = !is_exact ? 6 : shape.groups > 1 && ranks <= shape.groups ? 2 : 1;
+      const int step = ranks <= shape.groups ? shape.top_k / shape.groups_kept : 1;
+      const int most = is_exact ? step : 6;
       for (const int first_row : {0, 1, 77, shape.rows - 3})
         for (int rows = 1; rows <= 70; ++rows)
           ASSERT_LE(spread(loads(shape, deck, ranks, first_row, rows)), most)

@@ -207,8 +207,7 @@ TEST_F(DistributionFile, LabelsAreFollowed) {
            ",layer3,layer1\n1,3,2\n0,0,4\n2,0,1\n3,1,1\n",
            "layer_id,expert_id,count\n3,1,3\n3,3,1\n1,0,4\n1,1,2\n1,2,1\n1,3,1\n",
            "Tokens;Expert;Layer\n3;E2;L3\n1;E4;L3\n4;E1;L1\n2;E2;L1\n1;E3;L1\n1;E4;L1\n",
-           ",step,layer,expert,expert_load\n0,0,1,0,3\n1,1,1,0,1\n2,0,1,1,2\n3,0,1,2,1\n4,0,1,3,1\n5,0,3,1,3\n6,1,3,3,"
-           "1\n",
+           ",step,layer,expert,load\n0,0,1,0,3\n1,1,1,0,1\n2,0,1,1,2\n3,0,1,2,1\n4,0,1,3,1\n5,0,3,1,3\n6,1,3,3,1",
        })
     EXPECT_EQ(placed(saved("a.csv", text), 4, {1, 3}), (Table{{}, first, {}, second})) << text;
   EXPECT_EQ(probabilities(saved("a.csv", "count,expert\n1,2\n4,0\n1,3\n2,1\n")), Table{first});

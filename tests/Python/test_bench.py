@@ -80,7 +80,7 @@ def script(path, body):
         (activations, "--rows 8", 2 * 3, "| silu_and_mul, an eighth valid | 1.00 |"),
         (layer, "--rows 1", 4 * 3 + 6 * 2, "| qwen3, zeroed column-major scales | 1.00 |"),
         (features, "--rows 128 --only qwen3,deepseek-v3", 6, "| qwen3 | 128 | sampled from zipf:1 | 1.00 | 1.00 |"),
-        (features, "--rows 1 --only loads", 4 * 6, "| qwen3, bf16, gate and sort | 1 | 1.00 | +0.00 | +0.00 |"),
+        (features, "--rows 1 --only loads", 4 * 6, "| qwen3, f32, gate and sort | 1 | 1.00 | +0.00 | +0.00 |"),
         (python_calls, "--rows 1", 3 * 5, "| afmoe | 1 | 1.00 | 1.00 | - | 5.00 | 5.00 | 5.00 | - | - |"),
     ],
 )

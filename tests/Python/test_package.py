@@ -47,7 +47,10 @@ def test_the_stub_lists_the_native_module():
     stub = Path(_native.__file__).with_name("_native.pyi").read_text()
     declared = set(re.findall(r"(?:def |class |^)([A-Za-z]\w*)[(:](?! TypeAlias)", stub, re.MULTILINE))
     assert declared == {
-        name for owner in (_native, _native.Kernel, _native.Model) for name in dir(owner) if name[0] != "_"
+        name
+        for owner in (_native, _native.Kernel, _native.Model, _native.Source)
+        for name in dir(owner)
+        if name[0] != "_"
     }
 
 

@@ -41,7 +41,7 @@ def test_patched_model_agrees(case: str, dtype: torch.dtype, device: str) -> Non
 def test_a_wrong_spec_shows_even_in_bf16(
     case: str, wrong: dict[str, Any], complaint: str, device: str, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr("moegen._patch.SpecRoute", lambda spec: SpecRoute(spec | wrong))  # after the probe
+    monkeypatch.setattr("moegen._patch.loads.SpecRoute", lambda spec: SpecRoute(spec | wrong))  # after the probe
     model = small_model(case, device, torch.bfloat16)
     with pytest.raises(AssertionError, match=complaint):
         check_model(model, torch.bfloat16)

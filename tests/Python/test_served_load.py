@@ -133,6 +133,8 @@ def test_a_source_that_one_stage_refuses_changes_no_stage(device, tmp_path, caps
     ]
     with pytest.raises(moegen.Error, match="cannot be applied to layer 3: it routes for itself"):
         load_of("uniform", {3: "it routes for itself"}, device)
+    with pytest.raises(moegen.Error, match="cannot be applied to layer 4: the config has only 4 layers"):
+        load_of("uniform", [4], device)
 
 
 @on_cpu

@@ -55,6 +55,8 @@ class ServedLoad:
         device: torch.device,
     ) -> None:
         self.experts, self.layer_count, self.routed = experts, layers, list(routed)
+        for layer in held.keys() - range(layers):
+            leave_to_engine(f"layer {layer}", f"the config has only {layers} layers", forced=True)
         loads = loads_of(open_source(source, experts), layers, routed)
         if check.is_on:
             held = {layer: _CHECKED if loads[layer].mode == REAL else shape for layer, shape in held.items()}

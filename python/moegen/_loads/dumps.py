@@ -108,7 +108,7 @@ def _of_json(stored: bytes) -> list[tuple[str | None, torch.Tensor]] | None:
         return None
     keys = (_IDS, _COUNTS) if len(text) > _SURELY_WITHIN_JSON_LIMIT else (_IDS,)
     key = next((key for key in keys if f'"{key}"' in text), None)
-    if key is None or not text.startswith(("{", "[")):
+    if key is None or not text.startswith(("{", "[", "/", "`")):
         return None
     try:
         arrays = [_of_field(field) for document in _documents(text) for field in _fields_in(document, key)]
