@@ -18,7 +18,8 @@ class Gate(Kernel):
         gate_bias: torch.Tensor | None = None,
         *,
         out: torch.Tensor | None = None,
+        workspace: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        named = {"hidden": hidden, "gate_weights": gate_weights, "gate_bias": gate_bias}
+        named = {"hidden": hidden, "gate_weights": gate_weights, "gate_bias": gate_bias, "workspace": workspace}
         output: torch.Tensor = self._run(named, None if out is None else (out,))[0]
         return output

@@ -90,6 +90,10 @@ class Kernel:
         """The most rows that count as a few for the gate, or 0 if there is no gate."""
         return self._entry.gate_rows
 
+    def workspace_bytes(self, max_rows: int) -> int:
+        """How long a `workspace` of the caller's own must be, for any call of up to that many rows."""
+        return self._entry.native.workspace_bytes(max_rows)
+
     def prepare(self, device: Device = None) -> Self:
         """Compiles and loads the kernels for every row count, unless that has been done on this device."""
         target = _devices.resolve(self._device if device is None else device)
@@ -148,6 +152,7 @@ class Kernel:
             watched = _len_torch_dispatch_stack() or _is_tracing()
             if not watched and (outputs := self._launch_if_plain(named, out)) is not None:
                 return outputs if as_type is None or type(outputs) is as_type else tuple.__new__(as_type, outputs)
+        named.pop("workspace", None)  # an op uses moe-gen's own, so that it writes to none of its inputs
         outputs = _ops.dispatch(self._entry, named, out)
         return outputs if as_type is None else as_type(*outputs)
 

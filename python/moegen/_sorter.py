@@ -23,6 +23,7 @@ class Sorter(Kernel):
         sorted_length: int | None = None,
         capacity: int | None = None,
         out: Sequence[torch.Tensor] | None = None,
+        workspace: torch.Tensor | None = None,
     ) -> Outputs:
         """The layouts `blocks` and `aligned` take `block_size`, `ragged` takes `weights`, and `masked` `capacity`."""
         named = {
@@ -32,6 +33,7 @@ class Sorter(Kernel):
             "block_size": block_size,
             "sorted_length": sorted_length,
             "capacity": capacity,
+            "workspace": workspace,
         }
         outputs: Outputs = self._run(named, out, self._tuple)
         return outputs

@@ -12,6 +12,8 @@
 namespace moegen::python {
 namespace {
 
+constexpr std::string_view kWorkspace = "workspace";
+
 [[noreturn]] void refuse_missing(const Argument &argument) {
   refuse(argument.name, " is missing; this spec needs it as ", argument.describe());
 }
@@ -29,7 +31,9 @@ Call::Call(const Keywords &keywords, const nb::dict &named, bool cpu_allowed)
     : keywords_(keywords), frame_(keywords.signature.usual()) {
   for (const auto [key, value] : named) {
     const auto name = nb::cast<std::string_view>(key);
-    if (value.is_none())
+    if (name == kWorkspace)
+      workspace_ = value;
+    else if (value.is_none())
       keywords.check_left_out(name);
     else
       given_.at(keywords.index_of(name)) = value;
@@ -160,12 +164,28 @@ nb::tuple Call::bind_outputs(nb::handle out) {
   return tensors;
 }
 
+void Call::bind_given_workspace() {
+  const View view = torch_.view(workspace_, kWorkspace);
+  if (view.device != device())
+    refuse(kWorkspace, " is on ", name_of(view.device), ", and ", lead_name_, " is on ", name_of(device()));
+  if (view.type != dlpack::Type{dlpack::Code::Unsigned, 8} || view.rank != 1 ||
+      (view.shape[0] > 1 && view.strides[0] != 1))
+    refuse(kWorkspace, " must be a contiguous vector of torch.uint8");
+  const Signature &signature = keywords_.signature;
+  frame_[signature.workspace_slot()].set(view.start());
+  frame_[signature.workspace_bytes_slot()].set(view.shape[0]);
+}
+
 std::shared_ptr<void> Call::bind_workspace(void *stream) {
   const Signature &signature = keywords_.signature;
   signature.check_rows(frame_.rows());
   const std::size_t bytes = signature.workspace_bytes(frame_);
   if (bytes == 0)
     return nullptr;
+  if (!workspace_.is_none()) {
+    bind_given_workspace();
+    return nullptr;
+  }
   std::shared_ptr<void> workspace = device().type == dlpack::kCuda
                                         ? cuda::Workspaces::of(device().index).borrow(stream, bytes)
                                         : std::shared_ptr<void>(std::malloc(bytes), std::free);

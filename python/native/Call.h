@@ -28,12 +28,14 @@ private:
   void bind_scalar(const Argument &argument, nb::handle value);
   void bind_tensor(const Argument &argument, nb::handle tensor, const View &view);
   void bind_strides(const Argument &argument, const View &view);
+  void bind_given_workspace();
   bool take_sizes(const Argument &argument, const View &view);
   [[nodiscard]] bool has_shape(const Argument &argument, const View &view) const;
 
   const Keywords &keywords_;
   const Torch &torch_ = Torch::instance();
   std::array<nb::handle, kMostArguments> given_ = {}; // in the keywords' order
+  nb::handle workspace_ = Py_None;
   Frame frame_;
   // The tensor that sets the row count and the device.
   nb::handle lead_;

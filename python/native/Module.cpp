@@ -70,6 +70,12 @@ nb::list keywords_of(const Kernel &kernel) {
   return keywords;
 }
 
+std::size_t workspace_bytes_of(const Kernel &kernel, std::int64_t max_rows) {
+  const Signature &signature = kernel.keywords().signature;
+  signature.check_rows(max_rows);
+  return signature.workspace_bytes(max_rows);
+}
+
 // Its fields and its schedule, or None.
 std::optional<std::string> shortcut_of(const Kernel &kernel) {
   const Spec &spec = kernel.keywords().spec;
@@ -95,6 +101,7 @@ void bind_kernel(nb::module_ &module) {
       .def("outputs", outputs_of)
       .def("keywords", keywords_of)
       .def("gate_rows", [](const Kernel &self) { return few_gate_rows(self.keywords().signature); })
+      .def("workspace_bytes", workspace_bytes_of)
       .def("shortcut", shortcut_of)
       .def("prepare", [](Kernel &self, int device) { self.plan(device); })
       .def("launch", &Kernel::launch, nb::arg(), nb::arg().none())

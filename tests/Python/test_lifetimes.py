@@ -109,6 +109,17 @@ def test_a_destroyed_graph_gives_its_workspace_back():
     assert free_after(2) - free_after(20) < 10 * (16 << 20)
 
 
+def test_a_callers_own_workspace_serves_and_is_checked(device):
+    gate = moegen.Gate(experts=64, hidden_size=2048)
+    hidden, weights = (torch.randn(rows, 2048).bfloat16().to(device) for rows in (100, 64))
+    workspace = torch.zeros(gate.workspace_bytes(100), dtype=torch.uint8, device=device)
+    assert torch.equal(gate(hidden, weights, workspace=workspace), gate(hidden, weights))
+    assert device == "cpu" or workspace.any()
+    for wrong, words in ((workspace[:16], "must hold"), (workspace.view(torch.int32), "vector of torch.uint8")):
+        with pytest.raises(moegen.InputError, match=words):
+            gate(hidden, weights, workspace=wrong)
+
+
 def test_a_router_that_reads_a_temporary_lets_no_kernel_start_early():
     logits, bias, count = torch.zeros(1, 8), torch.zeros(8), torch.ones(1, dtype=torch.int32)
     lasting = [{"bias": bias}, {"valid_rows": count}]
