@@ -122,6 +122,10 @@ private:
     }
     wait();
     gate.post_parts();
+    // An expert GEMM follows. If it launched beside the gate's blocks, its own would pile onto the few free
+    // multiprocessors.
+    if (mail_ && sort_ && spec_.sort == Sort::Blocks)
+      kernel_.move_trigger_here();
     if (posts_slots())
       sort_.value().sort_mail(mail_);
     // A tile's product has no registers to spare for the tables. Otherwise they load while the parts are on their way.
