@@ -207,7 +207,7 @@ def test_the_plugin_takes_hold_in_sglangs_layers(load_plugin, monkeypatch, torch
 
     specs, call = [], moegen.Router.__call__
     monkeypatch.setattr(moegen.Router, "__call__", lambda self, *a, **k: specs.append(self.spec) or call(self, *a, **k))
-    monkeypatch.setattr(moegen.Gate, "__call__", lambda self, *_: specs.append(self.spec) or LOGITS)
+    monkeypatch.setattr(moegen.Gate, "__call__", lambda self, *_, **__: specs.append(self.spec) or LOGITS)
     with torch.no_grad():
         output = layer.forward_cuda(LOGITS, gate(normal(ROWS, 64).bfloat16()))
         assert gate(normal(65, 64).bfloat16()).shape == (65, EXPERTS)
@@ -303,3 +303,30 @@ def test_the_load_is_switched_and_saved_through_sglangs_own_endpoints(load_plugi
     with served_app(app) as url:
         check_record_and_switch(url, lambda: [one.forward_cuda(LOGITS, LOGITS).topk_ids for one in layers], tmp_path)
     assert scheduler.set_internal_state(SimpleNamespace(server_args={"pp_max_micro_batch_size": 1})) == "SGLang's"
+
+
+@pytest.mark.parametrize(("shared", "scales", "algorithm"), [(0, True, None), (1, False, "static")])
+def test_a_hash_layer_is_routed_as_sglang_routes_it(shared, scales, algorithm, load_plugin, monkeypatch, said):
+    from sglang.srt.layers.moe import hash_topk
+
+    monkeypatch.setenv("SGLANG_OPT_USE_FUSED_HASH_TOPK", "0")
+    monkeypatch.setattr(
+        hash_topk, "current_shared_experts", lambda: topk.SharedExpertsConfig(num_fused_shared_experts=shared)
+    )
+    monkeypatch.setattr(hash_topk, "_mask_topk_ids_padded_region", lambda ids, count: ids[int(count) :].fill_(-1))
+    layer = hash_topk.HashTopK(TOP_K, EXPERTS, vocab_size=50, apply_routed_scaling_factor_on_output=scales, layer_id=0)
+    inputs = torch.tensor(7).int(), algorithm and placement(algorithm)
+    monkeypatch.setattr(
+        hash_topk,
+        "resolve_routing_inputs",
+        lambda num_token_non_padded=None, **_: (
+            inputs[0] if num_token_non_padded is None else num_token_non_padded,
+            inputs[1],
+        ),
+    )
+    tokens = 3 * torch.arange(ROWS)
+    want = layer(LOGITS, LOGITS, tokens)
+    runner = load_plugin(layer, MOEGEN_PLUGIN="1")
+    assert_same_routing(layer(LOGITS, LOGITS, tokens), want)
+    assert runner.moegen_model.served[0].router.is_ours
+    assert not said

@@ -1,5 +1,6 @@
 """moegen.vllm and its plugin, against an installed vLLM. Tensors are on the CPU, so its torch code is the reference."""
 
+import functools
 import importlib.util
 import json
 import sys
@@ -9,6 +10,7 @@ import pytest
 import torch
 from engine_checks import (
     assert_same_routing,
+    checked,  # noqa: F401 - a fixture
     needs_interpreter,
     normal,
     parameters,
@@ -31,6 +33,7 @@ from vllm_fixtures import (
 )
 
 import moegen.vllm
+from moegen._engines import check
 
 # ruff: noqa: F811
 # isort: split
@@ -198,12 +201,12 @@ def test_the_gate_takes_few_rows(rows, bias, is_ours, load_plugin, monkeypatch):
     gate.weight.data, hidden = normal(EXPERTS, 64, seed=3).bfloat16(), normal(rows, 64).bfloat16()
     with torch.no_grad():
         gate(hidden)
-        monkeypatch.setattr(GateLinear, "forward", lambda *_: "vLLM's")
+        monkeypatch.setattr(GateLinear, "forward", lambda *_: (torch.zeros(1), None))
         output = gate(hidden)
     if is_ours:
         torch.testing.assert_close(output, (hidden.float() @ gate.weight.data.float().T, None))
     else:
-        assert output == "vLLM's"
+        assert output == (torch.zeros(1), None)
 
 
 def test_a_distribution_file_goes_by_layer(load_plugin, tmp_path):
@@ -228,7 +231,7 @@ def test_a_distribution_file_goes_by_layer(load_plugin, tmp_path):
     [
         (None, "no layer"),
         ({"is_monolithic": True}, "routes for itself"),
-        ({"custom_routing_function": print}, "CustomRoutingRouter"),
+        ({"custom_routing_function": print}, "routing function of its own"),
     ],
 )
 def test_a_distribution_that_cannot_be_applied_is_an_error(fields, words, load_plugin):
@@ -257,3 +260,32 @@ def test_the_load_is_switched_and_saved_through_vllms_own_endpoint(load_plugin, 
     worker.compile_or_warm_up_model()
     with served_app(app) as url:
         check_record_and_switch(url, step, tmp_path)
+
+
+@pytest.mark.parametrize("mode", ["1", "check"])
+def test_gpt_oss_gets_its_routing_objects_from_moegen(mode, load_plugin, checked, said, monkeypatch):
+    from vllm.utils.import_utils import import_triton_kernels
+
+    import_triton_kernels()
+    routing = importlib.import_module("triton_kernels.routing")
+    monkeypatch.setattr("vllm.utils.import_utils.get_triton_kernels_version", lambda: "3.5.1")
+    # Its torch code counts with histc, which takes no integers on the CPU.
+    monkeypatch.setattr(torch, "histc", lambda ids, bins, **_: ids.bincount(minlength=bins))
+    monkeypatch.setattr(routing, "routing", functools.wraps(routing.routing)(functools.partial(routing.routing_torch)))
+    want = routing.routing(LOGITS, TOP_K, False)
+    load_plugin(MOEGEN_PLUGIN=mode)
+    runner = runner_of(0, is_monolithic=True)
+    experts = type("OAITritonMxfp4ExpertsMonolithic", (), {})()
+    runner._quant_method.moe_kernel = SimpleNamespace(is_monolithic=True, fused_experts=experts)
+    runner.routed_experts.forward_monolithic = lambda router_logits, **_: routing.routing(
+        router_logits, TOP_K, sm_first=False
+    )
+    worker_with(runner)
+    data, gather, _ = runner._apply_quant_method(LOGITS, LOGITS, None)[1]
+    assert runner.moegen_layer.router.is_ours
+    assert not said
+    torch.testing.assert_close(data.gate_scal, want[0].gate_scal)
+    assert torch.equal(gather.src_indx // TOP_K, want[1].src_indx // TOP_K)
+    if mode == "check":
+        check.after_step()
+        assert checked.counts("Router")[:4] == [1, ROWS, 0, 0]

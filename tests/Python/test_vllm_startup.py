@@ -64,10 +64,12 @@ def test_the_line_counts_each_part_and_says_why_not(load_plugin, reported):
     load_plugin(MOEGEN_PLUGIN="1")
     own = {"custom_routing_function": lambda gating_output, topk, **_: gating_output.topk(topk)}
     warm_up(layer(0), layer(1, sorts=False, **GROUPED), layer(2, is_monolithic=True), layer(3, **own))
+    routes, other = "its expert kernel routes for itself", "its expert kernel is not the engine's Triton one"
     assert reported == [
-        "moe-gen runs 2 of 4 routers (1 not: its expert kernel routes for itself; 1 not: the model has a routing "
-        "function of its own, in a CustomRoutingRouter), 4 of 4 gates and 2 of 4 sorts (2 not: its expert kernel did "
-        "not call moe_align_block_size)."
+        f"moe-gen runs 2 of 4 routers (1 not: {routes}; 1 not: the model has a routing function of its own), "
+        f"3 of 4 gates (1 not: {routes}), 2 of 4 sorts (1 not: its expert kernel sorts for itself; 1 not: {routes}), "
+        f"0 of 4 activations (3 not: {other}; 1 not: {routes}), 0 of 4 sums (3 not: {other}; 1 not: {routes}) and "
+        f"0 of 4 norms (3 not: it does not come right before the layer, in a form that moe-gen knows; 1 not: {routes})."
     ]
 
 
@@ -79,7 +81,8 @@ def test_the_line_reaches_vllms_own_log_and_names_a_distribution(load_plugin, mo
     warm_up(layer(0), layer(1))
     (line,) = (line for line in capsys.readouterr().out.splitlines() if "moe-gen" in line)
     assert " INFO " in line
-    assert "runs 2 of 2 routers, 2 of 2 gates and 2 of 2 sorts. MOEGEN_DISTRIBUTION forces zipf:1.2 on 2 of 2" in line
+    assert "runs 2 of 2 routers, 2 of 2 gates, 2 of 2 sorts, " in line
+    assert ". MOEGEN_DISTRIBUTION forces zipf:1.2 on 2 of 2" in line
 
 
 def test_a_traced_gate_stays_vllms_and_the_line_says_so(load_plugin, reported):
@@ -104,7 +107,7 @@ def test_under_batch_invariance_the_gate_takes_every_row_count_and_any_trace(loa
         torch._dynamo.reset()
         graphs = []
         torch.compile(gate, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)(hidden)
-        monkeypatch.setattr(moegen.Gate, "__call__", lambda self, *args: calls.append(self.spec) or plain(self, *args))
+        monkeypatch.setattr(moegen.Gate, "__call__", lambda self, *a, **_: calls.append(self.spec) or plain(self, *a))
         torch.testing.assert_close(gate(hidden)[0], hidden.float() @ gate.weight.T)
     assert [spec["batch_invariant"] for spec in calls] == [True]
     assert "moegen.run" in graphs[0].code

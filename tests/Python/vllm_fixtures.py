@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from engine_checks import normal, publish_entry_points, some_bias
+from expert_stand_ins import align_in_python, undo_hooks_later
 
 from moegen import _native
 
@@ -13,7 +14,7 @@ from moegen import _native
 
 plugins = pytest.importorskip("vllm.plugins", reason="needs vLLM: run scripts/test-engines")
 
-from vllm import _custom_ops
+from vllm import _custom_ops, envs
 from vllm.config import DeviceConfig, VllmConfig, set_current_vllm_config
 from vllm.distributed import parallel_state
 from vllm.model_executor import custom_op
@@ -22,7 +23,6 @@ from vllm.model_executor.layers.fused_moe.experts.triton_moe import TritonExpert
 from vllm.model_executor.layers.fused_moe.layer import FusedMoEFactory
 from vllm.model_executor.layers.fused_moe.oracle.unquantized import UnquantizedMoeBackend
 from vllm.model_executor.layers.fused_moe.router import fused_topk_bias_router, grouped_topk_router
-from vllm.model_executor.layers.fused_moe.runner.moe_runner import MoERunner
 from vllm.v1.worker.gpu_worker import Worker
 from vllm.v1.worker.worker_base import WorkerBase
 
@@ -53,27 +53,6 @@ def sqrtsoftplus_in_torch(weights, ids, _, logits, renormalize, scale, bias, tok
         is_image = (tokens >= more["image_sentinel_lo"]) & (tokens < more["image_sentinel_lo"] + 5)
         winners = torch.where(is_image[:, None], (scores + more["bias_vl"]).topk(ids.shape[1]).indices, winners)
     _write(weights, ids, scores, winners, renormalize, scale, more["is_padding"])
-
-
-def align_in_python(
-    topk_ids,
-    num_experts,
-    block_size,
-    sorted_token_ids,
-    experts_ids,
-    num_tokens_post_pad,
-    expert_map=None,
-    scatter_idx=None,
-):
-    owners = (topk_ids if expert_map is None else expert_map[topk_ids.long()]).flatten()
-    sorted_token_ids.fill_(len(owners))
-    experts_ids.fill_(-1)
-    blocks = [(e, slots) for e in range(num_experts) for slots in (owners == e).nonzero().flip(0).split(block_size)]
-    blocks = [(expert, slots) for expert, slots in blocks if len(slots)]
-    for index, (expert, slots) in enumerate(blocks):
-        experts_ids[index] = expert
-        sorted_token_ids[index * block_size :][: len(slots)] = slots[:, 0]
-    num_tokens_post_pad.fill_(len(blocks) * block_size)
 
 
 @pytest.fixture(autouse=True)
@@ -113,7 +92,8 @@ def load_plugin(monkeypatch, tmp_path, vllm_config):
     monkeypatch.setattr(Worker, "load_model", lambda _: None)
     monkeypatch.setattr(Worker, "compile_or_warm_up_model", lambda _: None)
     # So that the plugin's hooks are undone.
-    monkeypatch.setattr(MoERunner, "_apply_quant_method", MoERunner._apply_quant_method)
+    undo_hooks_later(monkeypatch)
+    monkeypatch.setitem(envs.environment_variables, "MOEGEN_PLUGIN", lambda: None)
     monkeypatch.setattr(WorkerBase, "__init_subclass__", classmethod(lambda _: None))
     replaced = dict(custom_op.op_registry_oot)
 

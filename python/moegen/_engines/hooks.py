@@ -1,5 +1,6 @@
 """Checks that an engine's code is what a plugin takes it for."""
 
+import functools
 import inspect
 import pkgutil
 from collections.abc import Callable
@@ -23,6 +24,24 @@ def find_function(path: str, parameters: str) -> Any:
     if (found := str(inspect.Signature(bare))) != f"({parameters})":
         raise moegen.Error(f"{path.rpartition(':')[2]} takes {found}, and not ({parameters})")
     return function
+
+
+def wrap(path: str, parameters: str | None, around: Callable[[Any], Callable[..., Any]]) -> Callable[[], None]:
+    """Checks a function, and gives a step that puts `around(function)` in its place, unless that has been done.
+
+    So a group of hooks that depend on each other can all be checked before any is in place.
+    """
+    function = find(path) if parameters is None else find_function(path, parameters)
+    module, _, name = path.partition(":")
+    holder, _, name = name.rpartition(".")
+
+    def put() -> None:
+        if not getattr(function, "is_moegen", False):
+            hook: Any = functools.wraps(function)(around(function))
+            hook.is_moegen = True
+            setattr(find(f"{module}:{holder}"), name, hook)
+
+    return put
 
 
 def failure_of(step: Callable[..., object], *arguments: object) -> str | None:

@@ -18,6 +18,7 @@ Maker: TypeAlias = Callable[..., Any]
 IN_CAPTURE = "it was first needed inside a CUDA graph capture"
 
 _published = types.SimpleNamespace()
+_held: list[torch.Tensor | None] = [None]
 _obstacles: dict[tuple[Maker, torch.device, tuple[object, ...]], str | None] = {}
 
 
@@ -53,6 +54,15 @@ def is_valid(make: Maker, *key: object) -> bool:
     except moegen.Error:
         return False
     return True
+
+
+def workspace(user: Any, rows: torch.Tensor) -> torch.Tensor:
+    """Scratch space from torch's allocator, which an engine's thousands of graphs share.
+
+    It is held until the next one is made, so that the next kernel, which may start early, is not given it.
+    """
+    _held[0] = made = rows.new_empty(user.workspace_bytes(rows.shape[0]), dtype=torch.uint8)
+    return made
 
 
 def is_capturing(device: torch.device) -> bool:

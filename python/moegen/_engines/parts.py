@@ -1,18 +1,18 @@
-"""Whose code runs each part of a served model, and the line that tells the user."""
+"""Whose code runs each part of a served model."""
 
-import collections
-import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import torch
 
-from moegen._engines import check, kernels, switch
+import moegen
+from moegen._engines import kernels, switch
 from moegen._engines.fallback import leave_to_engine, logger
 from moegen._engines.hooks import failure_of
 
 
 class Part:
-    """One layer's router, gate or sort."""
+    """One step of one layer, such as its router."""
 
     def __init__(self, what: str, reason: str | None = None, idle: str = "the model did not call it") -> None:
         self.what = what
@@ -20,6 +20,7 @@ class Part:
         self.idle = idle  # what to say if no call is ever seen
         self.is_ours = False
         self._objections: dict[Hashable, str | None] = {}
+        self._admitted: dict[Hashable, Any] = {}
 
     def leave(self, reason: str, *, forced: bool = False) -> None:
         self.reason = reason
@@ -37,6 +38,35 @@ class Part:
                 self._objections[case] = failure_of(probe, *given)
         return self._objections[case]
 
+    def admit(
+        self,
+        device: torch.device,
+        make: kernels.Maker,
+        key: tuple[object, ...],
+        probe: Callable[..., None],
+        *given: object,
+    ) -> Any:
+        """make(*key), once it is prepared and has passed `probe(kernel, *given)`. None if the engine is to run."""
+        if (kernel := self._admitted.get(key)) is None:
+            reason = kernels.obstacle(device, make, *key) or self.objection(
+                key, device, probe, kernels.kernel(make, *key), *given
+            )
+            if reason is not None:
+                self.leave(reason)
+                return None
+            self.is_ours = True
+            kernel = self._admitted[key] = kernels.kernel(make, *key)
+        return kernel
+
+    def launch(self, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        """The kernel's outputs. None if there is no kernel, or if it refuses these tensors before any launch."""
+        if kernel is not None:
+            try:
+                return kernel(*args, **kwargs)
+            except moegen.InputError as error:
+                self.leave(str(error))
+        return None
+
 
 def cannot_report(reason: str) -> None:
     logger.warning(f"moe-gen cannot tell which parts it runs: {reason}")
@@ -47,27 +77,3 @@ def cannot_follow(reason: str) -> None:
     if switch.distribution_source() is not None:
         leave_to_engine("the model", reason, forced=True)
     cannot_report(reason)
-
-
-def _tally(name: str, parts: Sequence[Part]) -> str:
-    reasons = collections.Counter(
-        (part.is_ours, part.reason or part.idle) for part in parts if part.reason is not None or not part.is_ours
-    )
-    notes = [f"{count}{' at times' * is_ours} not: {reason}" for (is_ours, reason), count in reasons.items()]
-    tally = f"{sum(part.is_ours for part in parts)} of {len(parts)} {name}"
-    return f"{tally} ({'; '.join(notes)})" if notes else tally
-
-
-def report(engine: str, routers: Sequence[Part], gates: Sequence[Part], sorts: Sequence[Part], forced: int) -> None:
-    """`forced` is how many layers draw from a distribution."""
-    if routers or gates:
-        line = f"moe-gen runs {_tally('routers', routers)}, {_tally('gates', gates)} and {_tally('sorts', sorts)}."
-    else:
-        line = "moe-gen runs nothing: this worker holds no MoE layer that it knows."
-    if (source := switch.distribution_source()) is not None:
-        line += f" MOEGEN_DISTRIBUTION forces {source} on {forced} of {len(routers)} layers"
-        line += ", so the output is meaningless." if forced else "."
-    if check.is_on:
-        line += " MOEGEN_PLUGIN=check runs the engine's code beside moe-gen's and compares them, which is slow."
-    # Under the engine's own logger, since vLLM gives no other a level or a handler.
-    logging.getLogger(f"{engine}.moegen").info(" ".join(line.split()))

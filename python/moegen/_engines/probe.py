@@ -1,7 +1,7 @@
-"""A batch on which a router is compared with the engine's.
+"""The batches on which a layer's parts are compared with the engine's.
 
-A model's own tensors would hide too much: warm-up rows are all alike, and a bias may be 0. So the batch brings a bias
-that changes the choice, and has only rows whose winners no rounding can change.
+A model's own tensors would hide too much: warm-up rows are all alike, and a bias may be 0. So a router's batch brings a
+bias that changes the choice, and has only rows whose winners no rounding can change.
 """
 
 import functools
@@ -10,11 +10,13 @@ from collections.abc import Sequence
 import torch
 
 import moegen
+from moegen._engines.check.tally import Verdict
 from moegen._engines.routing import Spec
 
 ROWS = 48
 LIVE_ROWS = 43  # the others are padding, where a router is told of any
 
+_FEW_ROWS = 8
 _CANDIDATES = 1024
 # Relative errors. An engine may round each of several steps to 16 bits, or use the hardware's tanh.
 _ERROR_16_BITS = 2**-6
@@ -31,6 +33,27 @@ def normal(*shape: int, seed: int) -> torch.Tensor:
     """On the CPU, and exact in bf16. The engine's random numbers are left alone."""
     generator = torch.Generator("cpu").manual_seed(seed)
     return torch.randn(*shape, generator=generator, dtype=torch.float32, device="cpu").bfloat16().float()
+
+
+@functools.lru_cache(maxsize=16)
+def _rows(shape: tuple[int, ...], seed: int) -> torch.Tensor:
+    return normal(_FEW_ROWS, *shape, seed=seed)
+
+
+def rows_like(like: torch.Tensor, seed: int = 0) -> torch.Tensor:
+    """A few random rows, each with the shape of one of `like`'s."""
+    return _rows(tuple(like.shape[1:]), seed).to(like, copy=True)
+
+
+def skewed_ids(like: torch.Tensor, experts: int) -> torch.Tensor:
+    """Few experts get most slots, so that some fill several blocks and others none."""
+    draws = normal(ROWS, like.shape[-1], seed=0).abs().square() * experts / 8
+    return (draws.long() % experts).to(like.dtype).to(like.device)
+
+
+def require(verdict: Verdict, what: str) -> None:
+    if not verdict.is_live.all() or verdict.differs.any():
+        raise moegen.Error(f"the engine gives other {what} on a probe batch")
 
 
 def in_place_of(tensor: torch.Tensor | None, values: torch.Tensor) -> torch.Tensor | None:

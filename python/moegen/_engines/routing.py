@@ -28,6 +28,7 @@ class Spec(NamedTuple):
     vl_bias: str
     select: str
     remap: str
+    count_load: bool
     shared_experts: int
     shared_id: int
     ids_dtype: torch.dtype
@@ -38,7 +39,16 @@ class Spec(NamedTuple):
     count_logical: bool
 
 
-def _make(*values: Any) -> moegen.Router:
+class Replicas(NamedTuple):
+    """Where a load balancer has put each expert's copies, and its counters. The names are the router's."""
+
+    replica_map: torch.Tensor
+    replica_count: torch.Tensor
+    load: torch.Tensor
+    record_load: torch.Tensor
+
+
+def make_router(*values: Any) -> moegen.Router:
     fields = Spec(*values)._asdict()
     fields["epsilon"] = EPSILON if fields.pop("has_epsilon") else 0.0
     if not fields["shared_experts"]:
@@ -83,6 +93,7 @@ class Routing:
         shared_id: int = 0,
         shared_weight: float = 1.0,
         expert_map: torch.Tensor | None = None,
+        replicas: Replicas | None = None,
         is_padding: torch.Tensor | None = None,
         valid_rows: torch.Tensor | None = None,
         ids_dtype: torch.dtype | None = None,
@@ -106,8 +117,12 @@ class Routing:
             arguments["bias"] = _as_table(bias)
         if shared_experts:
             arguments["shared_weight"] = shared_weight
+        remap = "none"
         if expert_map is not None:
-            arguments["expert_map"] = expert_map
+            remap, arguments["expert_map"] = "static", expert_map
+        elif replicas is not None:
+            remap = "replicas"
+            arguments.update(replicas._asdict())
         guard = "none"
         if is_padding is not None:
             guard, arguments["is_padding"] = "mask", is_padding
@@ -134,7 +149,8 @@ class Routing:
             "none" if bias is None and bias_vl is None else "score",
             "none" if bias_vl is None else "token_range",
             select,
-            "none" if expert_map is None else "static",
+            remap,
+            replicas is not None,
             shared_experts,
             shared_id,
             ids_dtype or torch.int32,
@@ -159,7 +175,7 @@ class Routing:
         return self._arguments
 
     def is_valid(self) -> bool:
-        return has_plain_rows(self._logits) and kernels.is_valid(_make, *self._spec)
+        return has_plain_rows(self._logits) and kernels.is_valid(make_router, *self._spec)
 
     def obstacle(self, guard: str) -> str | None:
         """Prepares the router with and without the guard, or says why it cannot run.
@@ -169,12 +185,14 @@ class Routing:
         if not has_plain_rows(self._logits):
             return "the logits are not a matrix with contiguous rows"
         device, rest = self._logits.device, self._spec[1:]
-        return kernels.obstacle(device, _make, "none", *rest) or kernels.obstacle(device, _make, guard, *rest)
+        return kernels.obstacle(device, make_router, "none", *rest) or kernels.obstacle(
+            device, make_router, guard, *rest
+        )
 
     def check(self) -> None:
         """Raises if the spec is not valid. It compiles nothing."""
-        kernels.kernel(_make, *self._spec)
+        kernels.kernel(make_router, *self._spec)
 
     def run(self) -> tuple[torch.Tensor, torch.Tensor]:
-        weights, ids = kernels.kernel(_make, *self._spec)(self._logits, **self._arguments)
+        weights, ids = kernels.kernel(make_router, *self._spec)(self._logits, **self._arguments)
         return weights, ids

@@ -1,19 +1,23 @@
-"""Puts the router and the gates in place, each unless its check fails, and tells which of them ran."""
+"""Puts moe-gen's parts in a loaded model, each unless its check fails, and tells which of them ran."""
 
 import dataclasses
-import sys
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-import moegen
+from moegen._engines.fallback import leave_to_engine
 from moegen._engines.gate import ServedGate
 from moegen._engines.hooks import failure_of, find, find_function
-from moegen._engines.parts import Part, report
+from moegen._engines.layer import SELF_ROUTING
+from moegen._engines.norm import ServedNorm
+from moegen._engines.parts import Part
+from moegen._engines.summary import report
+from moegen.sglang import _experts, _gate, _norms
+from moegen.sglang._layer import PLAIN_BLOCKS, PLAIN_DECODER_LAYERS, SglangLayer, follow
 
 TOPK = "sglang.srt.layers.moe.topk"
-_DEEPSEEK = "sglang.srt.models.deepseek_v2"
 
 # What is hooked, and what every call goes through ahead of the probe, or on a path that the probe does not take.
 _FUNCTIONS = {
@@ -29,6 +33,7 @@ _NAMES = (
     "_is_cuda",
     "_is_sail",
     "_SGLANG_EXPERIMENTAL_LORA_OPTI",
+    "TopK._resolve_routing_inputs",
     "TopKConfig.torch_native",
     "TopKConfig.allow_routed_experts_capture",
     "TopKOutputFormat.BYPASSED",
@@ -69,54 +74,88 @@ def _is_a(module: object, name: str) -> bool:
     return any(kind.__name__ == name for kind in type(module).__mro__)
 
 
-def _replace_gate(gate: Any, part: ServedGate) -> None:
-    find_function(
-        f"{_DEEPSEEK}:MoEGate.forward", "self, hidden_states, gemm_output_zero_allocator=None, forward_batch=None"
-    )
-    part.is_invariant = find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference
-    if not isinstance(gate.weight, torch.Tensor):
-        raise moegen.Error("its weight is not a tensor")
-    engine = gate.forward
+def _is_alone() -> bool:
+    """Whether this rank holds all of a layer's sum, and the next layer."""
+    parallel = find("sglang.srt.runtime_context:get_parallel")()
+    return bool(parallel.tp_size == parallel.pp_size == 1)
 
-    def forward(hidden_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        logits = part.logits(hidden_states, gate.weight, torch.float32, engine)
-        return engine(hidden_states, *args, **kwargs) if logits is None else logits
 
-    # SGLang may trace some batch sizes and not others, so the choice is made before any of them.
-    if part.is_invariant:
-        for dtype in (torch.bfloat16, torch.float16) if gate.weight.dtype == torch.float32 else (gate.weight.dtype,):
-            forward(gate.weight.new_zeros((1, gate.weight.shape[1]), dtype=dtype))
-    gate.forward = forward
+def _why_norms_stay() -> str | None:
+    if find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference:
+        return "deterministic inference has norms of its own"
+    if find("sglang.srt.distributed.device_communicators.pynccl_allocator:is_symmetric_memory_enabled")():
+        return "its rows are in symmetric memory"
+    return None
 
 
 class ServedModel:
     def __init__(self, model: torch.nn.Module, refusal: str | None) -> None:
         """`refusal` is why select_experts is not hooked."""
         modules = list(model.modules())
+        self._parents = {child: parent for parent in modules for child in parent.children()}
         self.layers: list[Any] = [module for module in modules if _is_a(module, "TopK") or _is_a(module, "HashTopK")]
-        self.routers = [self._router(layer, refusal) for layer in self.layers]
-        others = sum(_is_a(module, "FusedMoE") for module in modules) - len(self.routers)
-        self.routers += [Part("a router", "the model routes without TopK")] * others
-        # SGLang has no class for gates in general. Many models use this one, and have imported it by now.
-        kind = getattr(sys.modules.get(_DEEPSEEK), "MoEGate", None)
-        self.gates = [self._gate(module) for module in modules if type(module) is kind]
-        self.gates += [Part("the gate", "it is not DeepSeek's MoEGate")] * (len(self.routers) - len(self.gates))
+        self._experts_refusal = failure_of(_experts.install) if self.layers else None
+        if self._experts_refusal is not None:
+            leave_to_engine("the steps around the expert GEMMs", self._experts_refusal)
+        self._norms: dict[torch.nn.Module, ServedNorm | None] = {}
+        self.served = [self._adopt(router, refusal) for router in self.layers]
+        for norm, part in self._norms.items():
+            _norms.replace(norm, part)
+        for _ in range(sum(_is_a(module, "FusedMoE") for module in modules) - len(self.layers)):
+            self.served.append(SglangLayer())
+            self.served[-1].leave_alone("the model routes without TopK")
 
-    @staticmethod
-    def _router(layer: Any, refusal: str | None) -> Part:
-        if _is_a(layer, "HashTopK"):
-            return Part("a router", "it routes by a hash table")
-        part = Part("a router", refusal)
-        if refusal is None:
-            layer.topk_config.moegen_part = part
-        return part
+    def _adopt(self, router: Any, refusal: str | None) -> SglangLayer:
+        layer, block = SglangLayer(), self._parents[router]
+        if _is_a(router, "HashTopK"):
+            reason = refusal or failure_of(lambda: find("moegen.sglang._hash:replace")(router, layer.router))
+            layer.router.reason = reason
+        elif refusal is not None:
+            layer.router.reason = refusal
+        else:
+            router.topk_config.moegen_part, router.topk_config.moegen_router = layer.router, weakref.ref(router)
+            if router.topk_config.output_format == find(f"{TOPK}:TopKOutputFormat.BYPASSED"):
+                layer.leave_alone(SELF_ROUTING)
+                return layer
+        if sum(self._parents[other] is block for other in self.layers) > 1:
+            layer.gate.idle = layer.sort.idle = layer.activation.idle = layer.sum.idle = "its block has several routers"
+        elif (reason := failure_of(self._adopt_block, block, layer)) is not None:
+            leave_to_engine("a layer", reason)
+        return layer
 
-    @staticmethod
-    def _gate(gate: Any) -> Part:
-        part = ServedGate()
-        if (reason := failure_of(_replace_gate, gate, part)) is not None:
-            part.leave(reason)
-        return part
+    def _adopt_block(self, block: Any, layer: SglangLayer) -> None:
+        if self._experts_refusal is not None:
+            layer.sort.idle = layer.activation.idle = layer.sum.idle = self._experts_refusal
+        layer.is_plain = type(block).__name__ in PLAIN_BLOCKS
+        layer.gate = gate = ServedGate()
+        gate.feeds_router = layer.is_plain
+        module = getattr(block, "gate", None)
+        module = getattr(block, "router", None) if module is None else module
+        if module is None:
+            gate.idle = "its block has none"
+        elif (reason := failure_of(_gate.replace, module, gate)) is not None:
+            gate.leave(reason)
+        follow(block, layer)
+        decoder = self._parents.get(block)
+        if decoder is not None and layer.is_plain and type(decoder).__name__ in PLAIN_DECODER_LAYERS:
+            layer.adds_shared = getattr(block, "shared_experts", None) is not None
+            self._adopt_norms(decoder, layer)
+
+    def _adopt_norms(self, decoder: torch.nn.Module, layer: SglangLayer) -> None:
+        if (reason := _why_norms_stay()) is not None:
+            layer.norm.idle = reason
+            return
+        if _norms.is_plain(norm := getattr(decoder, PLAIN_DECODER_LAYERS[type(decoder).__name__])):
+            self._norms[norm] = layer.norm
+        layer.may_meet_norm = _is_alone()
+        # The sum goes to a norm of this decoder layer, of the next one, or of the model.
+        stack = self._parents.get(decoder)
+        holders = (
+            [] if stack is None or not layer.may_meet_norm else [*stack.children(), self._parents.get(stack, stack)]
+        )
+        for norm in (child for holder in holders for child in holder.children()):
+            if _norms.is_plain(norm):
+                self._norms.setdefault(norm, None)
 
     def _hooked(self) -> list[tuple[Any, Part]]:
         configs = (getattr(layer, "topk_config", None) for layer in self.layers)
@@ -136,8 +175,4 @@ class ServedModel:
         return any(part.is_ours or part.reason is not None for _, part in self._hooked())
 
     def report(self, forced: int) -> None:
-        for config, part in self._hooked():
-            if config.output_format == find(f"{TOPK}:TopKOutputFormat.BYPASSED"):
-                part.idle = "its expert kernel routes for itself"
-        sorts = [Part("the sort", "SGLang's is not replaced")] * len(self.routers)
-        report("sglang", self.routers, self.gates, sorts, forced)
+        report("sglang", self.served, forced)

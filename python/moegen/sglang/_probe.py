@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 import moegen
-from moegen._engines import probe
+from moegen._engines import functions, probe
 from moegen.sglang import _select
 from moegen.sglang._stock import select_unobserved, unobserved
 
@@ -44,6 +44,10 @@ def compare(
     logits, bias, _ = probe.batch(routing.spec)
     twin = copy.copy(config)
     twin.correction_bias = probe.in_place_of(config.correction_bias, bias)
+    if (function := config.custom_routing_function) is not None:
+        twin.custom_routing_function = functions.with_bias(
+            function, probe.in_place_of(functions.bias_of(function), bias)
+        )
     twin.allow_routed_experts_capture = False
     hidden, logits = hidden_like.new_zeros(probe.ROWS, *hidden_like.shape[1:]), logits.to(logits_like.device, copy=True)
     options = _options_like(options)

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from moegen._engines import functions
 from moegen._engines.routing import Routing
 
 
@@ -15,8 +16,8 @@ def why_not(config: Any, shared: int) -> str | None:
     if config.use_grouped_topk:
         return _why_not_grouped(config, shared)
     score = config.scoring_func
-    if config.custom_routing_function is not None:
-        return "the model has a routing function of its own"
+    if (function := config.custom_routing_function) is not None:
+        return functions.UNKNOWN if shared or functions.rule_of(function) is None else None
     if score not in ("softmax", "sigmoid", "sqrtsoftplus"):
         return f"scoring_func is {score!r}"
     if shared and (config.torch_native or score == "softmax"):
@@ -47,14 +48,28 @@ def _why_not_grouped(config: Any, shared: int) -> str | None:
     return None
 
 
+def _own_rule(config: Any) -> functions.Rule | None:
+    function = None if config.use_grouped_topk else config.custom_routing_function
+    return None if function is None else functions.rule_of(function)
+
+
+def bias_of(config: Any) -> torch.Tensor | None:
+    if _own_rule(config) is None:
+        bias: torch.Tensor | None = config.correction_bias
+        return bias
+    return functions.bias_of(config.custom_routing_function)
+
+
 def routing_of(
     config: Any, logits: torch.Tensor, bias: torch.Tensor | None, shared: int, shared_factor: float = 1.0, **more: Any
 ) -> Routing:
     """For a config that why_not accepts. Further keywords go to Routing."""
     score, groups, groups_kept, ids_dtype = config.scoring_func, 1, 1, torch.int32
     # SGLang's torch code has an epsilon, and its kernels have none.
-    has_epsilon = False
-    if config.use_grouped_topk:
+    has_epsilon, renormalize = False, config.renormalize
+    if (rule := _own_rule(config)) is not None:
+        score, has_epsilon, renormalize = rule.score, True, renormalize and rule.may_renormalize
+    elif config.use_grouped_topk:
         groups, groups_kept, has_epsilon = config.num_expert_group, config.topk_group, bias is None
         if bias is not None:
             score = "sigmoid"
@@ -73,7 +88,7 @@ def routing_of(
         logits,
         config.top_k - config.num_shared_topk_slots,
         score,
-        config.renormalize,
+        renormalize,
         has_epsilon=has_epsilon,
         groups=groups,
         groups_kept=groups_kept,

@@ -1,5 +1,6 @@
 """select_experts: moe-gen's router, between the steps that SGLang takes before and after its own."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +10,12 @@ from sglang.srt.layers.moe import route_quant_handoff, topk
 import moegen
 from moegen._engines import check
 from moegen._engines.forced import ForcedLayer
+from moegen._engines.front import Draw, Foresight, Front
+from moegen._engines.layer import running
 from moegen._engines.parts import Part
 from moegen._engines.routing import Routing
 from moegen.sglang import _check, _rules
+from moegen.sglang._layer import SglangLayer
 
 
 def select_experts(
@@ -58,12 +62,21 @@ def select_or(
         outcome = part.objection(topk_config.torch_native, router_logits.device, probe, engine, *call)
     served = probe is not None
     against = (engine, hidden_states) if check.is_on and served else None
-    outcome = outcome or why_not(topk_config) or route(router_logits, topk_config, options, served, forced, against)
+    outcome = (
+        outcome
+        or why_not(topk_config)
+        or route(router_logits, topk_config, options, served, forced, against, _front_of(part))
+    )
     if not isinstance(outcome, str):
         part.is_ours = True
         return outcome
     part.leave(outcome, forced=forced is not None)
     return engine(hidden_states, router_logits, topk_config, **options)
+
+
+def _front_of(part: Part) -> Front | None:
+    layer = None if torch.compiler.is_compiling() else running.layer
+    return layer.front if isinstance(layer, SglangLayer) and layer.is_plain and layer.router is part else None
 
 
 def _shared_columns(config: Any) -> int:
@@ -77,7 +90,7 @@ def why_not(config: Any) -> str | None:
 
 
 def bare_routing(logits: torch.Tensor, config: Any) -> Routing:
-    return _rules.routing_of(config, logits, config.correction_bias, _shared_columns(config))
+    return _rules.routing_of(config, logits, _rules.bias_of(config), _shared_columns(config))
 
 
 def _why_not_now(options: dict[str, Any]) -> str | None:
@@ -103,28 +116,29 @@ def route(
     served: bool,
     forced: ForcedLayer | None,
     against: tuple[Callable[..., Any], torch.Tensor] | None = None,
+    front: Front | None = None,
 ) -> Any:
     """The output, or why the router cannot run. A checked call has `against`: SGLang's function and hidden states."""
     shared = _shared_columns(config)
     info, valid_rows = options.get("expert_location_dispatch_info"), options.get("num_token_non_padded")
     logits, bias = topk.expert_location_dispatch.transform_select_experts_inputs(logits, config.correction_bias, info)
-    dp_real_rows = topk._resolve_dp_real_rows()
-    in_one_kernel = (
-        (info is None or info.ep_dispatch_algorithm == "static")
-        and shared == config.num_shared_topk_slots
-        and dp_real_rows is None
-        and not (config.allow_routed_experts_capture and topk.get_global_experts_capturer() is not None)
-    )
-    fused = _last_steps(config, info, valid_rows) if in_one_kernel else {}
-    draw = None if forced is None else forced.draw()
     is_transient = bias is not config.correction_bias
+    if config.custom_routing_function is not None and not config.use_grouped_topk:
+        bias, is_transient = _rules.bias_of(config), False
+    dp_real_rows = topk._resolve_dp_real_rows()
+    in_one_kernel = _is_one_kernel(config, info, dp_real_rows)
+    fused = _last_steps(config, info, valid_rows) if in_one_kernel else {}
+    draw = None if forced is None else forced.draw() if front is None else front.draw(forced)
     routing = _rules.routing_of(
         config, logits, bias, shared, served=served, is_transient=is_transient, draw=draw, **fused
     )
     if (reason := routing.obstacle("count" if in_one_kernel else "none")) is not None:
         return reason
     try:
-        weights, ids = routing.run()
+        if front is not None and in_one_kernel:
+            weights, ids = front.route(routing, Foresight(functools.partial(_foresee, config), "count", forced))
+        else:
+            weights, ids = routing.run()
     except moegen.InputError as error:  # raised before anything is launched
         return str(error)
 
@@ -144,6 +158,27 @@ def route(
         later_ids = None if in_one_kernel else ids
         check.compare("router", logits, _check.judge, *against, config, options, routing, routed, later_ids)
     return topk.StandardTopKOutput(weights, ids, logits)
+
+
+def _is_one_kernel(config: Any, info: Any, dp_real_rows: Any) -> bool:
+    """Whether the router can take all of SGLang's later steps too."""
+    return (
+        (info is None or info.ep_dispatch_algorithm == "static")
+        and _shared_columns(config) == config.num_shared_topk_slots
+        and dp_real_rows is None
+        and not (config.allow_routed_experts_capture and topk.get_global_experts_capturer() is not None)
+    )
+
+
+def _foresee(config: Any, logits: torch.Tensor, draw: Draw) -> Routing | None:
+    """The routing that TopK will ask for, if the model gives it nothing but the logits."""
+    valid_rows, info = config.moegen_router()._resolve_routing_inputs(None, None)
+    if not _is_one_kernel(config, info, topk._resolve_dp_real_rows()):
+        return None
+    more = _last_steps(config, info, valid_rows)
+    return _rules.routing_of(
+        config, logits, _rules.bias_of(config), _shared_columns(config), served=True, draw=draw, **more
+    )
 
 
 def _last_steps(config: Any, info: Any, valid_rows: torch.Tensor | None) -> dict[str, Any]:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from moegen._engines import functions
 from moegen._engines.control import Control
 from moegen._engines.fallback import leave_to_engine
 from moegen._engines.forced import ServedLoad, routed_layers
 from moegen._engines.hooks import find
+from moegen._engines.layer import SELF_ROUTING
 from moegen._loads.decks import DeckShape
 from moegen.vllm._parts import why_not_replaced
-from moegen.vllm._routers import MoegenGroupedTopKRouter, MoegenRouter
+from moegen.vllm._routers import MoegenCustomRouter, MoegenGroupedTopKRouter, MoegenRouter
 
 
 def _shape_or_obstacle(runner: Any) -> DeckShape | str:
@@ -16,7 +18,9 @@ def _shape_or_obstacle(runner: Any) -> DeckShape | str:
     if not isinstance(runner.router, MoegenRouter):
         return why_not_replaced(router)
     if runner.is_monolithic:
-        return "its expert kernel routes for itself"
+        return SELF_ROUTING
+    if isinstance(runner.router, MoegenCustomRouter) and functions.rule_of(router.custom_routing_function) is None:
+        return functions.UNKNOWN
     groups = (router.num_expert_group, router.topk_group) if isinstance(runner.router, MoegenGroupedTopKRouter) else ()
     return DeckShape(runner.moe_config.num_logical_experts, router.top_k, *groups)
 

@@ -39,7 +39,7 @@ def compare(
 ) -> None:
     """Only _compute_routing runs, which is ahead of vLLM's load counters and its capture of ids."""
     routing = router.moegen_routing(logits_like.contiguous(), ids_dtype, tokens_like)
-    if (reason := routing.obstacle("mask")) is not None:
+    if (reason := routing.obstacle(router.moegen_guard)) is not None:
         raise moegen.Error(reason)
     spec, device = routing.spec, logits_like.device
     logits, bias, bias_vl = probe.batch(spec)

@@ -1,6 +1,6 @@
 """Subclasses that vLLM builds in place of its routers.
 
-They replace only the kernel. Capturing of ids, EPLB and the choice of an expert backend stay as they are.
+They replace only kernels. Capturing of ids and the choice of an expert backend stay as they are.
 """
 
 from typing import Any
@@ -8,25 +8,37 @@ from typing import Any
 import torch
 
 import moegen
-from moegen._engines import check, switch
+from moegen._engines import check, functions, switch
 from moegen._engines.check.routes import same_routes
 from moegen._engines.check.tally import Verdict
 from moegen._engines.forced import ForcedLayer
+from moegen._engines.front import Draw, Foresight, Front
 from moegen._engines.hooks import find, find_function
+from moegen._engines.layer import running
 from moegen._engines.parts import Part
-from moegen._engines.routing import Routing
-from moegen.vllm import _rules
+from moegen._engines.routing import Replicas, Routing
+from moegen.vllm import _eplb, _rules
 from moegen.vllm._router_probe import compare
+
+
+def _own_front(router: Part) -> Front | None:
+    layer = running.layer
+    return layer.front if layer is not None and layer.router is router else None
 
 
 class MoegenRouter:
     """Goes ahead of one of vLLM's routers among a class's bases."""
 
     forced: ForcedLayer | None = None
+    # How the class that it replaces is told of padding.
+    moegen_guard = "mask"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.moegen_part = Part("a router")
+        self._placement = Part("the EPLB step")
+        # The latest ids, if they are physical ones already.
+        self._placed: list[torch.Tensor] = []
 
     @property
     def supports_monolithic_kernels(self) -> bool:
@@ -38,14 +50,39 @@ class MoegenRouter:
         raise NotImplementedError
 
     def moegen_routing(
-        self, logits: torch.Tensor, ids_dtype: torch.dtype | None, input_ids: torch.Tensor | None, **more: Any
+        self,
+        logits: torch.Tensor,
+        ids_dtype: torch.dtype | None,
+        input_ids: torch.Tensor | None,
+        *,
+        may_place: bool = False,
+        **more: Any,
     ) -> Routing:
-        mask = _rules.padding_mask(logits)
+        mask = _rules.padding_mask(logits) if self.moegen_guard == "mask" else None
+        # Without the mask, only vLLM's step knows which rows to count.
+        if may_place and mask is not None:
+            more["replicas"] = self._replicas(logits)
         return self._routing(logits, input_ids, ids_dtype=ids_dtype, is_padding=mask, served=True, **more)
+
+    def _replicas(self: Any, logits: torch.Tensor) -> Replicas | None:
+        """None unless the router can take the EPLB step too. Ids that are captured must be logical ones."""
+        if self.eplb_state is None or self.capture_fn is not None or getattr(self, "num_fused_shared_experts", 0):
+            return None
+        if (reason := self._placement.objection((), logits.device, _eplb.compare, self, logits)) is not None:
+            self._placement.leave(reason)
+            return None
+        return _eplb.replicas_of(self.eplb_state)
 
     def stock_routing(self, *args: Any, **kwargs: Any) -> Any:
         engine: Any = super()
         return engine._compute_routing(*args, **kwargs)
+
+    def stock_placement(self, ids: torch.Tensor) -> Any:
+        engine: Any = super()
+        return engine._apply_eplb_mapping(ids)
+
+    def _apply_eplb_mapping(self, topk_ids: torch.Tensor) -> Any:
+        return topk_ids if self._placed and self._placed.pop() is topk_ids else self.stock_placement(topk_ids)
 
     def _judge(
         self,
@@ -56,7 +93,22 @@ class MoegenRouter:
         input_ids: torch.Tensor | None,
     ) -> Verdict:
         theirs = self.stock_routing(hidden_states, routing.logits.clone(), ids_dtype, input_ids=input_ids)
-        return same_routes(routing, ours, theirs)
+        if not routing.spec.count_load:
+            return same_routes(routing, ours, theirs)
+        # Experts are compared by their logical ids, and then the replicas that those were given.
+        real = Replicas(*(routing.arguments[name] for name in Replicas._fields))
+        logical = self.moegen_routing(routing.logits, ids_dtype, input_ids)
+        ids = logical.run()[1]
+        verdict = same_routes(logical, (ours[0], ids), theirs)
+        placed = _eplb.place_as_vllm(self, ids, real._replace(load=real.load.clone()))
+        return verdict._replace(differs=verdict.differs | (placed != ours[1]).any(1))
+
+    def _foresight(self, routing: Routing, ids_dtype: torch.dtype | None) -> Foresight | None:
+        def foresee(logits: torch.Tensor, draw: Draw) -> Routing:
+            return self.moegen_routing(logits, ids_dtype, None, may_place=True, draw=draw)
+
+        # The gate is not given the tokens' ids.
+        return None if "token_ids" in routing.arguments else Foresight(foresee, self.moegen_guard, self.forced)
 
     def _compute_routing(
         self,
@@ -75,14 +127,18 @@ class MoegenRouter:
             reason = part.objection(router_logits.dtype, router_logits.device, compare, self, hidden_states, *call)
         if reason is None:
             try:
-                routing = self.moegen_routing(*call, draw=None if self.forced is None else self.forced.draw())
-                if (reason := routing.obstacle("mask")) is None:
-                    routed = routing.run()
+                front = _own_front(part)
+                # Inside its layer, vLLM's EPLB step is sure to follow.
+                may_place, front = front is not None, front or Front()
+                routing = self.moegen_routing(*call, may_place=may_place, draw=front.draw(self.forced))
+                if (reason := routing.obstacle(self.moegen_guard)) is None:
+                    routed = front.route(routing, self._foresight(routing, indices_type))
                     part.is_ours = True
                     if check.is_on and self.forced is not None:
                         check.leave_out("router", check.FORCED)
                     elif check.is_on:
                         check.compare("router", router_logits, self._judge, routing, routed, hidden_states, *call[1:])
+                    self._placed[:] = routed[1:] if "load" in routing.arguments else ()
                     return routed
             except moegen.InputError as error:  # raised before anything is launched
                 reason = str(error)
@@ -133,11 +189,21 @@ class MoegenGroupedTopKRouter(MoegenRouter):
         )
 
 
+class MoegenCustomRouter(MoegenRouter):
+    moegen_guard = "none"
+
+    def _routing(self: Any, logits: torch.Tensor, input_ids: torch.Tensor | None, **more: Any) -> Routing:
+        if (rule := functions.rule_of(self.custom_routing_function)) is None:
+            raise moegen.InputError(functions.UNKNOWN)
+        return Routing(logits, self.top_k, rule.score, self.renormalize and rule.may_renormalize, **more)
+
+
 # By the name of vLLM's class: its module, and what goes ahead of it.
 ROUTERS: dict[str, tuple[str, type[MoegenRouter]]] = {
     "FusedTopKRouter": ("fused_topk_router", MoegenTopKRouter),
     "FusedTopKBiasRouter": ("fused_topk_bias_router", MoegenTopKBiasRouter),
     "GroupedTopKRouter": ("grouped_topk_router", MoegenGroupedTopKRouter),
+    "CustomRoutingRouter": ("custom_routing_router", MoegenCustomRouter),
 }
 
 
@@ -145,5 +211,6 @@ def subclass(name: str) -> type:
     module, ours = ROUTERS[name]
     path = f"vllm.model_executor.layers.fused_moe.router.{module}:{name}"
     find_function(f"{path}._compute_routing", "self, hidden_states, router_logits, indices_type, *, input_ids=None")
+    find_function(f"{path}._apply_eplb_mapping", "self, topk_ids")
     find_function(f"{_rules.BASE_ROUTER}:get_moe_padding_mask", "num_tokens")
     return type(ours.__name__, (ours, find(path)), {"__module__": __name__})

@@ -16,6 +16,8 @@ _BASE = "vllm.v1.worker.worker_base:WorkerBase"
 
 
 def _after_load(worker: Any) -> None:
+    if (reason := failure_of(lambda: _parts.adopt(worker.get_model()))) is not None:
+        cannot_report(reason)
     if (source := switch.distribution_source()) is not None:
         worker.moegen_controller = force_runners(source, _parts.runners_of(worker.get_model()), worker)
 

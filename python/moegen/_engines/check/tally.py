@@ -17,6 +17,14 @@ class Verdict(NamedTuple):
     error: torch.Tensor | None = None  # as a share of the row's largest value
 
 
+def either(*verdicts: Verdict) -> Verdict:
+    """For several outputs of one call, each with an error. A row differs if it does in any of them."""
+    is_live, differs, error = (
+        torch.stack([getattr(verdict, name) for verdict in verdicts]) for name in ("is_live", "differs", "error")
+    )
+    return Verdict(is_live.all(0), differs.any(0), error=error.amax(0))
+
+
 class Counts(NamedTuple):
     calls: int
     rows: int

@@ -1,0 +1,47 @@
+"""What the plugin keeps for each of vLLM's MoE layers."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from moegen._engines.combine import Unsummed
+from moegen._engines.layer import ServedLayer
+
+RUNNER = "vllm.model_executor.layers.fused_moe.runner.moe_runner:MoERunner"
+
+
+class VllmLayer(ServedLayer):
+    def __init__(self) -> None:
+        super().__init__()
+        # Whether its parts run inside it. If not, they run one by one, or are all vLLM's.
+        self.is_followed = True
+        # The gate, where the model calls it outside the runner.
+        self.outer_gate: Any = None
+        self.is_in_op = False
+        # Whether the experts leave their sum to the layer's op, which is None until that is known, and what they left.
+        self.op_sums: bool | None = None
+        self.unsummed: Unsummed | None = None
+        # Until it is known, a copy of their sum.
+        self.summed: torch.Tensor | None = None
+
+
+def layer_of(runner: Any) -> VllmLayer:
+    if "moegen_layer" not in vars(runner):
+        runner.moegen_layer = VllmLayer()
+    layer: VllmLayer = runner.moegen_layer
+    return layer
+
+
+def inside_layer(method: Callable[..., Any]) -> Callable[..., Any]:
+    """For a method of the runner."""
+
+    @functools.wraps(method)
+    def run(runner: Any, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling() or not (layer := layer_of(runner)).is_followed:
+            return method(runner, *args, **kwargs)
+        with layer:
+            return method(runner, *args, **kwargs)
+
+    return run
