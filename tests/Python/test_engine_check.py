@@ -78,7 +78,7 @@ def test_a_difference_is_a_warning_and_moegens_result_is_served(log, device):
 
 def test_calls_that_are_the_engines_or_empty_are_not_counted(log, device):
     gate = Gate(device)
-    assert gate(normal(65, 64, device=device).bfloat16()) is None
+    gate(gate.hidden.double())
     gate(gate.hidden[:0])
     check._report.end()
     assert log[-1][1].strip() == "moe-gen's check compared nothing in this run."

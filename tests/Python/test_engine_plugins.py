@@ -7,7 +7,7 @@ import torch
 from engine_checks import normal, said, some_bias  # noqa: F401 - `said` is a fixture
 
 import moegen
-from moegen._engines import hooks, switch
+from moegen._engines import gate, hooks, switch
 from moegen._engines.gate import ServedGate
 from moegen._engines.parts import Part
 from moegen._engines.routing import Routing
@@ -90,8 +90,19 @@ def test_a_bias_that_is_made_up_or_cast_for_image_rows_is_not_constant():
     assert not is_constant(bias=bias, bias_vl=torch.nn.Parameter(bias.half()))
 
 
-def gate_logits(hidden, weights, dtype, change=lambda logits: logits):
-    return ServedGate().logits(hidden, weights, dtype, lambda x: change(x.float() @ weights.float().T))
+def is_gate_ours(hidden, weights, change=lambda logits: logits):
+    """Whether the logits, which must be right if they are moe-gen's, did not come from the engine."""
+    theirs = []
+
+    def engine(rows):
+        theirs.append(change(rows.float() @ weights.float().T))
+        return theirs[-1]
+
+    logits = ServedGate().logits(hidden, weights, torch.float32, engine)
+    if theirs and logits is theirs[-1]:
+        return False
+    torch.testing.assert_close(logits, (hidden.double() @ weights.double().T).float(), rtol=0, atol=1e-3)
+    return True
 
 
 @pytest.mark.parametrize(
@@ -102,22 +113,24 @@ def gate_logits(hidden, weights, dtype, change=lambda logits: logits):
         (lambda logits: logits + 1, "other logits"),
         (lambda logits: logits.bfloat16(), "another shape or dtype"),
         (lambda logits: (logits, None), "another shape or dtype"),
-        (lambda logits: logits.missing, "AttributeError"),
+        (lambda logits: logits if len(logits) == 3 else logits.missing, "AttributeError"),
     ],
 )
 def test_a_gate_that_disagrees_stays_the_engines(change, words, device, said):
     hidden, weights = normal(3, 64, device=device).bfloat16(), normal(8, 64, seed=1, device=device).bfloat16()
-    assert (gate_logits(hidden, weights, torch.float32, change) is None) == (words is not None)
+    assert is_gate_ours(hidden, weights, change) == (words is None)
     assert [words in line for line in said] == [True] * (words is not None)
 
 
-def test_the_gate_hands_over_at_its_limit(device, said):
-    hidden, weights = normal(65, 64, device=device).bfloat16(), normal(8, 64, seed=1, device=device).bfloat16()
-    assert gate_logits(hidden, weights, torch.float32) is None
-    want = (hidden[:64].double() @ weights.double().T).float()
-    torch.testing.assert_close(gate_logits(hidden[:64], weights, torch.float32), want, rtol=0, atol=1e-3)
+@pytest.mark.parametrize("is_hopper", [False, True])
+def test_the_gate_hands_over_at_its_limit(is_hopper, device, said, monkeypatch):
+    monkeypatch.setattr(gate, "is_hopper", lambda _: is_hopper)
+    monkeypatch.setattr(gate, "_MOST_PRODUCTS", 70 * 8 * 64)
+    hidden, weights = normal(71, 64, device=device).bfloat16(), normal(8, 64, seed=1, device=device).bfloat16()
+    most = 70 if is_hopper else 64
+    assert [is_gate_ours(hidden[:rows], weights) for rows in (most, most + 1)] == [True, False]
     assert not said
-    assert gate_logits(hidden[:1].double(), weights, torch.float32) is None
+    assert not is_gate_ours(hidden[:1].double(), weights)
     assert "hidden_dtype" in said[0]
 
 

@@ -1,6 +1,8 @@
 """Whole models of an installed SGLang, with the plugin and without."""
 
+import contextlib
 import functools
+import weakref
 
 import pytest
 import torch
@@ -11,6 +13,7 @@ from sglang_models import expert_kernels, model_of, step  # noqa: F401
 
 from moegen._engines import check
 from moegen._engines.combine import ServedSum, Unsummed
+from moegen._engines.layer import ServedLayer
 from moegen.sglang import _parts
 from moegen.sglang._pending import PendingSum
 
@@ -112,6 +115,55 @@ def test_a_model_that_is_not_known_gets_the_parts_one_by_one(load_plugin, launch
     assert launches.during(step, model, 12) == "norm norm Gate Router Sorter GEMM Activation GEMM Combine norm"
 
 
+def off_loading_model(patch):
+    """Its experts mark the slots that they leave to the CPU, in the router's own ids."""
+    model = model_of("qwen3", patch, layers=1)
+    experts = model.layers[0].mlp.experts
+    plain = experts.run_moe_core
+
+    def off_load_half(dispatch_output):
+        ids = dispatch_output.topk_output.topk_ids
+        ids.masked_fill_(ids % 2 == 1, -1)
+        return plain(dispatch_output)
+
+    experts.run_moe_core = off_load_half
+    experts.moe_runner_config.num_local_experts //= 2
+    return model, experts.quant_method
+
+
+def test_slots_that_an_unknown_method_marks_are_skipped(load_plugin, launches, monkeypatch):
+    model, method = off_loading_model(monkeypatch)
+    method.__class__ = type("OffLoading", (type(method),), {})
+    assert_same_steps(model, load_plugin)
+    assert "Router+gate Sorter GEMM" in launches.during(step, model, 12)
+
+
+def test_the_check_finds_slots_that_a_known_method_starts_to_mark(load_plugin, checked, monkeypatch):
+    model, _ = off_loading_model(monkeypatch)
+    load_plugin(model, MOEGEN_PLUGIN="check")
+    step(model, 12), step(model, 12)
+    check.after_step()
+    assert checked.counts("Sum")[2] > 0
+
+
+@torch.no_grad()
+def test_layers_that_are_run_in_pieces_do_not_each_keep_their_rows(load_plugin, monkeypatch):
+    model = model_of("qwen3", monkeypatch, layers=3)
+    load_plugin(model, MOEGEN_PLUGIN="1")
+    hidden = normal(12, model.config.hidden_size).bfloat16()
+    normed = [weakref.ref(layer.post_attention_layernorm(hidden, hidden.clone())[0]) for layer in model.layers]
+    assert [rows() for rows in normed[:-1]] == [None, None]
+
+
+@torch.no_grad()
+def test_deterministic_inference_gives_the_same_bits_by_every_way_through_a_block(load_plugin, monkeypatch):
+    monkeypatch.setattr(_parts, "_is_deterministic", lambda: True)
+    model = model_of("deepseek", monkeypatch, layers=1)
+    load_plugin(model, MOEGEN_PLUGIN="1")
+    block, hidden = model.layers[0].mlp, normal(12, model.config.hidden_size).bfloat16()
+    assert torch.equal(block(hidden.clone()), type(block).forward(block, hidden.clone()))
+
+
 def test_a_gate_that_caps_its_logits_stays_the_models(load_plugin, said, monkeypatch):
     model = model_of("glm", monkeypatch, layers=1)
     gate = model.layers[0].mlp.gate
@@ -156,6 +208,19 @@ def test_the_check_compares_every_part(family, fp8, is_sorted, load_plugin, expe
     assert "not compared" not in checked.latest()
 
 
+def pending_sum():
+    outputs = normal(4, 3, 16).mul(8).round()
+    parts = Unsummed(outputs, None, 1.0, None, lambda rows, out: torch.sum(rows, 1, out=out))
+    return outputs, PendingSum.of(ServedSum(""), parts, torch.empty(4, 16), True)
+
+
+def test_what_is_added_after_the_block_is_read_at_once():
+    (outputs, pending), added = pending_sum(), torch.ones(4, 16)
+    total = pending + added
+    added.zero_()
+    assert torch.equal(total, outputs.sum(1) + 1)
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -171,8 +236,8 @@ def test_the_check_compares_every_part(family, fp8, is_sorted, load_plugin, expe
         torch.ops.aten.neg.default,
     ],
 )
-def test_a_pending_sum_is_the_sum_to_any_torch_code(use):
-    outputs = normal(4, 3, 16).mul(8).round()
-    parts = Unsummed(outputs, None, 1.0, None, lambda rows, out: torch.sum(rows, 1, out=out))
-    pending = PendingSum.of(ServedSum(""), parts, torch.empty(4, 16), True)
-    torch.testing.assert_close(use(pending), use(outputs.sum(1)))
+@pytest.mark.parametrize("place", [ServedLayer, contextlib.nullcontext])
+def test_a_pending_sum_is_the_sum_to_any_torch_code(use, place):
+    outputs, pending = pending_sum()
+    with place():
+        torch.testing.assert_close(use(pending), use(outputs.sum(1)))

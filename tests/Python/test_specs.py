@@ -129,3 +129,11 @@ def test_like_reads_a_config_by_another_types_rules():
         moegen.Router.from_config(config)
     assert moegen.Router.from_config(config, like="mixtral").spec == moegen.Router.from_config(MIXTRAL).spec
     assert moegen.routers_of(config, like="mixtral") == moegen.routers_of(MIXTRAL)
+
+
+def test_an_expert_gemm_may_launch_only_after_the_gates_blocks():
+    def triggers_after_the_gate(sort):
+        source = moegen.Router(experts=128, top_k=8, hidden_size=2048, sort=sort).emit(rows=1, arch="sm_90")
+        return source.rindex("moe::pdl_trigger();") > source.rindex("moe::post_part<")
+
+    assert [triggers_after_the_gate(sort) for sort in ("blocks", "ragged", "none")] == [True, False, False]

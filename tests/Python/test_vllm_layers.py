@@ -146,6 +146,13 @@ def test_two_ranks_that_share_out_the_experts_sum_to_the_whole(fp8, load_plugin,
     assert launches.during(step, ranks[1], 1).startswith("Router+gate+sort")
 
 
+def test_a_rank_whose_first_sums_are_zeros_gives_the_same_bits_from_then_on(load_plugin):
+    load_plugin(MOEGEN_PLUGIN="1")
+    model = decoder(gate="inside", shared=True, rank=1)
+    step(model, 12, 12, "block")
+    assert torch.equal(step(model, 12, 0, "block"), step(model, 12, 0, "block"))
+
+
 def test_the_all_reduce_of_tensor_parallel_ranks_gets_the_whole_sum(load_plugin, monkeypatch):
     reduced = []
     monkeypatch.setattr(
@@ -291,8 +298,7 @@ def test_the_check_compares_every_part_of_a_compiled_layer(rank, load_plugin, co
         step(model, rows, padding)
     check.after_step()
     assert checked.latest().startswith("moe-gen's check found no real difference")
-    assert [checked.counts(part)[0] for part in ("Norm", "Gate", "Router", "Sort", "Activation")] == [3] * 5
-    assert checked.counts("Sum")[0] == 4  # the first step sums, and then adds the shared expert
+    assert [checked.counts(part)[0] for part in ("Norm", "Gate", "Router", "Sort", "Activation", "Sum")] == [3] * 6
     assert "not compared" not in checked.latest()
     assert not said
 

@@ -26,6 +26,8 @@ class Unsummed(NamedTuple):
     shared: torch.Tensor | None
     # The engine's own sum over K, times the scale. It writes to its second argument, and returns that.
     engine: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+    # Where the engine skips the slots whose id is negative. The check goes by these, and does not trust `positions`.
+    ids: torch.Tensor | None = None
 
     def by_engine(self, out: torch.Tensor | None = None) -> torch.Tensor:
         outputs = self.outputs
@@ -50,14 +52,14 @@ def _arguments(parts: Unsummed, norm: NormCall | None) -> dict[str, Any]:
 
 
 def _judge(ours: moegen.Outputs, parts: Unsummed, norm: NormCall | None) -> Verdict:
-    theirs = parts.by_engine()
+    theirs = (parts if parts.ids is None else parts._replace(positions=parts.ids)).by_engine()
     return close(ours.combined, theirs, _ERROR) if norm is None else norm.judge(norm.normed_of(ours), theirs, _ERROR)
 
 
 def _compare(combine: moegen.Combine, like: Unsummed, norm: NormCall | None) -> None:
     row = like.outputs[:, 0]
     shared = None if like.shared is None else probe.rows_like(row, seed=6)
-    parts = like._replace(outputs=probe.rows_like(like.outputs), positions=None, shared=shared)
+    parts = like._replace(outputs=probe.rows_like(like.outputs), positions=None, shared=shared, ids=None)
     norm = None if norm is None else norm.for_probe(row)
     probe.require(_judge(combine(parts.outputs, **_arguments(parts, norm)), parts, norm), "sums")
 

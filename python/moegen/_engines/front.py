@@ -129,6 +129,10 @@ class Front:
         self._ids, self._is_guarded = ids, spec.guard != "none"
         return weights, ids
 
+    def disown_ids(self) -> None:
+        """The engine may have written to them."""
+        self._ids = None
+
     def has_no_gaps(self, ids: torch.Tensor) -> bool:
         """Whether `ids` are the router's, and it marks no row as padding."""
         return ids is self._ids and not self._is_guarded

@@ -1,7 +1,7 @@
 """The fp8 quantiser ahead of each expert GEMM. Where it follows the norm or the activation, it becomes their ending."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 
@@ -53,6 +53,9 @@ def _compare(dispatch: moegen.Dispatch, like: torch.Tensor, counting: torch.Tens
 
 
 class ServedQuantizer(Part):
+    # Only this one holds rows. An engine that runs a layer in pieces never ends it, and all layers' would stay.
+    _latest: ClassVar["ServedQuantizer | None"] = None
+
     def __init__(self) -> None:
         super().__init__("the quantiser")
         self.forget()
@@ -63,6 +66,9 @@ class ServedQuantizer(Part):
 
     def offer(self, producer: Producer, rows: torch.Tensor, ahead: Quantized | None, is_written: bool = True) -> None:
         """`rows` are a producer's output, and `ahead` is what quantising them gives, if it has done that too."""
+        if (latest := ServedQuantizer._latest) is not None:
+            latest._offer = None
+        ServedQuantizer._latest = self
         self._offer, self._is_owed = (producer, rows, ahead), not is_written
 
     def check_none_is_owed(self) -> None:

@@ -73,6 +73,8 @@ def _experts(engine: Callable[..., Any]) -> Callable[..., Any]:
         if not isinstance(layer, SglangLayer) or args or not len(hidden_states):
             return engine(*given, **more)
         ids = topk_output[1]
+        if not layer.keeps_ids:
+            layer.front.disown_ids()
         # A scale for the whole tensor would be taken from the rows that were never written too.
         has_one_scale = more.get("use_fp8_w8a8") and not more.get("block_shape") and not more.get("per_channel_quant")
         is_summed = not moe_runner_config.no_combine and ids.shape[1] > 1 and ids.dtype is torch.int32
@@ -185,7 +187,9 @@ def _sum(engine: Callable[..., Any]) -> Callable[..., Any]:
         if call is None or more.get("use_fused_moe_sum_all_reduce") or not more.get("_use_intermediate", True):
             return engine(intermediate_cache3, out_hidden_states, routed_scaling_factor, **more)
         layer, scale = call.layer, 1.0 if routed_scaling_factor is None else float(routed_scaling_factor)
-        parts = Unsummed(intermediate_cache3, call.positions, scale, None, lambda rows, out: engine(rows, out, scale))
+        parts = Unsummed(
+            intermediate_cache3, call.positions, scale, None, lambda rows, out: engine(rows, out, scale), call.ids
+        )
         if layer.meets_norm or layer.adds_shared:
             call.pending = PendingSum.of(layer.sum, parts, out_hidden_states, layer.meets_norm)
         else:

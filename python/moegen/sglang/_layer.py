@@ -26,6 +26,8 @@ PLAIN_BLOCKS = frozenset(
         "Qwen3MoeSparseMoeBlock",
     }
 )
+# Nor do these methods of the experts. KTransformers', for one, marks the CPU's slots in the ids.
+PLAIN_METHODS = frozenset({"Fp8MoEMethod", "UnquantizedFusedMoEMethod"})
 # With such a block in these, only torch's functions and a norm touch the experts' sum. Each names the norm in front.
 PLAIN_DECODER_LAYERS = {
     "AfmoeDecoderLayer": "pre_mlp_layernorm",
@@ -40,6 +42,7 @@ class SglangLayer(ServedLayer):
     def __init__(self) -> None:
         super().__init__()
         self.is_plain = False
+        self.keeps_ids = False
         # Whether the block adds a shared expert to the sum, and so whether that is worth waiting for.
         self.adds_shared = False
         # Whether no other rank has a part of the sum, and whether it has been seen to go straight to a norm.

@@ -15,7 +15,7 @@ from moegen._engines.norm import ServedNorm
 from moegen._engines.parts import Part
 from moegen._engines.summary import report
 from moegen.sglang import _experts, _gate, _norms
-from moegen.sglang._layer import PLAIN_BLOCKS, PLAIN_DECODER_LAYERS, SglangLayer, follow
+from moegen.sglang._layer import PLAIN_BLOCKS, PLAIN_DECODER_LAYERS, PLAIN_METHODS, SglangLayer, follow
 
 TOPK = "sglang.srt.layers.moe.topk"
 
@@ -80,8 +80,12 @@ def _is_alone() -> bool:
     return bool(parallel.tp_size == parallel.pp_size == 1)
 
 
+def _is_deterministic() -> bool:
+    return bool(find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference)
+
+
 def _why_norms_stay() -> str | None:
-    if find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference:
+    if _is_deterministic():
         return "deterministic inference has norms of its own"
     if find("sglang.srt.distributed.device_communicators.pynccl_allocator:is_symmetric_memory_enabled")():
         return "its rows are in symmetric memory"
@@ -127,6 +131,8 @@ class ServedModel:
         if self._experts_refusal is not None:
             layer.sort.idle = layer.activation.idle = layer.sum.idle = self._experts_refusal
         layer.is_plain = type(block).__name__ in PLAIN_BLOCKS
+        methods = {type(each.quant_method).__name__ for each in block.modules() if _is_a(each, "FusedMoE")}
+        layer.keeps_ids = methods <= PLAIN_METHODS
         layer.gate = gate = ServedGate()
         gate.feeds_router = layer.is_plain
         module = getattr(block, "gate", None)
@@ -138,7 +144,8 @@ class ServedModel:
         follow(block, layer)
         decoder = self._parents.get(block)
         if decoder is not None and layer.is_plain and type(decoder).__name__ in PLAIN_DECODER_LAYERS:
-            layer.adds_shared = getattr(block, "shared_experts", None) is not None
+            # Joining the two drops a rounding, and some ways through a block cannot join them.
+            layer.adds_shared = getattr(block, "shared_experts", None) is not None and not _is_deterministic()
             self._adopt_norms(decoder, layer)
 
     def _adopt_norms(self, decoder: torch.nn.Module, layer: SglangLayer) -> None:

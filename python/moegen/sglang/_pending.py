@@ -7,6 +7,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from moegen._engines.combine import ServedSum, Unsummed
+from moegen._engines.layer import running
 from moegen._engines.norm import NormCall, Normed
 
 _Tensor = torch.Tensor
@@ -54,7 +55,8 @@ class PendingSum(torch.Tensor):  # type: ignore[misc]
     def _plus(self, shared: Any, out: torch.Tensor | None) -> torch.Tensor | None:
         """None unless `shared` can be the shared expert. `out` is this tensor, another one, or None for a new one."""
         parts, like = self._parts, self._out
-        if parts is None or parts.shared is not None or type(shared) is not torch.Tensor:
+        # Outside its block, what is added is some other tensor, which may change before the sum is worked out.
+        if parts is None or parts.shared is not None or type(shared) is not torch.Tensor or running.layer is None:
             return None
         if (shared.shape, shared.dtype, shared.device) != (like.shape, like.dtype, like.device):
             return None

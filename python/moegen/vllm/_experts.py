@@ -14,7 +14,7 @@ from moegen._engines.combine import Unsummed
 from moegen._engines.hooks import find, wrap
 from moegen._engines.layer import running
 from moegen._engines.sort import Blocks
-from moegen.vllm._layer import VllmLayer
+from moegen.vllm._layer import Trial, VllmLayer
 from moegen.vllm._sort_hook import vllms_own_sort
 
 _FUSED_MOE = "vllm.model_executor.layers.fused_moe"
@@ -51,6 +51,7 @@ class _Call:
         return Rows(lambda: indices >= 0, indices)
 
 
+# One for the process: a layer whose batches overlap on two threads is not followed.
 _calls: list[_Call | None] = [None]
 
 
@@ -237,12 +238,12 @@ def _sum(engine: Callable[..., None]) -> Callable[..., None]:
             engine(experts, outputs, out, ids, expert_map)
             return
         layer, parts = call.layer, Unsummed(outputs, call.positions, 1.0, None, theirs)
-        if layer.is_in_op and layer.op_sums:
+        if layer.op_input is not None and layer.op_sums is None and not kernels.is_capturing(out.device):
+            layer.trial = Trial.begin(out, layer.op_input)
+        if layer.op_input is not None and (layer.op_sums or layer.trial is not None):
             layer.unsummed = parts
         else:
             layer.sum.run(parts, out)
-            if layer.is_in_op and layer.op_sums is None and not kernels.is_capturing(out.device):
-                layer.summed = out.clone()
 
     return add_up
 

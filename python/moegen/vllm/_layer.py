@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import torch
 
@@ -12,6 +12,24 @@ from moegen._engines.layer import ServedLayer
 RUNNER = "vllm.model_executor.layers.fused_moe.runner.moe_runner:MoERunner"
 
 
+class Trial(NamedTuple):
+    """Finds out whether vLLM does anything more to the experts' sum, by putting marks in its place.
+
+    The real sum would not tell: on a rank that got no token, it is all zeros.
+    """
+
+    marks: torch.Tensor
+    # A copy, for running the layer again.
+    hidden: torch.Tensor
+
+    @classmethod
+    def begin(cls, out: torch.Tensor, hidden: torch.Tensor) -> Self:
+        rows, columns = ((torch.arange(size, device=out.device) % 61 + 1).to(out.dtype) for size in out.shape)
+        trial = cls(rows[:, None] + columns, hidden.clone())
+        out.copy_(trial.marks)
+        return trial
+
+
 class VllmLayer(ServedLayer):
     def __init__(self) -> None:
         super().__init__()
@@ -19,12 +37,12 @@ class VllmLayer(ServedLayer):
         self.is_followed = True
         # The gate, where the model calls it outside the runner.
         self.outer_gate: Any = None
-        self.is_in_op = False
+        # The hidden states, while the layer's op runs.
+        self.op_input: torch.Tensor | None = None
         # Whether the experts leave their sum to the layer's op, which is None until that is known, and what they left.
         self.op_sums: bool | None = None
         self.unsummed: Unsummed | None = None
-        # Until it is known, a copy of their sum.
-        self.summed: torch.Tensor | None = None
+        self.trial: Trial | None = None
 
 
 def layer_of(runner: Any) -> VllmLayer:

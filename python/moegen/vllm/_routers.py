@@ -66,7 +66,8 @@ class MoegenRouter:
 
     def _replicas(self: Any, logits: torch.Tensor) -> Replicas | None:
         """None unless the router can take the EPLB step too. Ids that are captured must be logical ones."""
-        if self.eplb_state is None or self.capture_fn is not None or getattr(self, "num_fused_shared_experts", 0):
+        shared_columns: int = getattr(self, "num_fused_shared_experts", 0)
+        if self.eplb_state is None or self.capture_fn is not None or shared_columns:
             return None
         if (reason := self._placement.objection((), logits.device, _eplb.compare, self, logits)) is not None:
             self._placement.leave(reason)

@@ -110,19 +110,19 @@ def _run_experts(
 ) -> Unsummed:
     layer = layer_of(runner)
     has_shared, scale = runner.shared_experts is not None, float(runner.routed_scaling_factor)
-    layer.is_in_op = True
+    layer.op_input = hidden
     try:
         with layer:
-            if logits is None:
-                logits = _own_logits(runner, layer, hidden, logits_dtype)
-            result = runner._forward_impl(hidden, logits, hidden if has_shared else None, input_ids)
+            given = _own_logits(runner, layer, hidden, logits_dtype) if logits is None else logits
+            result = runner._forward_impl(hidden, given, hidden if has_shared else None, input_ids)
+        parts, trial = layer.unsummed, layer.trial
     finally:
-        layer.is_in_op = False
+        layer.op_input = layer.unsummed = layer.trial = None
     shared, routed = result if has_shared else (None, result)
-    parts, summed, layer.unsummed, layer.summed = layer.unsummed, layer.summed, None, None
-    # If nothing of vLLM's has changed the sum, later calls can leave it until now. One of zeros would not tell.
-    if summed is not None and summed.nan_to_num().any():
-        layer.op_sums = summed.shape == routed.shape and torch.allclose(summed, routed, 0, 0, equal_nan=True)
+    if trial is not None:
+        layer.op_sums = torch.equal(trial.marks, routed)
+        if not layer.op_sums:
+            return _run_experts(runner, trial.hidden, logits, input_ids, logits_dtype)
     if parts is None:
         parts = Unsummed(routed[:, None], None, 1.0, None, _sum_of_one)
     plain = parts.engine
