@@ -34,6 +34,7 @@ from sglang_fixtures import (
 )
 
 import moegen.sglang
+from moegen._loads.command import main
 
 # ruff: noqa: F811
 
@@ -276,12 +277,13 @@ def test_a_distribution_is_refused_where_the_router_falls_back(load_plugin):
         layer.forward_cuda(LOGITS, LOGITS)
 
 
-def test_the_load_is_switched_and_saved_through_sglangs_own_endpoints(load_plugin, monkeypatch, tmp_path):
+def test_the_load_is_switched_and_saved_through_sglangs_own_endpoints(load_plugin, monkeypatch, tmp_path, capsys):
     from fastapi import FastAPI
     from sglang.srt.distributed import communication_op
     from sglang.srt.entrypoints import http_server
     from sglang.srt.managers.io_struct import GetInternalStateReqOutput
     from sglang.srt.managers.scheduler import Scheduler
+    from sglang.srt.utils.auth import add_api_key_middleware
 
     layers = [engine_layer(index, **GROUPED) for index in (1, 2)]
     load_plugin(*layers, MOEGEN_DISTRIBUTION="real")
@@ -300,7 +302,15 @@ def test_the_load_is_switched_and_saved_through_sglangs_own_endpoints(load_plugi
     app = FastAPI()
     app.post("/set_internal_state")(http_server.set_internal_state)
     app.get("/server_info")(lambda: {"internal_states": [scheduler.get_internal_state(None).internal_state]})
+    keys = {"api": "one", "admin": None}
+    add_api_key_middleware(app, get_keys=lambda: tuple(keys.values()))
+    monkeypatch.setenv("MOEGEN_API_KEY", "one")
+    monkeypatch.setenv("SGLANG_ADMIN_API_KEY", "two")
     with served_app(app) as url:
+        for keys["admin"] in (None, "three"):
+            assert main(["status", url]) == 3
+            assert "SGLANG_ADMIN_API_KEY" in capsys.readouterr().err
+        keys["admin"] = "two"
         check_record_and_switch(url, lambda: [one.forward_cuda(LOGITS, LOGITS).topk_ids for one in layers], tmp_path)
     assert scheduler.set_internal_state(SimpleNamespace(server_args={"pp_max_micro_batch_size": 1})) == "SGLang's"
 

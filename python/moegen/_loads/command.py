@@ -18,7 +18,7 @@ BAD_INPUT, UNAVAILABLE = 2, 3
 
 
 def _server(options: argparse.Namespace) -> Server:
-    return Server(options.url, options.api_key)
+    return Server(options.url, options.api_key, os.environ.get("SGLANG_ADMIN_API_KEY"))
 
 
 def _set(options: argparse.Namespace) -> None:

@@ -17,6 +17,7 @@ Reply = dict[str, Any]
 
 _TIMEOUT_SECONDS = 300
 _NOT_LOADED = "start it with MOEGEN_DISTRIBUTION=real, and moegen installed"
+_NO_ADMIN_KEY = "set SGLANG_ADMIN_API_KEY to the same key for the server and for this command"
 
 
 class _NoEndpointError(Error):
@@ -24,13 +25,11 @@ class _NoEndpointError(Error):
 
 
 class Server:
-    def __init__(self, url: str, api_key: str | None = None) -> None:
+    def __init__(self, url: str, api_key: str | None = None, admin_key: str | None = None) -> None:
         if not url.startswith(("http://", "https://")):
             raise InputError(f"the server's address must start with http:// or https://, as {url!r} does not")
         self._url = url.rstrip("/").removesuffix("/v1")
-        self._headers = {"Content-Type": "application/json"} | (
-            {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        )
+        self._api_key, self._admin_key = api_key, admin_key
         self._carriers = [self._ask_vllm, self._ask_sglang]
         self.workers = self._ask("status")
 
@@ -81,14 +80,16 @@ class Server:
         return [reply for reply in results if reply is not None]
 
     def _ask_sglang(self, request: str) -> list[Reply]:
-        self._call("/set_internal_state", {"server_args": {protocol.SGLANG_PREFIX + request: 1}})
+        self._call("/set_internal_state", {"server_args": {protocol.SGLANG_PREFIX + request: 1}}, as_admin=True)
         states = self._call("/server_info")["internal_states"]
         return [reply for state in states for reply in json.loads(state.get(protocol.SGLANG_REPLIES, "[]"))]
 
-    def _call(self, path: str, body: object = None) -> Any:
+    def _call(self, path: str, body: object = None, *, as_admin: bool = False) -> Any:
         data = None if body is None else json.dumps(body).encode()
+        key = self._admin_key if as_admin else self._api_key
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
         try:
-            request = urllib.request.Request(self._url + path, data, self._headers)
+            request = urllib.request.Request(self._url + path, data, headers)
             with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
                 return json.load(response)
         except urllib.error.HTTPError as error:
@@ -96,7 +97,8 @@ class Server:
             if error.code == HTTPStatus.NOT_FOUND:
                 raise _NoEndpointError(path) from error
             is_locked = error.code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-            remedy = "give its key with --api-key" if is_locked else f"see its log, and {_NOT_LOADED}"
+            unlock = _NO_ADMIN_KEY if as_admin else "give its key with --api-key"
+            remedy = unlock if is_locked else f"see its log, and {_NOT_LOADED}"
             raise Error(f"{self._url}{path} answered {error.code} {error.reason}; {remedy}") from error
         except (OSError, HTTPException) as error:
             raise Error(f"cannot reach {self._url}: {getattr(error, 'reason', error)}") from error
