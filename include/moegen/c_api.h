@@ -31,6 +31,7 @@ typedef struct moegen_activation moegen_activation;
 typedef struct moegen_norm moegen_norm;
 typedef struct moegen_dispatch moegen_dispatch;
 typedef struct moegen_combine moegen_combine;
+typedef struct moegen_router_backward moegen_router_backward;
 typedef struct moegen_distributions moegen_distributions;
 
 /* Integers on the device that are read in place, whichever width they have. */
@@ -250,6 +251,23 @@ typedef struct moegen_combine_args {
   const float *scale; /* on the host; NULL means the spec's */
 } moegen_combine_args;
 
+typedef struct moegen_router_backward_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *logits;         /* [rows, experts] */
+  int64_t row_stride;         /* of logits, in elements; 0 means `experts` */
+  moegen_indices ids;         /* [rows, top_k]: the logical ones */
+  const void *weight_grads;   /* [rows, top_k + shared_experts] */
+  void *logit_grads;          /* out: [rows, experts] */
+  const float *scale;         /* on the host; NULL means the spec's */
+  const float *shared_weight; /* likewise */
+  const float *logit_bias;    /* [experts] */
+  const float *expert_scale;  /* [experts] */
+  float *expert_scale_grads;  /* out: [rows, top_k], each slot's term of its expert's gradient */
+  const int32_t *valid_rows;  /* [1] */
+  const uint8_t *is_padding;  /* [rows] */
+} moegen_router_backward_args;
+
 /* "major.minor.patch". */
 MOEGEN_EXPORT const char *moegen_version(void);
 
@@ -331,6 +349,13 @@ MOEGEN_EXPORT moegen_status moegen_combine_prepare(const moegen_spec *spec, int 
 MOEGEN_EXPORT moegen_status moegen_combine_launch(const moegen_combine *combine, const moegen_combine_args *args,
                                                   void *stream);
 MOEGEN_EXPORT void moegen_combine_destroy(moegen_combine *combine);
+
+MOEGEN_EXPORT moegen_status moegen_router_backward_prepare(const moegen_spec *spec, int device,
+                                                           const moegen_prepare_options *options,
+                                                           moegen_router_backward **backward);
+MOEGEN_EXPORT moegen_status moegen_router_backward_launch(const moegen_router_backward *backward,
+                                                          const moegen_router_backward_args *args, void *stream);
+MOEGEN_EXPORT void moegen_router_backward_destroy(moegen_router_backward *backward);
 
 /* Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
  * Kernels that are prepared afterwards use them. `options` may be NULL. */

@@ -56,6 +56,8 @@ double distance(double a, double b) {
   return std::isfinite(a - b) ? std::abs(a - b) : HUGE_VAL;
 }
 
+} // namespace
+
 // What the operands' errors can do, and then the operation's own: a few units in the last place, or an underflow.
 Estimate estimate(Operation operation, Estimate a, Estimate b) {
   const double value = apply(operation, a.value, b.value);
@@ -73,8 +75,6 @@ Estimate estimate(Operation operation, Estimate a, Estimate b) {
   const double underflow = operation == Operation::Sqrt && a.value < FLT_MIN ? value : FLT_MIN;
   return {value, error + units * 0x1p-24 * std::abs(value) + underflow};
 }
-
-} // namespace
 
 Estimate evaluate(const Expression &expression, Estimate x) {
   std::vector<Estimate> values;

@@ -10,6 +10,7 @@ struct Estimate {
   double error = 0; // infinite where f32 could give anything
 };
 
+Estimate estimate(Operation operation, Estimate a, Estimate b = {});
 Estimate evaluate(const Expression &expression, Estimate x);
 
 } // namespace moegen

@@ -8,14 +8,15 @@
 #include "Kinds/Gate/Spec.h"
 #include "Kinds/Norm/Spec.h"
 #include "Kinds/Router/Spec.h"
+#include "Kinds/RouterBackward/Spec.h"
 #include "Kinds/Sort/Spec.h"
 #include "Support/Errors.h"
 
 namespace moegen {
 
 std::span<const Kind *const> kinds() {
-  static const std::array all = {&router_kind(), &gate_kind(),     &sort_kind(),   &activation_kind(),
-                                 &norm_kind(),   &dispatch_kind(), &combine_kind()};
+  static const std::array all = {&router_kind(), &gate_kind(),     &sort_kind(),    &activation_kind(),
+                                 &norm_kind(),   &dispatch_kind(), &combine_kind(), &router_backward_kind()};
   static_assert(std::tuple_size_v<decltype(all)> == MOEGEN_KIND_FOLDERS, "each folder of lib/Kinds is listed here");
   return all;
 }

@@ -1,5 +1,6 @@
 """Fast, exact Mixture-of-Experts routing kernels for NVIDIA GPUs, on torch tensors."""
 
+from moegen import _gradients  # noqa: F401 - it registers the backward pass
 from moegen._activation import Activation
 from moegen._combine import Combine
 from moegen._dispatch import Dispatch
@@ -12,6 +13,7 @@ from moegen._native import version as __version__
 from moegen._norm import Norm
 from moegen._patch import Patch, patch
 from moegen._router import Router, routers_of
+from moegen._router_backward import RouterBackward
 from moegen._sorter import Sorter
 from moegen._triton_kernels import triton_kernels_routing
 
@@ -28,6 +30,7 @@ __all__ = [
     "Outputs",
     "Patch",
     "Router",
+    "RouterBackward",
     "Sorter",
     "__version__",
     "patch",

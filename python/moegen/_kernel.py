@@ -160,4 +160,4 @@ class Kernel:
 def _refuse_tangents(named: dict[str, Any]) -> None:
     for name, value in named.items():
         if isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None:
-            raise Error(f"{name} has a tangent, and moe-gen has no derivatives")
+            raise Error(f"{name} has a tangent, and moe-gen has no forward-mode derivatives")

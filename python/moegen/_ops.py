@@ -11,22 +11,20 @@ import torch
 from moegen._entry import ARGUMENT_NAMES, Entry, entry_of
 from moegen._errors import Error, InputError
 
-NO_GRADIENT = "moe-gen has no backward pass. Call it under torch.no_grad(), or detach its inputs"
-
-_library = torch.library.Library("moegen", "DEF")
+library = torch.library.Library("moegen", "DEF")
 _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
 _NUMBERS = "SymInt[] integers, float[] factors"
 # Gives the outputs, and then updated copies of those inputs that a launch writes to, such as `load`.
-_library.define(f"run(str key, str names, Tensor[] tensors, {_NUMBERS}) -> Tensor[]", tags=_TAGS)
+library.define(f"run(str key, str names, Tensor[] tensors, {_NUMBERS}) -> Tensor[]", tags=_TAGS)
 # `written` holds those inputs, and then the outputs.
-_library.define(f"run_into(str key, str names, Tensor[] read, Tensor(a!)[] written, {_NUMBERS}) -> ()", tags=_TAGS)
+library.define(f"run_into(str key, str names, Tensor[] read, Tensor(a!)[] written, {_NUMBERS}) -> ()", tags=_TAGS)
 # An op, so that torch.compile can trace a backward pass that fails only if it is run.
-_library.define("gradient(Tensor[] of_outputs, SymInt[] shape, ScalarType dtype) -> Tensor", tags=_TAGS)
+library.define("no_gradient(str what, Tensor[] of_outputs, SymInt[] shape, ScalarType dtype) -> Tensor", tags=_TAGS)
 
 Tensors = list[torch.Tensor]
 
 
-def _named(names: str, *values: Sequence[object]) -> dict[str, Any]:
+def named_values(names: str, *values: Sequence[object]) -> dict[str, Any]:
     return dict(zip(names.split(), (value for group in values for value in group), strict=True))
 
 
@@ -37,54 +35,40 @@ def _copy_written(entry: Entry, named: dict[str, Any]) -> Tensors:
 
 
 def _run(key: str, names: str, tensors: Tensors, integers: list[int], factors: list[float]) -> Tensors:
-    entry, named = entry_of(key), _named(names, tensors, integers, factors)
+    entry, named = entry_of(key), named_values(names, tensors, integers, factors)
     copies = _copy_written(entry, named)
     return [*entry.native.launch(named, None), *copies]
 
 
 def _fake_run(key: str, names: str, tensors: Tensors, integers: list[int], factors: list[float]) -> Tensors:
-    entry, named = entry_of(key), _named(names, tensors, integers, factors)
+    entry, named = entry_of(key), named_values(names, tensors, integers, factors)
     return [*entry.empty_outputs(named), *_copy_written(entry, named)]
 
 
 def _run_into(key: str, names: str, read: Tensors, written: Tensors, integers: list[int], factors: list[float]) -> None:
     entry = entry_of(key)
     first = len(written) - len(entry.outputs)
-    entry.native.launch(_named(names, read, written[:first], integers, factors), written[first:])
+    entry.native.launch(named_values(names, read, written[:first], integers, factors), written[first:])
 
 
-def _gradient(of_outputs: Tensors, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
-    raise Error(NO_GRADIENT)
+def _no_gradient(what: str, of_outputs: Tensors, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
+    raise Error(f"moe-gen has no backward pass for {what}. Call it under torch.no_grad(), or detach its inputs")
 
 
-def _fake_gradient(of_outputs: Tensors, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
+def _fake_no_gradient(what: str, of_outputs: Tensors, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
     return of_outputs[0].new_empty(shape, dtype=dtype)
-
-
-def _note_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensors) -> None:
-    _, _, tensors, integers, factors = inputs
-    ctx.wanted = [(tensor.shape, tensor.dtype) if tensor.requires_grad else None for tensor in tensors]
-    # Autograd takes an empty list for one of tensors, and expects a list back.
-    ctx.for_numbers = [None if numbers else [] for numbers in (integers, factors)]
-
-
-def _backward(ctx: Any, of_outputs: list[torch.Tensor | None]) -> tuple[Any, ...]:
-    given = [gradient for gradient in of_outputs if gradient is not None and gradient.is_floating_point()]
-    gradients = [torch.ops.moegen.gradient(given, *wanted) if wanted else None for wanted in ctx.wanted]
-    return None, None, gradients, *ctx.for_numbers
 
 
 for _name, _real, _fake in (
     ("run", _run, _fake_run),
     ("run_into", _run_into, lambda *_: None),
-    ("gradient", _gradient, _fake_gradient),
+    ("no_gradient", _no_gradient, _fake_no_gradient),
 ):
-    _library.impl(_name, _real, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"moegen::{_name}", _fake, lib=_library)
+    library.impl(_name, _real, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"moegen::{_name}", _fake, lib=library)
 for _name in ("run", "run_into"):
     # Torch would resolve a lazily negated view into a temporary, and free it while the kernel still runs.
-    _library.impl(_name, torch.library.fallthrough_kernel, "Negative")
-torch.library.register_autograd("moegen::run", _backward, setup_context=_note_inputs, lib=_library)
+    library.impl(_name, torch.library.fallthrough_kernel, "Negative")
 
 
 def _by_role(entry: Entry, named: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -117,7 +101,7 @@ def dispatch(entry: Entry, named: Mapping[str, Any], out: Sequence[torch.Tensor]
             tensor.copy_(updated)
         return tuple(results[: len(entry.outputs)])
     if wants_gradient:
-        raise Error(f"out= cannot go with a tensor that requires a gradient: {NO_GRADIENT}")
+        raise Error("out= cannot go with a tensor that requires a gradient. Leave it out, or use torch.no_grad()")
     if out is None:
         out = entry.empty_outputs({**read, **integers})
     torch.ops.moegen.run_into(entry.key, names, list(read.values()), [*written.values(), *out], *numbers)

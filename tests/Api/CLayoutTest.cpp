@@ -114,6 +114,12 @@ TEST(CLayout, FieldsStayWhereTheyAre) {
                    AT(norm_weights, 80), AT(normed, 88), AT(new_residual, 96), AT(quantized, 104), AT(scales, 112),
                    AT(tensor_scale, 120), AT(norm_epsilon, 128), AT(scale, 136)});
   }
+  {
+    using Struct = moegen_router_backward_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(logits, 16), AT(row_stride, 24), AT(ids, 32),
+                   AT(weight_grads, 48), AT(logit_grads, 56), AT(scale, 64), AT(shared_weight, 72), AT(logit_bias, 80),
+                   AT(expert_scale, 88), AT(expert_scale_grads, 96), AT(valid_rows, 104), AT(is_padding, 112)});
+  }
 }
 
 } // namespace

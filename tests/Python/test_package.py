@@ -97,3 +97,10 @@ def test_the_examples_of_the_python_page(device):
     for block in examples("docs/python.md", device):
         exec(block, names)
     assert names["activated"].shape == (16 * 8, 768)
+
+
+def test_the_examples_of_the_training_page(device):
+    names = {}
+    for block in examples("docs/training.md", device):
+        exec(block, names)
+    assert names["logits"].grad.any()

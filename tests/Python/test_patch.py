@@ -72,15 +72,6 @@ def test_generate_and_router_logits_work(device: str) -> None:
 
 
 @on_cpu
-def test_backward_is_an_error(device: str) -> None:
-    model = build("MixtralForCausalLM", device)
-    moegen.patch(model)
-    tokens = torch.tensor([[5, 17, 42]])
-    with pytest.raises(moegen.Error, match="no backward pass"):
-        model(tokens, labels=tokens).loss.backward()
-
-
-@on_cpu
 def test_later_changes_of_weights_and_dtype_count(device: str) -> None:
     model, other = small_model("deepseek_v3", device), small_model("deepseek_v3", device)
     other.layers[1].mlp.gate.e_score_correction_bias.neg_()

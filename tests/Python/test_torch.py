@@ -94,7 +94,7 @@ def test_opcheck(device):
 
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("counts", [False, True])
-def test_a_gradient_is_an_error_only_when_asked_for(device, compiled, counts):
+def test_a_call_that_needs_a_gradient_gives_the_same_and_counts_once(device, compiled, counts):
     logits, load, _ = arguments(device, 5)
 
     def route(logits):
@@ -104,12 +104,11 @@ def test_a_gradient_is_an_error_only_when_asked_for(device, compiled, counts):
         logits.clone().requires_grad_()
     )
     assert_close(weights.detach(), ROUTER(logits).weights)
+    weights.sum().backward()
     assert load.sum() == 8 + 10 * counts
-    with pytest.raises(moegen.Error, match="no backward pass"):
-        weights.sum().backward()
 
 
-def test_other_ways_to_a_gradient_are_errors_too(device):
+def test_out_and_tangents_cannot_go_with_gradients(device):
     logits = torch.nn.Parameter(torch.randn(5, 8, device=device))
     with torch.no_grad():
         out = ROUTER(logits, out=ROUTER(logits))

@@ -20,6 +20,8 @@ KERNELS = [
     "--kernel activation --width 768 --round-factors --padding indexed --quantize row",
     "--kernel dispatch --hidden-size 256 --top-k 8 --padding masked --experts 4 --quantize group",
     "--kernel combine --hidden-size 7168 --top-k 8 --add-shared --add-residual --norm vllm --quantize tensor",
+    "--kernel router_backward --model deepseek-v3 --expert-scale --guard count",
+    "--kernel router_backward --experts 60 --top-k 4 --no-renormalize --logit-bias --softcap 30",
 ]
 
 

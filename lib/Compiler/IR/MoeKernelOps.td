@@ -114,4 +114,14 @@ class Moe_ScalarOp<string mnemonic, string opSummary>
 def Moe_SigmoidOp : Moe_ScalarOp<"sigmoid", "1 / (1 + exp(-x))">;
 def Moe_SoftplusOp : Moe_ScalarOp<"softplus", "log(1 + exp(x)), accurate in both tails">;
 
+// What derivatives need besides.
+class Moe_PairOp<string mnemonic, string opSummary> : Moe_Op<mnemonic, [Pure, HasParent<"FormulaOp">]> {
+  let summary = opSummary;
+  let arguments = (ins F32:$a, F32:$b);
+  let results = (outs F32:$y);
+  let assemblyFormat = "$a `,` $b attr-dict";
+}
+def Moe_DiffersOp : Moe_PairOp<"differs", "0 if a equals b, and otherwise 1">;
+def Moe_ChainOp : Moe_PairOp<"chain", "a * b, but 0 if either is 0, even where the other is not finite">;
+
 #endif

@@ -38,6 +38,8 @@ constexpr auto kFunctions = std::to_array<Function>({
     {Operation::Softplus, "moe.softplus", "softplus", {"core/softplus.cuh", "softplus", "softplus"}},
     {std::nullopt, "arith.minimumf", "min", {kBasic, "min_nan", "smaller"}},
     {std::nullopt, "arith.maximumf", "max", {"core/signs.cuh", "max_nan", "larger"}},
+    {std::nullopt, "moe.differs", "differs", {"backward/slopes.cuh", "differs", "step"}},
+    {std::nullopt, "moe.chain", "chain", {"backward/slopes.cuh", "chain", "slope"}},
 });
 
 const Function &function_for(Operation operation) {
@@ -96,10 +98,8 @@ std::string function_text(mlir::Block &body, llvm::ArrayRef<llvm::StringRef> inp
   return text_of(body.getTerminator()->getOperand(0), inputs, /*bracketed=*/false);
 }
 
-void build_function(ScoreOp score, const Expression &expression) {
-  mlir::ImplicitLocOpBuilder builder(score.getLoc(), score.getContext());
+mlir::Value build_expression(mlir::ImplicitLocOpBuilder &builder, const Expression &expression, mlir::Value x) {
   const mlir::Type f32 = builder.getF32Type();
-  const mlir::Value x = builder.createBlock(&score.getFunction(), {}, f32, score.getLoc())->getArgument(0);
   llvm::SmallVector<mlir::Value> values;
   for (const Term &term : expression) {
     const auto operands = llvm::map_to_vector(term.operands, [&](std::size_t index) { return values[index]; });
@@ -110,10 +110,16 @@ void build_function(ScoreOp score, const Expression &expression) {
     else
       values.push_back(builder
                            .mlir::OpBuilder::create(
-                               score.getLoc(), builder.getStringAttr(function_for(term.operation).op), operands, f32)
+                               builder.getLoc(), builder.getStringAttr(function_for(term.operation).op), operands, f32)
                            ->getResult(0));
   }
-  YieldOp::create(builder, values.back());
+  return values.back();
+}
+
+void build_function(ScoreOp score, const Expression &expression) {
+  mlir::ImplicitLocOpBuilder builder(score.getLoc(), score.getContext());
+  builder.createBlock(&score.getFunction(), {}, builder.getF32Type(), score.getLoc());
+  YieldOp::create(builder, build_expression(builder, expression, score.getBody()->getArgument(0)));
 }
 
 Expression function_of(ScoreOp score) {

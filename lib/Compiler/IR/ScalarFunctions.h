@@ -23,6 +23,7 @@ const DeviceFunction *device_function(mlir::Operation &op);
 // A valid function as one expression in its `inputs`, for a comment.
 std::string function_text(mlir::Block &body, llvm::ArrayRef<llvm::StringRef> inputs);
 
+mlir::Value build_expression(mlir::ImplicitLocOpBuilder &builder, const Expression &expression, mlir::Value x);
 void build_function(ScoreOp score, const Expression &expression);
 // `score` must be valid.
 Expression function_of(ScoreOp score);

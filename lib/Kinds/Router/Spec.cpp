@@ -3,6 +3,7 @@
 #include "Kernel/Expression.h"
 #include "Kernel/Fields.h"
 #include "Kinds/Router/Chain.h"
+#include "Kinds/RouterBackward/Spec.h"
 #include "Support/Memory.h"
 
 namespace moegen {
@@ -168,6 +169,8 @@ std::optional<Spec> RouterDefinition::as_kind(const Kind &kind) const {
                                              .logits_dtype = router.logits_dtype,
                                              .pdl = router.pdl,
                                              .constant_tables = router.constant_tables});
+  if (&kind == &router_backward_kind())
+    return RouterBackwardSpec::of(router);
   if (&kind == &norm_kind() && norm_of(router))
     return norm_of(router).value();
   if (&kind == &sort_kind())

@@ -1,0 +1,73 @@
+"""The router's gradients, by its generated backward kernel."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from moegen._gate import Gate
+from moegen._gradients.gate import through_gate
+from moegen._gradients.rule import Gradients, Named, Rule, Spec
+from moegen._router_backward import RouterBackward
+
+_OF_WEIGHING = ("scale", "shared_weight", "logit_bias", "expert_scale", "valid_rows", "is_padding")
+_OF_GATE = ("experts", "hidden_size", "hidden_dtype", "gate_dtype", "gate_bias", "logits_dtype", "batch_invariant")
+
+
+class RouterRule(Rule):
+    kept = frozenset({"logits", "ids", "logical_ids", "hidden", "gate_weights", "gate_bias", *_OF_WEIGHING})
+    differentiable = frozenset({"weights", "dense_weights", "gate_logits"})
+
+    @staticmethod
+    def objection(spec: Spec, /) -> str | None:
+        if spec["norm"] != "none":
+            return "a router with a norm"
+        if (spec["remap"] != "none" or spec["packed"]) and not spec["logical_ids"]:
+            return "a router with remap or packed, unless it has logical_ids=True"
+        if spec["select"] == "table" and spec["padding_id"] == 0:
+            return "a hash table with padding_id=0, since its unknown tokens look like those of expert 0"
+        return None
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self._backward = RouterBackward.of(spec, pdl=False)
+        self._gate = Gate(**{name: spec[name] for name in _OF_GATE}, pdl=False) if spec["hidden_size"] else None
+
+    def gradients(self, named: Named, given: Gradients, wanted: Collection[str]) -> Gradients:
+        ids = named["logical_ids" if self.spec["logical_ids"] else "ids"]
+        ids = (ids.view(torch.int32) if ids.dtype == torch.uint32 else ids)[:, : self.spec["top_k"]].contiguous()
+        # The gate alone gives the bits that the router read.
+        gate = self._gate
+        logits = gate(named["hidden"], named["gate_weights"], named.get("gate_bias")) if gate else named["logits"]
+        gradients = self._through_weights(named, logits, ids, given, wanted)
+        if gate is None:
+            return gradients
+        of_logits, hidden = gradients.pop("logits"), named["hidden"]
+        if "gate_logits" in given:
+            of_logits = of_logits + given["gate_logits"]
+        if self.spec["guard"] != "none" or self.spec["select"] == "table":
+            hidden = hidden.masked_fill((of_logits == 0).all(1, keepdim=True), 0)  # padding may hold NaN
+        return gradients | through_gate(of_logits, hidden, named["gate_weights"], wanted)
+
+    def _through_weights(
+        self, named: Named, logits: Tensor, ids: Tensor, given: Gradients, wanted: Collection[str]
+    ) -> Gradients:
+        of_weights = given.get("weights")
+        if "dense_weights" in given:
+            at_winners = pad(
+                given["dense_weights"].gather(1, ids.long().clamp(min=0)), (0, self.spec["shared_experts"])
+            )
+            of_weights = at_winners if of_weights is None else of_weights + at_winners
+        if of_weights is None:
+            return {"logits": torch.zeros_like(logits)}
+        others = {name: named[name] for name in _OF_WEIGHING if name in named and name in self._backward._entry.roles}
+        results = self._backward(logits, ids, of_weights.contiguous(), **others)
+        gradients = {"logits": results.logit_grads}
+        if "logit_bias" in wanted:
+            gradients["logit_bias"] = results.logit_grads.sum(0, dtype=torch.float32)
+        if "expert_scale" in wanted:
+            # Unlike index_add, this sums in a fixed order on a GPU. The terms of the id -1 are 0.
+            zeros = torch.zeros_like(named["expert_scale"])
+            gradients["expert_scale"] = zeros.index_put((ids.long(),), results.expert_scale_grads, accumulate=True)
+        return gradients

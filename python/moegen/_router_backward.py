@@ -1,0 +1,39 @@
+"""The router's backward pass. Its keywords are its spec's fields."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import torch
+
+from moegen import _native
+from moegen._kernel import Kernel, Outputs
+from moegen._router import Router, overridden
+
+
+class RouterBackward(Kernel):
+    """From the gradient of a router's weights to that of its logits. Autograd calls it for you."""
+
+    __module__ = "moegen"
+    _kind = "router_backward"
+
+    @classmethod
+    def of(cls, router: Router | Mapping[str, Any], **fields: Any) -> Self:
+        """The backward pass of a router, or of one with that spec. `fields` override."""
+        spec = (router if isinstance(router, Router) else Router(**router)).spec
+        own = json.loads(_native.blank_spec(cls._kind)).keys() - {"kernel"}
+        return cls(**overridden({name: spec[name] for name in own}, fields))
+
+    def __call__(
+        self,
+        logits: torch.Tensor,
+        ids: torch.Tensor,
+        weight_grads: torch.Tensor,
+        *,
+        out: Sequence[torch.Tensor] | None = None,
+        **others: torch.Tensor | float | None,
+    ) -> Outputs:
+        """Gives `logit_grads`, and any `expert_scale_grads`. `others` are as the router was given them."""
+        named: dict[str, Any] = {**others, "logits": logits, "ids": ids, "weight_grads": weight_grads}
+        outputs: Outputs = self._run(named, out, self._tuple)
+        return outputs

@@ -1,0 +1,89 @@
+"""Whole layers and models train as transformers' own do."""
+
+import copy
+
+import pytest
+import torch
+from small_models import CASES, VOCABULARY, build, small_model
+from torch.testing import assert_close
+
+import moegen
+
+STEPS = 50
+
+
+def language_model(family, device, **options):
+    name, usual = CASES[family]
+    return build(name.replace("Model", "ForCausalLM"), device, **usual | {"num_hidden_layers": 2} | options).train()
+
+
+def batch(device):
+    return torch.randint(3, VOCABULARY, (2, 6), generator=torch.Generator().manual_seed(1)).to(device)
+
+
+def loss_curve(model):
+    tokens, optimizer, losses = batch(model.device), torch.optim.SGD(model.parameters(), lr=0.02), []
+    for _ in range(STEPS):
+        loss = model(tokens, labels=tokens, use_cache=False).loss
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.detach())
+    return torch.stack(losses)
+
+
+def gradients(model):
+    model.zero_grad()
+    model(batch(model.device), labels=batch(model.device), use_cache=False).loss.backward()
+    return {name: one.grad for name, one in model.named_parameters() if one.grad is not None}
+
+
+def assert_near(ours, theirs, tolerance):
+    assert ours.keys() == theirs.keys()
+    for name, its in theirs.items():
+        assert (ours[name] - its).double().norm() <= tolerance * its.double().norm(), name
+
+
+@pytest.mark.parametrize("family", ["mixtral", "qwen3_moe", "olmoe", "deepseek_v3", "gpt_oss"])
+def test_a_patched_model_follows_the_same_loss_curve(device, family):
+    # Four experts keep transformers' loop over them short. The balancing loss goes back through the reported logits.
+    sizes = {"n_routed_experts": 8} if family == "deepseek_v3" else {"num_local_experts": 4, "num_experts": 4}
+    model = language_model(family, device, **sizes, output_router_logits=family != "deepseek_v3")
+    patched = copy.deepcopy(model)
+    moegen.patch(patched)
+    assert_near(gradients(patched), gradients(model), 1e-4)
+    theirs = loss_curve(model)
+    assert theirs[-1] < 0.8 * theirs[0]
+    assert_close(loss_curve(patched), theirs, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("family", ["qwen3_moe", "gpt_oss"])
+def test_patched_experts_give_the_same_gradients_under_checkpointing(device, family):
+    model = language_model(family, device)
+    theirs = gradients(model)
+    model.gradient_checkpointing_enable()
+    with moegen.patch(model, experts=True):
+        assert_near(gradients(model), theirs, 1e-4)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_layer_has_the_gradients_of_its_block(device, compiled):
+    model = small_model("qwen2_moe", device, torch.bfloat16)
+    block = model.layers[0].mlp
+    layer = moegen.MoE.from_config(model.config, 0, device=device).load_block(block).requires_grad_()
+    block.float()
+    hidden = torch.randn(1, 7, 32).to(device, torch.bfloat16).requires_grad_()  # some experts get no row
+    seed = torch.randn_like(hidden)
+    pairs = {
+        "hidden": (hidden, hidden),
+        "gate": (layer.gate_weights, block.gate.weight),
+        "up": (layer.up_weights, block.experts.gate_up_proj),
+        "down": (layer.down_weights, block.experts.down_proj),
+        "shared_down": (layer.shared_down_weights, block.shared_expert.down_proj.weight),
+        "shared_gate": (layer.shared_gate_weights, block.shared_expert_gate.weight),
+    }
+    mine, its = zip(*pairs.values(), strict=True)
+    call = torch.compile(layer, fullgraph=True, backend="aot_eager") if compiled else layer
+    ours = torch.autograd.grad(call(hidden), mine, seed)
+    theirs = torch.autograd.grad(block(hidden.float()), its, seed.float())
+    assert_near(dict(zip(pairs, ours, strict=True)), dict(zip(pairs, theirs, strict=True)), 2**-6)
