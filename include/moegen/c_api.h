@@ -155,6 +155,10 @@ typedef struct moegen_route_args {
   const int64_t *deck_turn; /* [1]; while it is negative, nothing is dealt */
   int64_t *next_turn;       /* added to: [1] */
   int64_t *logical_load;    /* added to: [experts] */
+
+  const void *replay_ids;     /* [rows, top_k], of replay_dtype */
+  int64_t replay_stride;      /* in elements; 0 means `top_k` */
+  const uint8_t *replay_mask; /* [rows]; NULL means that every row is replayed */
 } moegen_route_args;
 
 typedef struct moegen_gate_args {

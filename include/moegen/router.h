@@ -71,6 +71,10 @@ struct RouteArgs {
   const std::int64_t *deck_turn = nullptr; // [1]; while it is negative, nothing is dealt
   std::int64_t *next_turn = nullptr;       // added to: [1]
   std::int64_t *logical_load = nullptr;    // added to: [experts]
+
+  const void *replay_ids = nullptr;          // [rows, top_k], of replay_dtype
+  std::int64_t replay_stride = 0;            // in elements; 0 means `top_k`
+  const std::uint8_t *replay_mask = nullptr; // [rows]; null means that every row is replayed
 };
 
 // A router that is ready to launch. Copies share it, and any number of threads may use it at once.

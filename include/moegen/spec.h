@@ -11,11 +11,11 @@
 
 namespace moegen {
 
-enum class DType : std::uint8_t { F32, BF16, F16, I32, U32, I64, Bool, E4M3 };
+enum class DType : std::uint8_t { F32, BF16, F16, I32, U32, I64, Bool, E4M3, U8, I16, U16 };
 enum class NormStyle : std::uint8_t { None, Vllm, Sglang, Transformers };
 enum class Bias : std::uint8_t { None, Score, Logit };
 enum class VlBias : std::uint8_t { None, TokenRange, Mask };
-enum class Select : std::uint8_t { TopK, Table, Given, Sample };
+enum class Select : std::uint8_t { TopK, Table, Given, Sample, Replay };
 enum class Remap : std::uint8_t { None, Static, Replicas };
 enum class Guard : std::uint8_t { None, Count, Mask };
 enum class Sort : std::uint8_t { None, Blocks, Ragged, Aligned, Masked, Ranks };
@@ -83,6 +83,7 @@ struct MOEGEN_EXPORT RouterSpec {
   bool deck = false;
   bool advance_next = false;
   bool count_logical = false;
+  DType replay_dtype = DType::I32;
 
   static RouterSpec from_json(std::string_view json);
   // The router of one layer, or else the main top-k router, from a model's config.json or its folder.

@@ -38,7 +38,8 @@ template <class Args> std::vector<Member> members() {
                                   MOEGEN_MEMBER(new_residual),  MOEGEN_MEMBER(norm_epsilon),
                                   MOEGEN_MEMBER(deck),          MOEGEN_MEMBER(deck_size),
                                   MOEGEN_MEMBER(deck_turn),     MOEGEN_MEMBER(next_turn),
-                                  MOEGEN_MEMBER(logical_load)});
+                                  MOEGEN_MEMBER(logical_load),  MOEGEN_MEMBER(replay_ids),
+                                  MOEGEN_MEMBER(replay_stride), MOEGEN_MEMBER(replay_mask)});
 }
 
 } // namespace

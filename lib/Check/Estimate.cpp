@@ -62,7 +62,11 @@ double distance(double a, double b) {
 Estimate estimate(Operation operation, Estimate a, Estimate b) {
   const double value = apply(operation, a.value, b.value);
   const bool crosses_pole = operation == Operation::Divide && b.error > 0 && std::abs(b.value) <= b.error;
-  if (std::isinf(a.error) || std::isinf(b.error) || crosses_pole || (std::isfinite(value) && std::abs(value) > FLT_MAX))
+  // A negative base has a power only where the exponent is whole.
+  const bool may_be_whole =
+      operation == Operation::Pow && a.value < 0 && b.error > 0 && std::abs(b.value - std::round(b.value)) <= b.error;
+  if (std::isinf(a.error) || std::isinf(b.error) || crosses_pole || may_be_whole ||
+      (std::isfinite(value) && std::abs(value) > FLT_MAX))
     return {value, HUGE_VAL};
   double error = 0;
   for (const double da : {-a.error, a.error})

@@ -118,6 +118,11 @@ mlir::Type KernelBuilder::element_type(DType dtype) {
     return builder_.getIntegerType(32, /*isSigned=*/false);
   case DType::I64:
     return builder_.getI64Type();
+  case DType::U8:
+  case DType::U16:
+    return builder_.getIntegerType(8 * size_of(dtype), /*isSigned=*/false);
+  case DType::I16:
+    return builder_.getI16Type();
   case DType::Bool:
   case DType::E4M3: // both are bytes to the templates
     break;

@@ -67,9 +67,10 @@ void check_complete(const Spec &spec) {
 }
 
 std::string usual_spelling(std::string_view word) {
-  static const std::map<std::string, std::string> aliases = {{"float32", "f32"}, {"fp32", "f32"}, {"bfloat16", "bf16"},
-                                                             {"float16", "f16"}, {"fp16", "f16"}, {"int32", "i32"},
-                                                             {"uint32", "u32"},  {"int64", "i64"}};
+  static const std::map<std::string, std::string> aliases = {{"float32", "f32"}, {"fp32", "f32"},  {"bfloat16", "bf16"},
+                                                             {"float16", "f16"}, {"fp16", "f16"},  {"int32", "i32"},
+                                                             {"uint32", "u32"},  {"int64", "i64"}, {"uint8", "u8"},
+                                                             {"int16", "i16"},   {"uint16", "u16"}};
   const std::string plain = replace_all(lower_case(trim(word)), "-", "_");
   const auto alias = aliases.find(plain);
   return alias == aliases.end() ? plain : alias->second;

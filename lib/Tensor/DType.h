@@ -5,10 +5,12 @@
 
 namespace moegen {
 
-template <> inline constexpr std::array kNames<DType> = {"f32", "bf16", "f16", "i32", "u32", "i64", "bool", "e4m3"};
+template <>
+inline constexpr std::array kNames<DType> = {"f32",  "bf16", "f16", "i32", "u32", "i64",
+                                             "bool", "e4m3", "u8",  "i16", "u16"};
 
 constexpr int size_of(DType type) {
-  constexpr std::array kSizes = {4, 2, 2, 4, 4, 8, 1, 1};
+  constexpr std::array kSizes = {4, 2, 2, 4, 4, 8, 1, 1, 1, 2, 2};
   return kSizes[static_cast<std::size_t>(type)];
 }
 

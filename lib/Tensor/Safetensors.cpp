@@ -19,7 +19,8 @@ constexpr std::size_t kMostAxes = 8;
 constexpr std::size_t kLargestHeader = std::size_t{16} << 20;
 constexpr std::size_t kPrefix = sizeof(std::uint64_t);
 // In the order of DType.
-constexpr std::array<std::string_view, 8> kDTypes = {"F32", "BF16", "F16", "I32", "U32", "I64", "BOOL", "F8_E4M3"};
+constexpr std::array<std::string_view, 11> kDTypes = {"F32",  "BF16",    "F16", "I32", "U32", "I64",
+                                                      "BOOL", "F8_E4M3", "U8",  "I16", "U16"};
 
 std::vector<std::int64_t> counts(const Json &entry, const char *field) {
   std::vector<std::int64_t> values;

@@ -81,6 +81,8 @@ double Tensor::number(std::int64_t index) const {
 std::int64_t Tensor::integer(std::int64_t index) const {
   if (size_of(dtype) == 1)
     return load<std::uint8_t>(bytes, index);
+  if (size_of(dtype) == 2)
+    return dtype == DType::I16 ? load<std::int16_t>(bytes, index) : load<std::uint16_t>(bytes, index);
   return dtype == DType::I64 ? load<std::int64_t>(bytes, index) : load<std::int32_t>(bytes, index);
 }
 
@@ -93,8 +95,10 @@ void Tensor::set(std::int64_t index, double value) {
     save(bytes, index, static_cast<std::uint8_t>(encode(saturated(value, dtype), dtype)));
   else if (dtype == DType::I64)
     save(bytes, index, static_cast<std::int64_t>(value));
-  else if (dtype == DType::Bool)
-    save(bytes, index, static_cast<std::uint8_t>(value));
+  else if (size_of(dtype) == 1)
+    save(bytes, index, static_cast<std::uint8_t>(static_cast<std::int32_t>(value)));
+  else if (size_of(dtype) == 2)
+    save(bytes, index, static_cast<std::uint16_t>(static_cast<std::int32_t>(value)));
   else
     save(bytes, index, static_cast<std::int32_t>(value));
 }

@@ -13,14 +13,17 @@ struct Spelling {
 };
 
 // In DType's order.
-constexpr std::array<Spelling, 8> kSpellings = {{{"float32", {Code::Float, 32}},
-                                                 {"bfloat16", {Code::Bfloat, 16}},
-                                                 {"float16", {Code::Float, 16}},
-                                                 {"int32", {Code::Int, 32}},
-                                                 {"uint32", {Code::Unsigned, 32}},
-                                                 {"int64", {Code::Int, 64}},
-                                                 {"bool", {Code::Bool, 8}},
-                                                 {"float8_e4m3fn", {Code::Float8E4M3, 8}}}};
+constexpr std::array<Spelling, 11> kSpellings = {{{"float32", {Code::Float, 32}},
+                                                  {"bfloat16", {Code::Bfloat, 16}},
+                                                  {"float16", {Code::Float, 16}},
+                                                  {"int32", {Code::Int, 32}},
+                                                  {"uint32", {Code::Unsigned, 32}},
+                                                  {"int64", {Code::Int, 64}},
+                                                  {"bool", {Code::Bool, 8}},
+                                                  {"float8_e4m3fn", {Code::Float8E4M3, 8}},
+                                                  {"uint8", {Code::Unsigned, 8}},
+                                                  {"int16", {Code::Int, 16}},
+                                                  {"uint16", {Code::Unsigned, 16}}}};
 
 nb::str interned(const char *text) { return nb::steal<nb::str>(PyUnicode_InternFromString(text)); }
 

@@ -60,7 +60,7 @@ private:
   nb::object increment_version_;
   nb::str requires_grad_;
   nb::str dispatch_;
-  std::array<nb::object, 8> dtypes_;
+  std::array<nb::object, 11> dtypes_;
   const dlpack::Exchange *exchange_ = nullptr;
 };
 

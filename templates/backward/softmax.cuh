@@ -68,7 +68,7 @@ template <class L, class Values> MOE_FN Values softmax_at(Values z, Softmax soft
 // Called by: all 32 lanes of a warp. Shared memory: none. Barriers: one of the warp.
 template <class L, int K, class T>
 MOE_FN void store_through_softmax(Row row, const Columns<L, i32, K> &ids, Columns<L, float, K> of_z,
-                                  const Passed<L, K> &passed, Softmax softmax, const Columns<L, float, K> &z,
+                                  const PassedBack<L, K> &passed, Softmax softmax, const Columns<L, float, K> &z,
                                   const Columns<L, float, K> &z_slopes, PerExpert<L> row_z,
                                   const PerExpert<L> &row_z_slopes, T *output) {
 #pragma unroll

@@ -87,13 +87,13 @@ MOE_FN Columns<L, float, K> through_expert_scale(Row row, const Columns<L, i32, 
   return g;
 }
 
-template <class L, int K> struct Passed {
+template <class L, int K> struct PassedBack {
   Columns<L, float, K> terms; // each column's term of the gradient of its z
   float spill;                // the sum of each score times its gradient, which a softmax takes from every expert
 };
 
 // Called by: all 32 lanes of a warp. Shared memory: none. Barriers: none.
-template <class L, int K> MOE_FN Passed<L, K> pass_back(const Weighing<L, K> &weighing, Columns<L, float, K> g) {
+template <class L, int K> MOE_FN PassedBack<L, K> pass_back(const Weighing<L, K> &weighing, Columns<L, float, K> g) {
   Columns<L, float, K> products;
 #pragma unroll
   for (int slot = 0; slot < g.kSlots; ++slot)

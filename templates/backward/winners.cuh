@@ -42,8 +42,8 @@ MOE_FN Columns<L, float, K> load_winners_logits(Row row, const Columns<L, i32, K
 
 // For each column, the sum of the terms of all that have its id, in the order of the columns.
 // Called by: all 32 lanes of a warp. Shared memory: none. Barriers: none.
-template <class L, int K, class Passed>
-MOE_FN Columns<L, float, K> add_repeats(const Passed &passed, const Columns<L, i32, K> &ids) {
+template <class L, int K, class Terms>
+MOE_FN Columns<L, float, K> add_repeats(const Terms &passed, const Columns<L, i32, K> &ids) {
   Columns<L, float, K> sums = {};
 #pragma unroll
   for (int column = 0; column < K; ++column) {

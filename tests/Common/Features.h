@@ -20,6 +20,8 @@ inline constexpr auto kFeatures = std::to_array<Feature>({
                                 "vl_bias": "token_range", "guard": "count", "count_load": true})"},
     {"Replay", R"({"experts": 60, "top_k": 4, "select": "given", "expert_scale": true, "remap": "static",
                    "logical_ids": true, "ids_dtype": "i64", "guard": "mask"})"},
+    {"ReplayOfBytes", R"({"experts": 60, "top_k": 4, "select": "replay", "replay_dtype": "u8", "epsilon": 1e-20,
+                          "logit_scale": 0.3, "guard": "count"})"},
     {"SampleWithDenseOutputs", R"({"experts": 64, "top_k": 4, "score": "sigmoid", "bias": "score", "groups": 8,
                                    "groups_kept": 2, "select": "sample", "dense_weights": true, "dense_logits": true,
                                    "logits_dtype": "bf16", "guard": "count"})"},

@@ -22,6 +22,7 @@ TEST(KernelText, AFeatureThatIsOffLeavesNoTrace) {
       {R"({"select": "table"})", "table_ids"},
       {R"({"select": "given"})", "given"},
       {R"({"select": "given", "scale": 1})", "drop_missing"},
+      {R"({"select": "replay"})", "replay"},
       {R"({"select": "sample"})", "sampler"},
       {R"({"expert_scale": true})", "expert_scale"},
       {R"({"shared_experts": 1})", "append"},

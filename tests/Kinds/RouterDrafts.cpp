@@ -46,6 +46,8 @@ void add_selection(Dice &dice, RouterSpec &spec, int most_experts) {
   spec.top_k = random_size(dice, std::min(kept * each, kMostTopK));
   if (dice.chance(0.4))
     spec.select = any<Select>(dice);
+  if (spec.select == Select::Replay)
+    spec.replay_dtype = pick(dice, {DType::U8, DType::I16, DType::U16, DType::I32, DType::I64});
 }
 
 void add_weighing(Dice &dice, RouterSpec &spec) {

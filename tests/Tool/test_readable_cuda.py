@@ -10,6 +10,7 @@ KERNELS = [
     "--model deepseek-v3 --select sample --dense-logits --remap replicas --count-load --softcap 30 --rows 65536",
     "--model mixtral --packed --rows 65536",
     "--model qwen3-moe --select given",
+    "--model qwen3-moe --select replay --replay-dtype u8",
     "--model qwen3-moe --bias score --groups 4 --groups-kept 2 --zero-dropped-groups",
     "--model mixtral --hidden-size 2048 --logits-dtype bf16 --sort blocks --sort-map mark",
     "--model afmoe --hidden-size 2048 --gate-dtype f32 --sort ragged --sort-map drop --rows 4",

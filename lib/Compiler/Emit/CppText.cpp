@@ -9,8 +9,10 @@ std::string element_name(mlir::Type type) {
     return "float";
   if (type.isFloat())
     return type.isBF16() ? "moe::bf16" : "moe::f16";
-  if (type.isInteger(1))
+  if (type.isInteger(1) || type.isInteger(8))
     return "unsigned char";
+  if (type.isInteger(16))
+    return type.isUnsignedInteger() ? "unsigned short" : "short";
   if (type.isInteger(64))
     return "moe::i64";
   return type.isUnsignedInteger() ? "unsigned" : "int";

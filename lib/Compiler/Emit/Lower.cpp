@@ -222,6 +222,14 @@ void lower(GivenIdsOp op, KernelWriter &out) {
   out.lower(op, {"route/given.cuh", "given_ids", {kRowLayout, number("K", count_of(op))}, {out.row(), op.getMatrix()}});
 }
 
+void lower(RecordedIdsOp op, KernelWriter &out) {
+  out.comment("Load the recorded ids.");
+  out.lower(op, {"route/replay.cuh",
+                 "recorded_ids",
+                 {kRowLayout, number("K", count_of(op))},
+                 {out.row(), op.getMatrix(), op.getStride()}});
+}
+
 void lower(TableIdsOp op, KernelWriter &out) {
   out.comment("Look up the token's ids.");
   out.lower(op, {"route/given.cuh",
@@ -267,6 +275,14 @@ void lower(RenormalizeOp op, KernelWriter &out) {
                  "renormalize",
                  {flag("Denormal", denormal)},
                  {op.getInput(), sum_for(op, out), real("epsilon", op.getEpsilon())}});
+}
+
+void lower(SoftmaxOfGivenOp op, KernelWriter &out) {
+  out.comment("Renormalise, as a router that chose these experts would.");
+  out.lower(op, {"route/softmax_of_given.cuh",
+                 "softmax_of_given",
+                 {},
+                 {op.getScores(), op.getLogits(), op.getIds(), real("epsilon", op.getEpsilon())}});
 }
 
 void lower(RenormalizeTailOp op, KernelWriter &out) {

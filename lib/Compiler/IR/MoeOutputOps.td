@@ -27,6 +27,14 @@ def Moe_SoftmaxOfWinnersOp : Moe_WeightsStage<"softmax_of_winners", "normalized"
   let summary = "The softmax over the columns, of which the first is the largest";
 }
 
+def Moe_SoftmaxOfGivenOp : Moe_RowStage<"softmax_of_given", ["normalized"],
+    [Pure, WeightsLike<"ids", "scores">, WeightsLike<"ids", "logits">, WeightsLike<"ids", "output">]> {
+  let summary = "Renormalises a softmax's `scores`, with the bits of `softmax_of_winners` if the ids are the winners";
+  let arguments = (ins Moe_Weights:$scores, Moe_Weights:$logits, Moe_Ids:$ids, F32Attr:$epsilon);
+  let results = (outs Moe_Weights:$output);
+  let assemblyFormat = "$scores `of` $logits `at` $ids `epsilon` $epsilon attr-dict `:` qualified(type($ids))";
+}
+
 def Moe_MakeFiniteOp : Moe_WeightsStage<"make_finite", "finite">,
     Calls<"route/make_finite.cuh", "make_finite"> {
   let summary = "NaN becomes 0, and the rest is clamped to 2^119 either way";

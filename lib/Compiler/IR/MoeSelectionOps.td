@@ -125,6 +125,21 @@ def Moe_GivenIdsOp : Moe_RowStage<"given_ids", ["given"]> {
   let assemblyFormat = "$matrix attr-dict `:` qualified(type($ids))";
 }
 
+def Moe_RecordedIdsOp : Moe_RowStage<"recorded_ids", ["recorded"]> {
+  let summary = "As `given_ids`, from a matrix of any width of integer and any row stride";
+  let arguments = (ins Read<Moe_BufferOf<AnyInteger>>:$matrix, I64:$stride);
+  let results = (outs Moe_Ids:$ids);
+  let assemblyFormat = "$matrix `stride` $stride attr-dict `:` qualified(type($matrix)) `to` qualified(type($ids))";
+}
+
+def Moe_RowSwitchOp : Moe_RowStage<"row_switch", ["is_on"]>,
+    Calls<"route/replay.cuh", "row_switch", "", /*takesRow=*/1> {
+  let summary = "This row's flag, or true if the launch gives no flags";
+  let arguments = (ins Read<Moe_KnownBuffer<I1>>:$flags);
+  let results = (outs I1:$is_on);
+  let assemblyFormat = "$flags attr-dict";
+}
+
 def Moe_TableIdsOp : Moe_RowStage<"table_ids", ["hashed"]> {
   let summary = "The row of a table of ids that this row's token picks; an id that is out of range becomes -1";
   let arguments = (ins Read<Moe_Indices>:$table, I64:$table_rows, Read<Moe_Indices>:$token_ids);

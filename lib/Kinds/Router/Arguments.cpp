@@ -36,6 +36,16 @@ void add_choosing(Signature &signature, const RouterSpec &spec) {
   signature.add_if(hashed, {"table", Role::Indices, DType::I32, {table_rows, spec.top_k}});
   signature.add_if(hashed, size_from_1(table_rows));
   signature.add_if(spec.select == Select::Given, {"given_ids", Role::Indices, DType::I32, {rows, spec.top_k}});
+  const bool replays = spec.select == Select::Replay;
+  signature.add_if(replays, {.name = "replay_ids",
+                             .role = Role::Input,
+                             .dtype = spec.replay_dtype,
+                             .shape = {rows, spec.top_k},
+                             .stride = Extent::size("replay_stride"),
+                             .hint = "see replay_dtype and top_k"});
+  signature.add_if(
+      replays,
+      {.name = "replay_mask", .role = Role::Input, .dtype = DType::Bool, .shape = {rows}, .is_optional = true});
   signature.add_if(samples, {"distribution", Role::Input, DType::F32, {spec.experts}});
   signature.add_if(samples, {.name = "distribution_size",
                              .role = Role::Size,

@@ -64,7 +64,7 @@ public:
     const Value ids = spec_.deck ? add<TakeDealtOp>(selected, turn(), loaded.dealt) : selected;
     if (spec_.count_logical)
       count_logical(loaded, ids);
-    const Value weights = weigh(loaded, scores, selected, ids);
+    const Value weights = weigh(loaded, z, scores, selected, ids);
     store_extras(loaded, ids, weights);
     store_routes(loaded, physical(ids), weights);
   }
@@ -72,7 +72,7 @@ public:
 private:
   // Null where the spec has no such thing.
   struct Loaded {
-    Value padding, image, recording, sampler, looked_up_ids, distribution, bias, logit_bias, logits, dealt;
+    Value padding, image, replaying, recording, sampler, looked_up_ids, distribution, bias, logit_bias, logits, dealt;
   };
 
   static llvm::APFloat f32(double value) { return llvm::APFloat(static_cast<float>(value)); }
@@ -168,6 +168,11 @@ private:
       loaded.recording = add<LoadSwitchOp>(argument("record_load"));
     if (spec_.select == Select::Given)
       loaded.looked_up_ids = add<GivenIdsOp>(id_columns(spec_.top_k), argument("given_ids"));
+    if (spec_.select == Select::Replay) {
+      loaded.replaying = add<RowSwitchOp>(argument("replay_mask"));
+      loaded.looked_up_ids =
+          add<RecordedIdsOp>(id_columns(spec_.top_k), argument("replay_ids"), argument("replay_stride"));
+    }
     if (spec_.select == Select::Table)
       loaded.looked_up_ids =
           add<TableIdsOp>(id_columns(spec_.top_k), argument("table"), argument("table_rows"), argument("token_ids"));
@@ -261,6 +266,8 @@ private:
         add<TopKOp>(type, weights_like(type), ranked, kept, loaded.padding, /*shared_keys=*/Value()).getIds();
     if (loaded.sampler)
       return add<DealIdsOp>(best, loaded.sampler);
+    if (loaded.replaying)
+      return add<ChooseOp>(loaded.replaying, loaded.looked_up_ids, best);
     return loaded.looked_up_ids ? add<ChooseOp>(loaded.image, best, loaded.looked_up_ids) : best;
   }
 
@@ -277,13 +284,14 @@ private:
   }
 
   // `ids` are those that were `selected`, or else the deck's.
-  Value weigh(const Loaded &loaded, Value scores, Value selected, Value ids) {
-    const bool may_miss = spec_.select == Select::Table || spec_.select == Select::Given;
+  Value weigh(const Loaded &loaded, Value z, Value scores, Value selected, Value ids) {
+    const bool may_miss = looks_ids_up(spec_);
     Value safe_ids = may_miss ? add<InRangeOp>(selected) : selected;
     Value weights = finite(add<GatherOp>(scores, safe_ids));
-    if (may_miss)
-      weights = add<DropMissingOp>(weights, selected);
-    weights = renormalize(weights);
+    if (replays_softmax_of_winners(spec_))
+      weights = add<SoftmaxOfGivenOp>(weights, add<GatherOp>(z, safe_ids), selected, f32(spec_.epsilon));
+    else
+      weights = renormalize(may_miss ? add<DropMissingOp>(weights, selected) : weights);
     if (spec_.deck) {
       safe_ids = may_miss ? add<InRangeOp>(ids) : ids;
       weights = reweigh(loaded, weights, safe_ids);

@@ -17,6 +17,8 @@ std::string select_step(const RouterSpec &spec) {
     return cat("the ", spec.top_k, " ids of table[token_ids]", runs_top_k(spec) ? "; in image rows, " + best : "");
   if (spec.select == Select::Given)
     return cat("the ", spec.top_k, " given_ids");
+  if (spec.select == Select::Replay)
+    return cat("the ", spec.top_k, " replay_ids; where replay_mask is false, ", best);
   return spec.select == Select::TopK ? best : cat(spec.top_k, " drawn from distribution, or as sample_mode says");
 }
 

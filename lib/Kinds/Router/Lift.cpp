@@ -20,6 +20,10 @@ DType dtype_of(mlir::Type type) {
   const mlir::Type element = buffer ? buffer.getElement() : type;
   if (element.isBF16() || element.isF16())
     return element.isBF16() ? DType::BF16 : DType::F16;
+  if (element.isInteger(8))
+    return DType::U8;
+  if (element.isInteger(16))
+    return element.isUnsignedInteger() ? DType::U16 : DType::I16;
   if (element.isInteger(32))
     return element.isUnsignedInteger() ? DType::U32 : DType::I32;
   return element.isInteger(64) ? DType::I64 : DType::F32;
@@ -47,6 +51,8 @@ void read_argument(ArgumentOp argument, RouterSpec &spec) {
   set("is_padding", spec.guard, Guard::Mask);
   set("table", spec.select, Select::Table);
   set("given_ids", spec.select, Select::Given);
+  set("replay_ids", spec.select, Select::Replay);
+  set("replay_ids", spec.replay_dtype, dtype);
   set("distribution", spec.select, Select::Sample);
   set("expert_scale", spec.expert_scale, true);
   set("expert_map", spec.remap, Remap::Static);
@@ -81,7 +87,7 @@ void read_stage(mlir::Operation &stage, RouterSpec &spec) {
       })
       .Case([&](ZeroOutsideOp) { spec.zero_dropped_groups = true; })
       .Case<TopKOp, GivenIdsOp, TableIdsOp>([&](auto op) { spec.top_k = op.getIds().getType().getCount(); })
-      .Case([&](RenormalizeOp op) {
+      .Case<RenormalizeOp, SoftmaxOfGivenOp>([&](auto op) {
         spec.renormalize = true;
         spec.epsilon = as_written(op.getEpsilon());
       })
@@ -170,6 +176,9 @@ RouterSpec lift_router(Session &session, mlir::ModuleOp module) {
   std::optional<std::string> difference;
   for (const std::string &score : blaming(source, [&] { return possible_scores(router); })) {
     spec.score = score;
+    // Given ids leave no trace of the router that chose them, but for how its softmax is renormalised.
+    if (spec.select == Select::Given && replays_softmax_of_winners(spec) && router.getOps<SoftmaxOfGivenOp>().empty())
+      spec.bias = Bias::Score;
     blaming(source, [&] { spec.validate(); });
     difference = first_difference(session, router, spec);
     if (!difference)

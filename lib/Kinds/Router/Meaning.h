@@ -13,7 +13,7 @@ namespace moegen {
 
 template <> inline constexpr std::array kNames<Bias> = {"none", "score", "logit"};
 template <> inline constexpr std::array kNames<VlBias> = {"none", "token_range", "mask"};
-template <> inline constexpr std::array kNames<Select> = {"top_k", "table", "given", "sample"};
+template <> inline constexpr std::array kNames<Select> = {"top_k", "table", "given", "sample", "replay"};
 template <> inline constexpr std::array kNames<Remap> = {"none", "static", "replicas"};
 template <> inline constexpr std::array kNames<Guard> = {"none", "count", "mask"};
 
@@ -67,6 +67,20 @@ inline bool transforms_logits(const RouterSpec &spec) {
 // The built-in scores keep the logits' order, and the logits have no ties from rounding.
 inline bool ranks_on_logit(const RouterSpec &spec) {
   return spec.bias == Bias::Logit || (spec.bias == Bias::None && is_built_in(spec.score));
+}
+
+// Whether its ids may repeat, or be no expert's.
+inline bool looks_ids_up(const RouterSpec &spec) {
+  return spec.select != Select::TopK && spec.select != Select::Sample;
+}
+
+// Whether it takes recorded ids, where the same router under top_k has a softmax over its winners alone. That is when
+// the compiler's softmax_over_winners applies.
+inline bool replays_softmax_of_winners(const RouterSpec &spec) {
+  const bool takes_largest = groups_kept(spec) == spec.groups || (group_top(spec) == 1 && !spec.zero_dropped_groups);
+  return (spec.select == Select::Given || spec.select == Select::Replay) && spec.score == kSoftmax &&
+         spec.renormalize && spec.bias == Bias::None && takes_largest &&
+         double{static_cast<float>(spec.epsilon)} * spec.experts <= 0x1p-25;
 }
 
 // A sum of logits would mean nothing.

@@ -109,6 +109,8 @@ std::optional<std::vector<int>> fixed_ids(const RouterSpec &spec, const Tensors 
     return dealt_ids(spec, inputs, row);
   if (spec.select == Select::Given)
     return ids_in(spec, inputs.at("given_ids"), row);
+  if (spec.select == Select::Replay && (!inputs.contains("replay_mask") || inputs.at("replay_mask").integer(row) != 0))
+    return ids_in(spec, inputs.at("replay_ids"), row);
   if (spec.select == Select::Table && !is_image(spec, inputs, row))
     return ids_in(spec, inputs.at("table"), is_padding(spec, inputs, row) ? 0 : inputs.at("token_ids").integer(row));
   if (mode_of(spec, inputs) != SampleMode::RoundRobin)

@@ -69,6 +69,7 @@ private:
         {"valid_rows", [&] { return hard_ ? rows_ - rows_ / 5 : rows_; }},
         {"is_padding", [&] { return hard_ && chance(0.2); }},
         {"image_mask", [&] { return chance(0.2); }},
+        {"replay_mask", [&] { return chance(0.7); }},
         {"seed", [&] { return whole(-(std::int64_t{1} << 40), std::int64_t{1} << 40); }},
         {"sample_mode", [&] { return hard_ ? whole(0, 2) : 1; }},
         {"expert_map", [&] { return whole(-1, physical_ids() - 1); }},

@@ -47,7 +47,7 @@ const Kind &router_kind() {
                field<&RouterSpec::groups_kept>("groups_kept", "Groups that a row may choose from (default: all)"),
                field<&RouterSpec::group_top>("group_top",
                                              "Best keys summed into a group's value (default 2 with a bias, else 1)"),
-               field<&RouterSpec::select>("select", "top_k (default), table, given or sample"),
+               field<&RouterSpec::select>("select", "top_k (default), table, given, sample or replay"),
                field<&RouterSpec::renormalize>("renormalize", "Divide the weights by their sum (default true)"),
                field<&RouterSpec::epsilon>("epsilon", "Added to that sum (default 0)"),
                field<&RouterSpec::scale>("scale", "Multiply the weights by this (default 1)"),
@@ -104,6 +104,8 @@ const Kind &router_kind() {
                field<&RouterSpec::deck>("deck", "Deal the experts from a deck, while the launch's turn says so"),
                field<&RouterSpec::advance_next>("advance_next", "Add 1 to another router's turn at each launch"),
                field<&RouterSpec::count_logical>("count_logical", "Count the rows routed to each expert, in 64 bits"),
+               field<&RouterSpec::replay_dtype>("replay_dtype",
+                                                "Of replayed ids: i32 (default), u8, i16, u16, u32 or i64"),
            },
        .blank = RouterSpec(),
        .dtype_field = "logits_dtype",
@@ -139,7 +141,9 @@ Spec RouterDefinition::of_kernels() const {
   plain.scale = 1;
   plain.shared_weight = 1;
   plain.norm_epsilon = RouterSpec().norm_epsilon;
-  plain.zero_dropped_groups = zeroes_groups(plain);
+  // Given ids are weighed as the router that chose them weighs them, which this field can decide.
+  plain.zero_dropped_groups = zeroes_groups(plain) || (plain.zero_dropped_groups && plain.select == Select::Given &&
+                                                       plain.score == kSoftmax && groups_kept(plain) < plain.groups);
   unset_if(plain.groups_kept, plain.groups);
   unset_if(plain.group_top, usual_group_top(plain));
   unset_if(plain.gate_dtype, plain.hidden_dtype);

@@ -46,9 +46,20 @@ void check_outputs(const RouterSpec &spec) {
     refuse("packed holds bf16 weights, so weights_dtype cannot be f16");
   if (spec.packed && spec.ids_dtype == DType::I64 && !spec.logical_ids)
     refuse("packed is i32, so ids_dtype cannot be i64");
-  if ((spec.dense_weights || spec.dense_logits) && (spec.select == Select::Table || spec.select == Select::Given))
+  if ((spec.dense_weights || spec.dense_logits) && looks_ids_up(spec))
     refuse(spec.dense_weights ? "dense_weights" : "dense_logits",
            " needs distinct ids, which select: ", name_of(spec.select), " does not promise");
+}
+
+void check_replay(const RouterSpec &spec) {
+  const DType dtype = spec.replay_dtype;
+  check_known("replay_dtype", dtype);
+  if (is_float(dtype) || dtype == DType::Bool || dtype == DType::E4M3)
+    refuse("replay_dtype must be u8, i16, u16, i32, u32 or i64, not ", name_of(dtype));
+  if (spec.select != Select::Replay && dtype != DType::I32)
+    refuse("replay_dtype needs select: replay, not ", name_of(spec.select));
+  if (dtype == DType::U8 && spec.experts > 256)
+    refuse("replay_dtype u8 cannot hold the ids of ", spec.experts, " experts");
 }
 
 void check_groups(const RouterSpec &spec) {
@@ -141,6 +152,7 @@ void RouterSpec::validate() const {
   check_float("weights_dtype", weights_dtype);
   check_ids_dtype(ids_dtype);
   check_outputs(*this);
+  check_replay(*this);
   check_gate(*this);
   check_norm(*this);
   check_sort(*this);

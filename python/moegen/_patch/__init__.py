@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import torch
@@ -10,6 +11,7 @@ from moegen._errors import InputError
 from moegen._loads.recording import Recorder, save_counts
 from moegen._patch.experts import ExpertSite, expert_sites, experts_forward
 from moegen._patch.loads import PatchLoads
+from moegen._patch.replay import Recording, record_routes, replay_routes
 from moegen._patch.sites import Site, sites_of
 from moegen._patch.specs import Specs
 from moegen._patch.swap import Swap
@@ -45,8 +47,7 @@ class Patch:
 
     def set_distribution(self, source: str | os.PathLike[str]) -> None:
         """Changes the load with no compile, even between two replays of a CUDA graph."""
-        if not self._swaps:
-            raise InputError("this patch has been undone")
+        self._check_not_undone()
         if not self._loads.decks:
             raise InputError('this patch cannot draw. Make it with distribution="real" to choose a load later')
         self._loads.set(source)
@@ -67,6 +68,30 @@ class Patch:
         if self._loads.recorder is None:
             raise InputError("this patch records nothing. Make it with record=True")
         return self._loads.recorder
+
+    def recording(self) -> AbstractContextManager[Recording]:
+        """Keeps the ids that the routers give inside a `with` block. `ids()` of its target joins them."""
+        self._check_not_undone()
+        return record_routes(self._loads.routes)
+
+    def replay(self, ids: torch.Tensor | None, mask: torch.Tensor | None = None) -> None:
+        """Makes every pass take these experts, until the next call. None ends the replay.
+
+        `ids` is [tokens, layers, K], or [batch, sequence, layers, K]. A token whose `mask` is false is routed afresh.
+        """
+        self._check_not_undone()
+        loads = self._loads
+        if ids is None:
+            for route in loads.routes:
+                route.replay(None)
+        elif loads.decks:
+            raise InputError("a patch with a distribution cannot replay, since that would replace the ids")
+        else:
+            replay_routes(loads.routes, loads.routed_layers, loads.layers, ids, mask)
+
+    def _check_not_undone(self) -> None:
+        if not self._swaps:
+            raise InputError("this patch has been undone")
 
     def undo(self) -> None:
         """Gives the model its own routers and experts back. A second call does nothing."""

@@ -13,20 +13,20 @@ from moegen._loads import decks
 from moegen._loads.decks import Deck, DeckShape
 from moegen._loads.recording import Recorder
 from moegen._loads.sources import SourceName, loads_of, open_source
-from moegen._patch.adapters import Pair, Route
+from moegen._patch.adapters import Pair
 from moegen._patch.routes import SpecRoute
 from moegen._patch.sites import Site
 
 
-class LoadRoute:
+class LoadRoute(SpecRoute):
     def __init__(self, spec: dict[str, Any], tensors: dict[str, Tensor], advanced: Sequence[Deck]) -> None:
-        self._route = SpecRoute({**spec, "deck": "deck" in tensors, "count_logical": "logical_load" in tensors})
+        super().__init__({**spec, "deck": "deck" in tensors, "count_logical": "logical_load" in tensors})
         self._tensors, self._advanced = tensors, advanced
 
     def __call__(self, logits: Tensor, dtype: torch.dtype, **tensors: Tensor) -> Pair:
         if self._advanced:
             decks.advance(self._advanced)
-        return self._route(logits, dtype, **tensors, **self._tensors)
+        return super().__call__(logits, dtype, **tensors, **self._tensors)
 
 
 class PatchLoads:
@@ -38,10 +38,11 @@ class PatchLoads:
         self.layers = sum(counts.values())
         self.recorder = Recorder() if records else None
         self.decks: list[Deck] = []
-        self.routes: list[Route] = []
+        self.routes: list[SpecRoute] = []
+        self.routed_layers = [firsts[site.stack] + site.layer for site in sites]
         of_stacks: dict[tuple[str, torch.device], list[Deck]] = {}
-        for site in sites:
-            layer, tensors, advanced = firsts[site.stack] + site.layer, {}, []
+        for site, layer in zip(sites, self.routed_layers, strict=True):
+            tensors, advanced = {}, []
             if source is not None:
                 device = _device_of(site, "distribution")
                 self.decks.append(Deck(layer, DeckShape.of(site.spec), seed, device))

@@ -12,21 +12,49 @@ from moegen._router import Router
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 
+Routers = dict[tuple[torch.dtype, torch.dtype], Router]
+
+
+def _in_every_dtype(spec: dict[str, Any]) -> Routers:
+    # Autocast, or a later `model.to`, can change the dtypes. Only the routers that are called get compiled.
+    # Under PDL a later kernel could start, in the memory of the freed logits, while the router still reads them.
+    spec = {**spec, "pdl": False, "ids_dtype": torch.int64}
+    return {
+        (logits, weights): Router(**{**spec, "logits_dtype": logits, "weights_dtype": weights})
+        for logits, weights in itertools.product(FLOATS, repeat=2)
+    }
+
 
 class SpecRoute:
     def __init__(self, spec: dict[str, Any]) -> None:
-        # Autocast, or a later `model.to`, can change the dtypes. Only the routers that are called get compiled.
-        # Under PDL a later kernel could start, in the memory of the freed logits, while the router still reads them.
-        spec = {**spec, "pdl": False}
-        self._routers = {
-            (logits, weights): Router(
-                **{**spec, "logits_dtype": logits, "weights_dtype": weights, "ids_dtype": torch.int64}
-            )
-            for logits, weights in itertools.product(FLOATS, repeat=2)
-        }
+        self._spec = spec
+        self.experts: int = spec["experts"]
+        self.top_k: int = spec["top_k"]
+        # By the dtype of the ids that they replay.
+        self._routers: dict[torch.dtype | None, Routers] = {None: _in_every_dtype(spec)}
+        self._replayed: dict[str, Tensor] = {}
+        # While it is a list, each call adds its ids.
+        self.recorded: list[Tensor] | None = None
+
+    def replay(self, ids: Tensor | None, mask: Tensor | None = None) -> None:
+        """A hash layer goes on as it is, since its tokens decide its ids."""
+        if ids is None or self._spec.get("select") == "table":
+            self._replayed = {}
+            return
+        if ids.dtype not in self._routers:
+            self._routers[ids.dtype] = _in_every_dtype({**self._spec, "select": "replay", "replay_dtype": ids.dtype})
+        self._replayed = {"replay_ids": ids} if mask is None else {"replay_ids": ids, "replay_mask": mask}
 
     def __call__(self, logits: Tensor, dtype: torch.dtype, **tensors: Any) -> Pair:
-        if (logits.dtype, dtype) not in self._routers:
+        ids = self._replayed.get("replay_ids")
+        routers = self._routers[None if ids is None else ids.dtype]
+        if (logits.dtype, dtype) not in routers:
             raise InputError(f"a patched model must run in float32, bfloat16 or float16, not {dtype}")
-        routing = self._routers[logits.dtype, dtype](logits, **tensors)
+        if ids is not None and ids.shape[0] != logits.shape[0]:
+            raise InputError(f"the replayed ids are for {ids.shape[0]} tokens, and this pass has {logits.shape[0]}")
+        for name, tensor in self._replayed.items():
+            tensors[name] = tensor.to(logits.device)
+        routing = routers[logits.dtype, dtype](logits, **tensors)
+        if self.recorded is not None:
+            self.recorded.append(routing.ids.to(torch.int16))
         return routing.weights, routing.ids

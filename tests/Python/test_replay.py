@@ -1,0 +1,87 @@
+"""Taking recorded routes, in a router and in a patched model."""
+
+import pytest
+import torch
+from small_models import EXPERTS, TOP_K, VOCABULARY, small_model
+from torch.testing import assert_close
+
+import moegen
+
+
+@pytest.mark.parametrize(
+    ("model", "dtype"), [("qwen3-moe", torch.uint8), ("mixtral", torch.int16), ("deepseek-v3", torch.uint16)]
+)
+def test_a_layers_slice_gives_the_bits_of_top_k_and_the_mask_picks_rows(device, model, dtype):
+    torch.manual_seed(0)
+    plain = moegen.Router.from_model(model)
+    replaying = moegen.Router.from_model(model, select="replay", replay_dtype=dtype)
+    logits = torch.randn(50, plain.spec["experts"], device=device)
+    tables = {"bias": logits[0] / 10} if plain.spec["bias"] != "none" else {}
+    own, others = plain(logits, **tables), plain(-logits, **tables)
+    recorded = torch.stack([others.ids, own.ids], 1).to(dtype)
+    assert_close(tuple(replaying(logits, replay_ids=recorded[:, 1], **tables)), tuple(own), rtol=0, atol=0)
+    given = moegen.Router.from_model(model, select="given")
+    assert torch.equal(given(logits, given_ids=own.ids).weights, own.weights)
+
+    mask = torch.arange(50, device=device) % 3 == 0
+    mixed = replaying(logits, replay_ids=recorded[:, 0], replay_mask=mask, **tables)
+    assert torch.equal(mixed.ids, others.ids.where(mask[:, None], own.ids))
+    assert torch.equal(mixed.weights, given(logits, given_ids=mixed.ids).weights)
+
+
+def test_a_dtype_too_narrow_for_the_experts_is_refused():
+    with pytest.raises(moegen.InputError, match="replay_dtype u8 cannot hold the ids of 257 experts"):
+        moegen.Router(experts=257, top_k=2, select="replay", replay_dtype=torch.uint8)
+
+
+@pytest.fixture
+def tokens(device):
+    return torch.randint(3, VOCABULARY, (2, 2, 5), generator=torch.Generator().manual_seed(1)).to(device)
+
+
+def routes_of(model, patch, tokens):
+    with patch.recording() as recording:
+        states = model(tokens, use_cache=False).last_hidden_state
+    return recording.ids(), states
+
+
+def test_a_model_replays_what_it_recorded(device, tokens):
+    model = small_model("deepseek_v3", device)  # whose first layer is dense
+    patch = moegen.patch(model)
+    (ids, states), (others, _) = (routes_of(model, patch, batch) for batch in tokens)
+    assert ids.shape == (10, 2, TOP_K)
+    patch.replay(ids)
+    assert torch.equal(routes_of(model, patch, tokens[0])[1], states)
+
+    # As an engine gives them: by sequence, in bytes, and with a place for each dense layer.
+    patch.replay(torch.cat([torch.zeros_like(others[:, :1]), others], 1).view(2, 5, 3, TOP_K).to(torch.uint8))
+    assert torch.equal(routes_of(model, patch, tokens[0])[0], others)
+    patch.replay(others.view(2, 5, 2, TOP_K), torch.tensor([[True] * 5, [False] * 5], device=device))
+    assert torch.equal(routes_of(model, patch, tokens[0])[0], torch.cat([others[:5], ids[5:]]))
+    patch.replay(None)
+    assert torch.equal(routes_of(model, patch, tokens[0])[0], ids)
+
+
+def test_gradients_follow_the_replayed_routes_under_checkpointing(device, tokens):
+    model = small_model("mixtral", device).train()
+    model.gradient_checkpointing_enable()
+    moegen.patch(model).replay(torch.tensor([1, 4, 9], device=device).expand(10, 3, TOP_K))
+    model(tokens[0], use_cache=False).last_hidden_state[..., 0].sum().backward()
+    for layer in model.layers:
+        assert layer.mlp.gate.weight.grad.any(1).nonzero().flatten().tolist() == [1, 4, 9]
+
+
+def test_ids_that_do_not_fit_are_refused(device, tokens):
+    model = small_model("mixtral", device)
+    patch, ids = moegen.patch(model), torch.randint(EXPERTS, (7, 3, TOP_K), device=device)
+    for message, arguments in {
+        "must be a tensor of": (ids.float(),),
+        "ids has 2 layers, and the model 3": (ids[:, :2],),
+        "ids has 2 experts for a token": (ids[..., :2],),
+        "mask must be a bool tensor": (ids, ids[:, 0, 0]),
+    }.items():
+        with pytest.raises(moegen.InputError, match=message):
+            patch.replay(*arguments)
+    patch.replay(ids)
+    with pytest.raises(moegen.InputError, match="replayed ids are for 7 tokens, and this pass has 10"):
+        model(tokens[0])
