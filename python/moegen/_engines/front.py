@@ -5,7 +5,7 @@ results are handed out only if it then asks for the same, on the very tensors th
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import torch
 
@@ -16,6 +16,8 @@ from moegen._engines.routing import Routing, Spec, make_router
 from moegen._engines.sort import Blocks, Sorted
 
 Draw: TypeAlias = dict[str, torch.Tensor] | None
+# A routing, and its weights and ids.
+Routed: TypeAlias = tuple[Routing, tuple[torch.Tensor, torch.Tensor]]
 
 
 class Foresight(NamedTuple):
@@ -44,14 +46,16 @@ def _make(spec: Spec, gate: moegen.Gate, sort: tuple[int, bool] | None) -> moege
 
 
 def _is_same(a: object, b: object) -> bool:
+    if a is b:
+        return True
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
-        return a is b or (a.data_ptr() == b.data_ptr() and a.shape == b.shape)
+        return bool(a.data_ptr() == b.data_ptr() and a.shape == b.shape)
     return type(a) is type(b) and a == b
 
 
 def _is_same_call(a: Routing, b: Routing) -> bool:
     ours, theirs = a.arguments, b.arguments
-    return a.spec == b.spec and ours.keys() == theirs.keys() and all(_is_same(ours[k], theirs[k]) for k in ours)
+    return a.key == b.key and ours.keys() == theirs.keys() and all(_is_same(ours[k], theirs[k]) for k in ours)
 
 
 class Front:
@@ -62,6 +66,7 @@ class Front:
         self._spec: Spec | None = None
         self._sort: tuple[int, bool] | None = None
         self._is_prepared = self._is_guarded = self._has_missed = False
+        self._routers: dict[tuple[object, ...], moegen.Router] = {}
         self.forget()
 
     def forget(self) -> None:
@@ -90,14 +95,16 @@ class Front:
         if (routing := foresee(logits, self._draw)) is None:
             return None
         blocks = None if self._blocks_for is None else self._blocks_for(rows)
-        key = routing.spec, gate, None if blocks is None else blocks.kind
-        if kernels.obstacle(hidden.device, _make, *key) is not None:
-            return None
-        router = kernels.kernel(_make, *key)
-        more: dict[str, Any] = {} if blocks is None else blocks.arguments
-        more |= {"gate_weights": weights, "gate_logits": logits, "workspace": kernels.workspace(router, hidden)}
+        sort = None if blocks is None else blocks.kind
+        if (router := self._routers.get((routing.key, gate, sort))) is None:
+            self._note(routing.spec)
+            if kernels.obstacle(hidden.device, _make, routing.spec, gate, sort) is not None:
+                return None
+            router = self._routers[routing.key, gate, sort] = kernels.kernel(_make, routing.spec, gate, sort)
+        more = routing.arguments if blocks is None else routing.arguments | blocks.arguments
+        workspace = kernels.workspace(router, hidden)
         try:
-            outputs = router(hidden=hidden, **routing.arguments | more)
+            outputs = router(hidden=hidden, gate_weights=weights, gate_logits=logits, workspace=workspace, **more)
         except moegen.InputError:  # the parts then run one by one, and the one at fault says why
             return None
         self._ahead = _Ahead(routing, blocks, outputs)
@@ -111,6 +118,14 @@ class Front:
         """A layer draws once a step, whether or not its router ran ahead."""
         return None if forced is None else self._draw or forced.draw()
 
+    def take(self, logits: torch.Tensor) -> Routed | None:
+        """What ran ahead on `logits`, for a router that knows that it would ask for just what it foresaw."""
+        if self._ahead is None or logits is not self._logits:
+            return None
+        routing, _, outputs = self._ahead
+        self.is_joined, self._ids, self._is_guarded = True, outputs[1], routing.is_guarded
+        return routing, (outputs[0], outputs[1])
+
     def route(self, routing: Routing, foresight: Foresight | None) -> tuple[torch.Tensor, torch.Tensor]:
         """Weights and ids."""
         ahead, is_from_gate = self._ahead, routing.logits is self._logits
@@ -122,12 +137,14 @@ class Front:
             self._has_missed |= ahead is not None
             self._ahead = None
             weights, ids = routing.run()
-        spec = routing.spec
         self._foresight = foresight if is_from_gate and not self._has_missed else None
+        self._note(routing.spec)
+        self._ids, self._is_guarded = ids, routing.is_guarded
+        return weights, ids
+
+    def _note(self, spec: Spec) -> None:
         self._is_prepared &= self._spec is not None and self._spec[1:] == spec[1:]
         self._spec = spec
-        self._ids, self._is_guarded = ids, spec.guard != "none"
-        return weights, ids
 
     def disown_ids(self) -> None:
         """The engine may have written to them."""
@@ -142,7 +159,8 @@ class Front:
         ahead = self._ahead
         if ahead is None or ahead.blocks is None or ids is not self._ids:
             return None
-        return Sorted.of(ahead.outputs) if all(map(_is_same, ahead.blocks, blocks)) else None
+        is_same = ahead.blocks[:-1] == blocks[:-1] and _is_same(ahead.blocks.expert_map, blocks.expert_map)
+        return Sorted.of(ahead.outputs) if is_same else None
 
     def expect_sort(self, ids: torch.Tensor, blocks: Blocks, blocks_for: Callable[[int], Blocks | None]) -> None:
         """The engine sorts `ids`. If those are the router's, `blocks_for(rows)` says how it will in later calls."""

@@ -71,7 +71,7 @@ class Routing:
     `is_transient` says that a tensor was made for this call alone.
     """
 
-    __slots__ = ("_arguments", "_logits", "_spec")
+    __slots__ = ("arguments", "is_guarded", "key", "logits")
 
     def __init__(
         self,
@@ -103,7 +103,8 @@ class Routing:
     ) -> None:
         arguments: dict[str, Any] = {"scale": scale}
         select = "top_k"
-        arguments.update(draw or {})
+        if draw is not None:
+            arguments.update(draw)
         if table is not None:
             select, bias = "table", None
             arguments.update(table=table, token_ids=token_ids)
@@ -129,14 +130,21 @@ class Routing:
         elif valid_rows is not None:
             guard, arguments["valid_rows"] = "count", valid_rows.to(torch.int32)
             is_transient = is_transient or valid_rows.dtype is not torch.int32
-        is_transient = is_transient or any(t is not None and t.dtype is not torch.float32 for t in (bias, bias_vl))
+        constant = served
+        for given in (bias, bias_vl):
+            if given is not None:
+                is_transient = is_transient or given.dtype is not torch.float32
+                constant = constant and is_settled(given)
         # Such a tensor is written just ahead of the router, so it is no constant. And it is freed on return, when PDL
         # would let the next kernel start, and be given its memory, while the router still reads it.
-        constant = served and not is_transient and is_settled(bias) and is_settled(bias_vl)
+        constant = constant and not is_transient
 
-        self._logits = logits
-        self._arguments = arguments
-        self._spec = (
+        self.logits = logits
+        # The router's, by its names for them.
+        self.arguments = arguments
+        self.is_guarded = guard != "none"
+        # The spec's values, which are cheaper to make without their names.
+        self.key = (
             guard,
             logits.shape[-1],
             logits.dtype,
@@ -163,36 +171,27 @@ class Routing:
 
     @property
     def spec(self) -> Spec:
-        return Spec(*self._spec)
-
-    @property
-    def logits(self) -> torch.Tensor:
-        return self._logits
-
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """The router's, by its names for them."""
-        return self._arguments
+        return Spec(*self.key)
 
     def is_valid(self) -> bool:
-        return has_plain_rows(self._logits) and kernels.is_valid(make_router, *self._spec)
+        return has_plain_rows(self.logits) and kernels.is_valid(make_router, *self.key)
 
     def obstacle(self, guard: str) -> str | None:
         """Prepares the router with and without the guard, or says why it cannot run.
 
         An engine may mark padding only once it captures its graphs, when nothing can be prepared any more.
         """
-        if not has_plain_rows(self._logits):
+        if not has_plain_rows(self.logits):
             return "the logits are not a matrix with contiguous rows"
-        device, rest = self._logits.device, self._spec[1:]
+        device, rest = self.logits.device, self.key[1:]
         return kernels.obstacle(device, make_router, "none", *rest) or kernels.obstacle(
             device, make_router, guard, *rest
         )
 
     def check(self) -> None:
         """Raises if the spec is not valid. It compiles nothing."""
-        kernels.kernel(make_router, *self._spec)
+        kernels.kernel(make_router, *self.key)
 
     def run(self) -> tuple[torch.Tensor, torch.Tensor]:
-        weights, ids = kernels.kernel(make_router, *self._spec)(self._logits, **self._arguments)
+        weights, ids = kernels.kernel(make_router, *self.key)(self.logits, **self.arguments)
         return weights, ids

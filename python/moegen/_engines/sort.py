@@ -35,8 +35,8 @@ class Blocks(NamedTuple):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        given = {"block_size": self.size, "sorted_length": self.length, "expert_map": self.expert_map}
-        return {name: value for name, value in given.items() if value is not None}
+        given = {"block_size": self.size, "expert_map": self.expert_map}
+        return given if self.length is None else given | {"sorted_length": self.length}
 
 
 class Sorted(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 import moegen
-from moegen._engines import kernels, quantizer, tables
+from moegen._engines import check, kernels, quantizer, tables
 from moegen._engines.activation import Formula, Rows
 from moegen._engines.combine import Unsummed
 from moegen._engines.hooks import find, wrap
@@ -31,6 +31,7 @@ _ASSIGN = (
     "topk_ids, config, num_tokens, top_k_num, global_num_experts, expert_map, *, use_int8_w8a16=False, "
     "use_int4_w4a16=False, block_shape=None, ignore_invalid_experts=False, weights_host_resident=False"
 )
+_SPECIAL_SORTS = ("use_int8_w8a16", "use_int4_w4a16", "weights_host_resident")
 _SILU = Formula("silu_and_mul", round_factors=True)
 
 
@@ -39,10 +40,16 @@ class _Call:
     """One call of the experts."""
 
     layer: VllmLayer
-    # All that their configuration depends on, but for the rows.
-    problem: tuple[Any, ...]
+    experts: Any
+    hidden: torch.Tensor
+    weights: tuple[torch.Tensor, torch.Tensor]
     ids: torch.Tensor
     positions: torch.Tensor | None = None
+
+    def problem(self) -> tuple[Any, ...]:
+        """All that their configuration depends on, but for the rows."""
+        dtype, groups = self.experts.quant_config.config_name(self.hidden.dtype), self.experts.block_shape
+        return *(each.shape for each in self.weights), self.ids.shape[1], dtype, groups and tuple(groups)
 
     def rows(self) -> Rows:
         if self.positions is None:
@@ -74,14 +81,12 @@ def _apply(engine: Callable[..., Any]) -> Callable[..., Any]:
         **kwargs: Any,
     ) -> Any:
         given, layer = (experts, output, hidden_states, w1, w2, topk_weights, topk_ids, *args), running.layer
-        if not isinstance(layer, VllmLayer) or type(experts) is not plain or not len(topk_ids):
+        if not isinstance(layer, VllmLayer) or type(experts) is not plain or not topk_ids.shape[0]:
             return engine(*given, **kwargs)
         if experts._lora_context is not None:
             layer.activation.idle = layer.sum.idle = "LoRA reads the experts' rows"
             return engine(*given, **kwargs)
-        dtype = experts.quant_config.config_name(hidden_states.dtype)
-        problem = w1.shape, w2.shape, topk_ids.shape[1], dtype, experts.block_shape and tuple(experts.block_shape)
-        _calls.append(_Call(layer, problem, topk_ids))
+        _calls.append(_Call(layer, experts, hidden_states, (w1, w2), topk_ids))
         try:
             return engine(*given, **kwargs)
         finally:
@@ -102,7 +107,9 @@ def _block_size(rows: int, w1: torch.Size, w2: torch.Size, top_k: int, dtype: st
 
 
 def _blocks_for(problem: tuple[Any, ...], like: Blocks, rows: int) -> Blocks | None:
-    return None if _needs_no_sort(rows * problem[2], like) else like._replace(size=_block_size(rows, *problem))
+    if _needs_no_sort(rows * problem[2], like):
+        return None
+    return Blocks(like.experts, _block_size(rows, *problem), None, like.expert_map)
 
 
 def _compare_unsorted(engine: Callable[..., Any], like: torch.Tensor, config: dict[str, Any], experts: int) -> None:
@@ -117,6 +124,9 @@ def _assign(engine: Callable[..., Any]) -> Callable[..., Any]:
 
     def ours(call: _Call, ids: torch.Tensor, config: dict[str, Any], blocks: Blocks) -> tuple[Any, ...] | None:
         sort, front = call.layer.sort, call.layer.front
+        if (ahead := front.sorted(ids, blocks)) is not None and not check.is_on:
+            call.positions = ahead.positions
+            return ahead[:3]
 
         def theirs(given: torch.Tensor) -> Any:
             with vllms_own_sort():
@@ -124,7 +134,7 @@ def _assign(engine: Callable[..., Any]) -> Callable[..., Any]:
 
         if (sorter := sort.sorter(ids, blocks, theirs)) is None:
             return None
-        front.expect_sort(ids, blocks, functools.partial(_blocks_for, call.problem, blocks))
+        front.expect_sort(ids, blocks, functools.partial(_blocks_for, call.problem(), blocks))
         counting = tables.counting(ids.device)
         if _needs_no_sort(ids.shape[1], blocks):
             objection = sort.objection("unsorted", ids.device, _compare_unsorted, engine, ids, config, blocks.experts)
@@ -134,7 +144,7 @@ def _assign(engine: Callable[..., Any]) -> Callable[..., Any]:
                     return None
                 # vLLM would spend a launch on filling this in.
                 return None, ids.view(-1), counting[total : total + 1]
-        if (result := sort.run(sorter, ids, blocks, front.sorted(ids, blocks), theirs)) is None:
+        if (result := sort.run(sorter, ids, blocks, ahead, theirs)) is None:
             return None
         call.positions = result.positions
         return result[:3]
@@ -142,7 +152,7 @@ def _assign(engine: Callable[..., Any]) -> Callable[..., Any]:
     def assign(
         ids: torch.Tensor, config: dict[str, Any], rows: int, top_k: int, experts: int, expert_map: Any, **options: Any
     ) -> Any:
-        is_special = any(options.get(name) for name in ("use_int8_w8a16", "use_int4_w4a16", "weights_host_resident"))
+        is_special = any(map(options.get, _SPECIAL_SORTS))
         is_marked = expert_map is not None and not options.get("ignore_invalid_experts")
         if (call := _call()) is not None and not is_special and not is_marked:
             blocks = Blocks(experts, config["BLOCK_SIZE_M"], None, expert_map)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import torch
 
 from moegen._engines.combine import Unsummed
-from moegen._engines.layer import ServedLayer
+from moegen._engines.layer import ServedLayer, running
 
 RUNNER = "vllm.model_executor.layers.fused_moe.runner.moe_runner:MoERunner"
 
@@ -46,9 +46,9 @@ class VllmLayer(ServedLayer):
 
 
 def layer_of(runner: Any) -> VllmLayer:
-    if "moegen_layer" not in vars(runner):
-        runner.moegen_layer = VllmLayer()
-    layer: VllmLayer = runner.moegen_layer
+    layer: VllmLayer | None = runner.__dict__.get("moegen_layer")
+    if layer is None:
+        layer = runner.moegen_layer = VllmLayer()
     return layer
 
 
@@ -57,7 +57,7 @@ def inside_layer(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def run(runner: Any, *args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_compiling() or not (layer := layer_of(runner)).is_followed:
+        if torch.compiler.is_compiling() or (layer := layer_of(runner)) is running.layer or not layer.is_followed:
             return method(runner, *args, **kwargs)
         with layer:
             return method(runner, *args, **kwargs)

@@ -12,7 +12,7 @@ from moegen._engines import check, functions, switch
 from moegen._engines.check.routes import same_routes
 from moegen._engines.check.tally import Verdict
 from moegen._engines.forced import ForcedLayer
-from moegen._engines.front import Draw, Foresight, Front
+from moegen._engines.front import Draw, Foresight, Front, Routed
 from moegen._engines.hooks import find, find_function
 from moegen._engines.layer import running
 from moegen._engines.parts import Part
@@ -29,6 +29,7 @@ def _own_front(router: Part) -> Front | None:
 class MoegenRouter:
     """Goes ahead of one of vLLM's routers among a class's bases."""
 
+    eplb_state: Any
     forced: ForcedLayer | None = None
     # How the class that it replaces is told of padding.
     moegen_guard = "mask"
@@ -39,6 +40,7 @@ class MoegenRouter:
         self._placement = Part("the EPLB step")
         # The latest ids, if they are physical ones already.
         self._placed: list[torch.Tensor] = []
+        self._foreseen_dtype: torch.dtype | None = None
 
     @property
     def supports_monolithic_kernels(self) -> bool:
@@ -60,14 +62,14 @@ class MoegenRouter:
     ) -> Routing:
         mask = _rules.padding_mask(logits) if self.moegen_guard == "mask" else None
         # Without the mask, only vLLM's step knows which rows to count.
-        if may_place and mask is not None:
+        if may_place and mask is not None and self.eplb_state is not None:
             more["replicas"] = self._replicas(logits)
         return self._routing(logits, input_ids, ids_dtype=ids_dtype, is_padding=mask, served=True, **more)
 
     def _replicas(self: Any, logits: torch.Tensor) -> Replicas | None:
         """None unless the router can take the EPLB step too. Ids that are captured must be logical ones."""
         shared_columns: int = getattr(self, "num_fused_shared_experts", 0)
-        if self.eplb_state is None or self.capture_fn is not None or shared_columns:
+        if self.capture_fn is not None or shared_columns:
             return None
         if (reason := self._placement.objection((), logits.device, _eplb.compare, self, logits)) is not None:
             self._placement.leave(reason)
@@ -108,6 +110,7 @@ class MoegenRouter:
         def foresee(logits: torch.Tensor, draw: Draw) -> Routing:
             return self.moegen_routing(logits, ids_dtype, None, may_place=True, draw=draw)
 
+        self._foreseen_dtype = ids_dtype
         # The gate is not given the tokens' ids.
         return None if "token_ids" in routing.arguments else Foresight(foresee, self.moegen_guard, self.forced)
 
@@ -120,31 +123,47 @@ class MoegenRouter:
         input_ids: torch.Tensor | None = None,
     ) -> Any:
         part, call = self.moegen_part, (router_logits, indices_type, input_ids)
-        reason: str | None
+        outcome: Routed | str
         # vLLM reuses compiled graphs between runs, with the plugin or without. Its MoE op is opaque, so this is rare.
         if torch.compiler.is_compiling():
-            reason = "torch.compile traces it"
+            outcome = "torch.compile traces it"
         else:
-            reason = part.objection(router_logits.dtype, router_logits.device, compare, self, hidden_states, *call)
-        if reason is None:
-            try:
-                front = _own_front(part)
-                # Inside its layer, vLLM's EPLB step is sure to follow.
-                may_place, front = front is not None, front or Front()
-                routing = self.moegen_routing(*call, may_place=may_place, draw=front.draw(self.forced))
-                if (reason := routing.obstacle(self.moegen_guard)) is None:
-                    routed = front.route(routing, self._foresight(routing, indices_type))
-                    part.is_ours = True
-                    if check.is_on and self.forced is not None:
-                        check.leave_out("router", check.FORCED)
-                    elif check.is_on:
-                        check.compare("router", router_logits, self._judge, routing, routed, hidden_states, *call[1:])
-                    self._placed[:] = routed[1:] if "load" in routing.arguments else ()
-                    return routed
-            except moegen.InputError as error:  # raised before anything is launched
-                reason = str(error)
-        part.leave(reason, forced=self.forced is not None)
-        return self.stock_routing(hidden_states, router_logits, indices_type, input_ids=input_ids)
+            front = _own_front(part)
+            ahead = front.take(router_logits) if front is not None and indices_type is self._foreseen_dtype else None
+            outcome = ahead or self._route(front, hidden_states, *call)
+        if isinstance(outcome, str):
+            part.leave(outcome, forced=self.forced is not None)
+            return self.stock_routing(hidden_states, router_logits, indices_type, input_ids=input_ids)
+        routing, routed = outcome
+        part.is_ours = True
+        if check.is_on and self.forced is not None:
+            check.leave_out("router", check.FORCED)
+        elif check.is_on:
+            check.compare("router", router_logits, self._judge, routing, routed, hidden_states, *call[1:])
+        self._placed[:] = routed[1:] if "load" in routing.arguments else ()
+        return routed
+
+    def _route(
+        self,
+        front: Front | None,
+        hidden_states: torch.Tensor,
+        logits: torch.Tensor,
+        ids_dtype: torch.dtype | None,
+        input_ids: torch.Tensor | None,
+    ) -> Routed | str:
+        """A text says why the engine is to route."""
+        call = logits, ids_dtype, input_ids
+        reason = self.moegen_part.objection(logits.dtype, logits.device, compare, self, hidden_states, *call)
+        if reason is not None:
+            return reason
+        # Inside its layer, vLLM's EPLB step is sure to follow.
+        may_place, front = front is not None, front or Front()
+        try:
+            routing = self.moegen_routing(*call, may_place=may_place, draw=front.draw(self.forced))
+            reason = routing.obstacle(self.moegen_guard)
+            return reason or (routing, front.route(routing, self._foresight(routing, ids_dtype)))
+        except moegen.InputError as error:  # raised before anything is launched
+            return str(error)
 
 
 class MoegenTopKRouter(MoegenRouter):

@@ -125,9 +125,11 @@ def _run_experts(
             return _run_experts(runner, trial.hidden, logits, input_ids, logits_dtype)
     if parts is None:
         parts = Unsummed(routed[:, None], None, 1.0, None, _sum_of_one)
+    if scale == 1 and shared is None:
+        return parts
     plain = parts.engine
     engine = plain if scale == 1 else lambda outputs, out: plain(outputs, out).mul_(scale)
-    return parts._replace(scale=scale, shared=shared, engine=engine)
+    return Unsummed(parts.outputs, parts.positions, scale, shared, engine)
 
 
 def _summed(runner: Any, hidden: torch.Tensor, *more: Any) -> torch.Tensor:
