@@ -96,8 +96,6 @@ def _step_tables(groups: Sequence[_Group]) -> list[str]:
         [group.name, label, *(_step_cell(group, size, clock) if size in group.sizes else "-" for size in sizes)]
         for clock, label in _CLOCKS.items()
         for group in timed
-        # With graphs, the host's time is only that of a replay.
-        if clock != "host_us" or group.any_result["is_eager"]
     ]
     return ["## A step, in µs, off → on", table(["model", "clock", *sizes], lines)]
 

@@ -43,6 +43,7 @@ def plugin_lines(log: Path) -> list[str]:
 
 
 def error_lines(log: Path) -> list[str]:
-    lines = read_log(log)
+    # vLLM logs a harmless traceback as a warning when it has no tokenizer.
+    lines = [line for line in read_log(log) if " WARNING " not in line]
     errors = [found[0] for line in lines if (found := re.search(r"\b[\w.]*(Error|Exception|error): .*", line))]
     return [line[:300] for line in list(dict.fromkeys(errors))[-4:] or lines[-3:]]
