@@ -32,6 +32,8 @@ typedef struct moegen_norm moegen_norm;
 typedef struct moegen_dispatch moegen_dispatch;
 typedef struct moegen_combine moegen_combine;
 typedef struct moegen_router_backward moegen_router_backward;
+typedef struct moegen_balance moegen_balance;
+typedef struct moegen_balance_backward moegen_balance_backward;
 typedef struct moegen_distributions moegen_distributions;
 
 /* Integers on the device that are read in place, whichever width they have. */
@@ -272,6 +274,34 @@ typedef struct moegen_router_backward_args {
   const uint8_t *is_padding;  /* [rows] */
 } moegen_router_backward_args;
 
+typedef struct moegen_balance_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *logits;        /* [rows, experts] */
+  int64_t row_stride;        /* of logits, in elements; 0 means `experts` */
+  const int32_t *valid_rows; /* [1] */
+  const uint8_t *is_padding; /* [rows] */
+  moegen_indices ids;        /* [rows, top_k] */
+  float *prob_sums;          /* out: [sequences, experts] */
+  int32_t *counts;           /* out: [sequences, experts] */
+  float *z_sums;             /* out: [sequences] */
+  void *workspace;           /* at least moegen_balance_workspace_bytes */
+  size_t workspace_bytes;
+} moegen_balance_args;
+
+/* The first six are as in moegen_balance_args. */
+typedef struct moegen_balance_backward_args {
+  size_t struct_size;
+  int64_t rows;
+  const void *logits;
+  int64_t row_stride;
+  const int32_t *valid_rows;
+  const uint8_t *is_padding;
+  const float *prob_sum_grads; /* [sequences, experts] */
+  const float *z_sum_grads;    /* [sequences] */
+  void *logit_grads;           /* out: [rows, experts] */
+} moegen_balance_backward_args;
+
 /* "major.minor.patch". */
 MOEGEN_EXPORT const char *moegen_version(void);
 
@@ -360,6 +390,21 @@ MOEGEN_EXPORT moegen_status moegen_router_backward_prepare(const moegen_spec *sp
 MOEGEN_EXPORT moegen_status moegen_router_backward_launch(const moegen_router_backward *backward,
                                                           const moegen_router_backward_args *args, void *stream);
 MOEGEN_EXPORT void moegen_router_backward_destroy(moegen_router_backward *backward);
+
+MOEGEN_EXPORT moegen_status moegen_balance_prepare(const moegen_spec *spec, int device,
+                                                   const moegen_prepare_options *options, moegen_balance **balance);
+MOEGEN_EXPORT moegen_status moegen_balance_workspace_bytes(const moegen_balance *balance, int64_t max_rows,
+                                                           size_t *bytes);
+MOEGEN_EXPORT moegen_status moegen_balance_launch(const moegen_balance *balance, const moegen_balance_args *args,
+                                                  void *stream);
+MOEGEN_EXPORT void moegen_balance_destroy(moegen_balance *balance);
+
+MOEGEN_EXPORT moegen_status moegen_balance_backward_prepare(const moegen_spec *spec, int device,
+                                                            const moegen_prepare_options *options,
+                                                            moegen_balance_backward **backward);
+MOEGEN_EXPORT moegen_status moegen_balance_backward_launch(const moegen_balance_backward *backward,
+                                                           const moegen_balance_backward_args *args, void *stream);
+MOEGEN_EXPORT void moegen_balance_backward_destroy(moegen_balance_backward *backward);
 
 /* Times the spec's schedules on CUDA device `device`, which should be idle, and saves the fastest as tuning records.
  * Kernels that are prepared afterwards use them. `options` may be NULL. */

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "Kinds/Activation/Spec.h"
+#include "Kinds/Balance/Spec.h"
+#include "Kinds/BalanceBackward/Spec.h"
 #include "Kinds/Combine/Spec.h"
 #include "Kinds/Dispatch/Spec.h"
 #include "Kinds/Gate/Spec.h"
@@ -15,8 +17,11 @@
 namespace moegen {
 
 std::span<const Kind *const> kinds() {
-  static const std::array all = {&router_kind(), &gate_kind(),     &sort_kind(),    &activation_kind(),
-                                 &norm_kind(),   &dispatch_kind(), &combine_kind(), &router_backward_kind()};
+  static const std::array all = {&router_kind(),  &gate_kind(),
+                                 &sort_kind(),    &activation_kind(),
+                                 &norm_kind(),    &dispatch_kind(),
+                                 &combine_kind(), &router_backward_kind(),
+                                 &balance_kind(), &balance_backward_kind()};
   static_assert(std::tuple_size_v<decltype(all)> == MOEGEN_KIND_FOLDERS, "each folder of lib/Kinds is listed here");
   return all;
 }

@@ -1,7 +1,11 @@
 """Fast, exact Mixture-of-Experts routing kernels for NVIDIA GPUs, on torch tensors."""
 
-from moegen import _gradients  # noqa: F401 - it registers the backward pass
+from moegen import (
+    _gradients,  # noqa: F401 - it registers the backward pass
+    losses,
+)
 from moegen._activation import Activation
+from moegen._balance import Balance, BalanceBackward
 from moegen._combine import Combine
 from moegen._dispatch import Dispatch
 from moegen._distributions import Distributions
@@ -19,6 +23,8 @@ from moegen._triton_kernels import triton_kernels_routing
 
 __all__ = [
     "Activation",
+    "Balance",
+    "BalanceBackward",
     "Combine",
     "Dispatch",
     "Distributions",
@@ -33,6 +39,7 @@ __all__ = [
     "RouterBackward",
     "Sorter",
     "__version__",
+    "losses",
     "patch",
     "routers_of",
     "triton_kernels_routing",

@@ -115,6 +115,17 @@ TEST(CLayout, FieldsStayWhereTheyAre) {
                    AT(tensor_scale, 120), AT(norm_epsilon, 128), AT(scale, 136)});
   }
   {
+    using Struct = moegen_balance_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(logits, 16), AT(row_stride, 24), AT(valid_rows, 32),
+                   AT(is_padding, 40), AT(ids, 48), AT(prob_sums, 64), AT(counts, 72), AT(z_sums, 80),
+                   AT(workspace, 88), AT(workspace_bytes, 96)});
+  }
+  {
+    using Struct = moegen_balance_backward_args;
+    expect_places({AT(struct_size, 0), AT(rows, 8), AT(logits, 16), AT(row_stride, 24), AT(valid_rows, 32),
+                   AT(is_padding, 40), AT(prob_sum_grads, 48), AT(z_sum_grads, 56), AT(logit_grads, 64)});
+  }
+  {
     using Struct = moegen_router_backward_args;
     expect_places({AT(struct_size, 0), AT(rows, 8), AT(logits, 16), AT(row_stride, 24), AT(ids, 32),
                    AT(weight_grads, 48), AT(logit_grads, 56), AT(scale, 64), AT(shared_weight, 72), AT(logit_bias, 80),

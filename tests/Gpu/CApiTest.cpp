@@ -60,7 +60,10 @@ protected:
             .packed = args.packed,
             .logical_ids = args.logical_ids,
             .dense_weights = args.dense_weights,
-            .dense_logits = args.dense_logits};
+            .dense_logits = args.dense_logits,
+            .replay_ids = args.replay_ids,
+            .replay_stride = args.replay_stride,
+            .replay_mask = args.replay_mask};
   }
 };
 

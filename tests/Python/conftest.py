@@ -21,3 +21,10 @@ def device(request: pytest.FixtureRequest) -> Iterator[str]:
     _native.allow_cpu(request.param == "cpu")
     yield request.param
     _native.allow_cpu(False)
+
+
+@pytest.fixture
+def leaf(device):
+    """Makes a random tensor that requires a gradient."""
+    torch.manual_seed(0)
+    return lambda *shape, scale=1: (scale * torch.randn(shape)).to(device).requires_grad_()

@@ -2,36 +2,14 @@
 
 import pytest
 import torch
-from torch.nn.functional import gelu, silu, softplus
+from gradient_checks import SCORES, assert_same_gradients
+from torch.nn.functional import gelu, silu
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 import moegen
 
 ROWS, EXPERTS, TOP_K, HIDDEN = 13, 24, 3, 16
-SCORES = {
-    "softmax": lambda z: z.softmax(1),
-    "sigmoid": torch.sigmoid,
-    "sqrtsoftplus": lambda z: softplus(z).sqrt(),
-    "relu(x) * x + exp(x / 4)": lambda z: z.relu() * z + (z / 4).exp(),
-}
-
-
-@pytest.fixture
-def leaf(device):
-    torch.manual_seed(0)
-    return lambda *shape, scale=1: (scale * torch.randn(shape)).to(device).requires_grad_()
-
-
-def assert_same_gradients(ours, reference, *inputs):
-    """`ours` is a result, and `reference` makes it again from the inputs in float64."""
-    wide = [one.detach().double().requires_grad_() for one in inputs]
-    theirs = reference(*wide)
-    seed = torch.randn_like(ours)
-    expected = torch.autograd.grad(theirs, wide, seed.double())
-    for mine, its in zip(torch.autograd.grad(ours, inputs, seed), expected, strict=True):
-        assert its.abs().max() > 0
-        assert_close(mine.double(), its, rtol=2e-5, atol=2e-5 * its.abs().max().item())
 
 
 def weights_of(logits, ids, score="softmax", epsilon=0, *, renormalize=True):

@@ -99,8 +99,9 @@ def test_the_examples_of_the_python_page(device):
     assert names["activated"].shape == (16 * 8, 768)
 
 
-def test_the_examples_of_the_training_page(device):
+@pytest.mark.parametrize("page", ["docs/training.md", "docs/losses.md"])
+def test_the_examples_of_training(device, page):
     names = {}
-    for block in examples("docs/training.md", device):
+    for block in examples(page, device):
         exec(block, names)
     assert names["logits"].grad.any()

@@ -25,7 +25,7 @@ protected:
 
 TEST_P(FeatureTensors, OnlyTheSwitchesMayBeMissing) {
   for (const auto &[name, tensor] : inputs) {
-    if (name == "sample_mode" || name == "record_load")
+    if (name == "sample_mode" || name == "record_load" || name == "replay_mask")
       EXPECT_NO_THROW(check_with(name, std::nullopt));
     else
       EXPECT_TRUE(refuses(cat('\'', name, "' is missing"), [&] { check_with(name, std::nullopt); }));

@@ -31,8 +31,7 @@ void add_choosing(Signature &signature, const RouterSpec &spec) {
   signature.add_if(by_token || hashed, {"token_ids", Role::Indices, DType::I32, {rows}});
   signature.add_if(by_token, {"image_token_lo", Role::Number});
   signature.add_if(has_images && !by_token, {"image_mask", Role::Input, DType::Bool, {rows}});
-  signature.add_if(spec.guard == Guard::Count, {"valid_rows", Role::Input, DType::I32, {1}});
-  signature.add_if(spec.guard == Guard::Mask, {"is_padding", Role::Input, DType::Bool, {rows}});
+  add_guard_arguments(signature, spec.guard);
   signature.add_if(hashed, {"table", Role::Indices, DType::I32, {table_rows, spec.top_k}});
   signature.add_if(hashed, size_from_1(table_rows));
   signature.add_if(spec.select == Select::Given, {"given_ids", Role::Indices, DType::I32, {rows, spec.top_k}});
@@ -102,6 +101,11 @@ void add_logits_argument(Signature &signature, const RouterSpec &spec) {
                  .stride = Extent::size("row_stride"),
                  .leads = true,
                  .hint = "see logits_dtype and experts"});
+}
+
+void add_guard_arguments(Signature &signature, Guard guard) {
+  signature.add_if(guard == Guard::Count, {"valid_rows", Role::Input, DType::I32, {1}});
+  signature.add_if(guard == Guard::Mask, {"is_padding", Role::Input, DType::Bool, {Extent::rows()}});
 }
 
 void add_routing_arguments(Signature &signature, const RouterSpec &spec) {

@@ -2,6 +2,7 @@
 
 #include "Kernel/Expression.h"
 #include "Kernel/Fields.h"
+#include "Kinds/BalanceBackward/Spec.h"
 #include "Kinds/Router/Chain.h"
 #include "Kinds/RouterBackward/Spec.h"
 #include "Support/Memory.h"
@@ -175,6 +176,16 @@ std::optional<Spec> RouterDefinition::as_kind(const Kind &kind) const {
                                              .constant_tables = router.constant_tables});
   if (&kind == &router_backward_kind())
     return RouterBackwardSpec::of(router);
+  const BalanceSpec balance = {.experts = router.experts,
+                               .top_k = router.top_k,
+                               .score = router.score,
+                               .guard = router.guard,
+                               .logits_dtype = router.logits_dtype,
+                               .pdl = router.pdl};
+  if (&kind == &balance_kind() && !transforms_logits(router))
+    return balance;
+  if (&kind == &balance_backward_kind() && !transforms_logits(router))
+    return BalanceBackwardSpec{balance};
   if (&kind == &norm_kind() && norm_of(router))
     return norm_of(router).value();
   if (&kind == &sort_kind())

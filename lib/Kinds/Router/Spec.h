@@ -50,6 +50,7 @@ protected:
 // The logits, and all else that routing takes.
 void add_logits_argument(Signature &signature, const RouterSpec &spec);
 void add_routing_arguments(Signature &signature, const RouterSpec &spec);
+void add_guard_arguments(Signature &signature, Guard guard);
 
 // The spec of a router as `emit --stage mlir` prints it, perhaps with its attributes or its score's function edited.
 // Refuses, with its place in `file_name`, what no spec can describe.

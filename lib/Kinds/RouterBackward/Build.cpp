@@ -1,11 +1,10 @@
 // The row's steps forwards, for the given ids, and then backwards. Each function's slope is derived from its ops.
-#include <algorithm>
+#include "Kinds/RouterBackward/Build.h"
+
 #include <cmath>
 
 #include "Compiler/IR/Derivative.h"
 #include "Compiler/IR/ScalarFunctions.h"
-#include "Compiler/KernelBuilder.h"
-#include "Kernel/Launch.h"
 #include "Kinds/RouterBackward/Spec.h"
 
 namespace moegen::moe {
@@ -22,14 +21,6 @@ constexpr const char *kStore = "backward/store.cuh";
 
 Term number(double value) { return {.operation = Operation::Number, .number = static_cast<float>(value)}; }
 
-// Of a load, in experts: as wide as leaves every lane some.
-int width_of(const RouterBackwardSpec &spec) {
-  int width = 16 / size_of(spec.logits_dtype);
-  while (width > 1 && (spec.experts % width != 0 || spec.experts < 32 * width))
-    width /= 2;
-  return width;
-}
-
 class BackwardBuilder {
 public:
   BackwardBuilder(KernelBuilder &kernel, const RouterBackwardSpec &spec) : kernel_(kernel), spec_(spec) {}
@@ -38,7 +29,7 @@ public:
     kernel_.layout({"core/layout.cuh", "Layout", "A warp takes a row."}, "Rows",
                    {{"Experts", spec_.experts},
                     {"Lanes", 32},
-                    {"Width", width_of(spec_)},
+                    {"Width", load_width(spec_.experts, spec_.logits_dtype)},
                     {"RowsPerBlock", schedule.rows_per_block}});
     row_ = kernel_.call({"core/layout.cuh", "this_row"}, {argument("rows")}, {.result = "row", .early = true});
     kernel_.wait();
@@ -48,11 +39,11 @@ public:
                      {row_, ids_, reads(argument("weight_grads")), argument("scale"), argument("shared_weight")},
                      {.result = "gradients", .constants = {{"Shared", spec_.shared_experts}}});
     const Expression transform = transform_function(spec_);
-    const Curve z = trace(transform, load_logits({kWinners, "load_winners_logits"}, ids_, "x"), "z");
+    const Curve z = trace(kernel_, transform, load_logits({kWinners, "load_winners_logits"}, ids_, "x"), "z");
     Curve row_z;
     Value softmax;
     if (reaches_losers(spec_)) {
-      row_z = trace(transform, load_logits({kSoftmaxes, "load_every_logit"}, {}, "row_x"), "row_z");
+      row_z = trace(kernel_, transform, load_logits({kSoftmaxes, "load_every_logit"}, {}, "row_x"), "row_z");
       softmax = kernel_.call({kSoftmaxes, "sum_softmax"}, {row_z.values}, {.result = "softmax"});
     }
     const Value passed = pass_back(score(z.values, softmax), gradients);
@@ -67,11 +58,6 @@ public:
   }
 
 private:
-  // A function at some points.
-  struct Curve {
-    Value values, slopes;
-  };
-
   [[nodiscard]] Value argument(llvm::StringRef name) const { return kernel_.argument(name); }
 
   void load_ids() {
@@ -89,23 +75,6 @@ private:
                         {.result = result});
   }
 
-  FormulaOp formula(const Expression &function, bool differentiated) {
-    FormulaOp made = kernel_.formula({"x"});
-    auto builder = mlir::ImplicitLocOpBuilder::atBlockEnd(made.getLoc(), made.getBody());
-    const Value x = made.getBody()->getArgument(0);
-    const Value y = build_expression(builder, function, x);
-    YieldOp::create(builder, differentiated ? build_derivative(builder, y, x) : y);
-    return made;
-  }
-
-  Curve trace(const Expression &function, Value points, const std::string &name) {
-    const Value values =
-        kernel_.call({kSlopes, "values_at"}, {points}, {.result = name, .formula = formula(function, false)});
-    const std::string of_slopes = name + "_slopes";
-    return {values, kernel_.call({kSlopes, "slopes_at"}, {points, values},
-                                 {.result = of_slopes, .formula = formula(function, true)})};
-  }
-
   Curve score(Value z, Value softmax) {
     if (spec_.score == kSoftmax) {
       const Value scores = softmax ? kernel_.call({kSoftmaxes, "softmax_at"}, {z, softmax}, {.result = "scores"})
@@ -118,7 +87,7 @@ private:
           kernel_.call({kLift, "find_lift", "Lift scores that are too small for f32."}, {z, ids_}, {.result = "lift"});
     const Value points = lift_ ? kernel_.call({kLift, "lift_logits"}, {z, lift_}, {.result = "lifted"})
                                : kernel_.call({kSlopes, "lower_nan"}, {z}, {.result = "points"});
-    return trace(score_function(spec_.score), points, "scores");
+    return trace(kernel_, score_function(spec_.score), points, "scores");
   }
 
   // Epsilon, as a function of how far the logits were lifted.
@@ -137,7 +106,7 @@ private:
     Value weighing = kernel_.call({kWeights, "weigh"}, {scores.values, scores.slopes, ids_}, {.result = "weighing"});
     if (spec_.renormalize)
       weighing = kernel_.call({kWeights, "divide_by_sum"}, {weighing, lift_},
-                              {.result = "renormalized", .formula = formula(epsilon_function(), false)});
+                              {.result = "renormalized", .formula = formula_of(kernel_, epsilon_function())});
     if (spec_.expert_scale)
       gradients = kernel_.call(
           {kWeights, "through_expert_scale"},
@@ -153,6 +122,31 @@ private:
 };
 
 } // namespace
+
+int load_width(int experts, DType dtype) {
+  int width = 16 / size_of(dtype);
+  while (width > 1 && (experts % width != 0 || experts < 32 * width))
+    width /= 2;
+  return width;
+}
+
+FormulaOp formula_of(KernelBuilder &kernel, const Expression &function, bool differentiated) {
+  FormulaOp made = kernel.formula({"x"});
+  auto builder = mlir::ImplicitLocOpBuilder::atBlockEnd(made.getLoc(), made.getBody());
+  const Value x = made.getBody()->getArgument(0);
+  const Value y = build_expression(builder, function, x);
+  YieldOp::create(builder, differentiated ? build_derivative(builder, y, x) : y);
+  return made;
+}
+
+Curve trace(KernelBuilder &kernel, const Expression &function, Value points, const std::string &name) {
+  const Value values =
+      kernel.call({kSlopes, "values_at"}, {points}, {.result = name, .formula = formula_of(kernel, function)});
+  const std::string of_slopes = name + "_slopes";
+  const Value slope = formula_of(kernel, function, /*differentiated=*/true);
+  return {values, kernel.call({kSlopes, "slopes_at"}, {points, values}, {.result = of_slopes, .formula = slope})};
+}
+
 } // namespace moegen::moe
 
 void moegen::RouterBackwardDefinition::build(moe::KernelBuilder &kernel, const Launch &launch) const {

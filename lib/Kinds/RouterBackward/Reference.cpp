@@ -3,45 +3,16 @@
 #include <cfloat>
 #include <cmath>
 
-#include "Check/Allowance.h"
 #include "Check/ArgumentTensors.h"
+#include "Check/EstimatedRows.h"
 #include "Check/Ranking.h"
-#include "Check/Slope.h"
 #include "Kinds/Router/ReferenceRow.h"
 #include "Kinds/RouterBackward/Spec.h"
-#include "Support/Text.h"
 
 namespace moegen {
 namespace {
 
-using Estimates = std::vector<Estimate>;
-
-constexpr double kLargest = 0x1p119; // of a score or a z that still has a slope
 constexpr double kTail = -20;
-
-// In any order of a warp's.
-Estimate sum_of(const Estimates &terms) {
-  const double rounding = (8 + static_cast<double>(terms.size()) / 32) * 0x1p-24;
-  Estimate sum;
-  for (const auto [value, error] : terms)
-    sum = {sum.value + value, sum.error + error + rounding * std::abs(value)};
-  return std::isnan(sum.error) ? Estimate{sum.value, HUGE_VAL} : sum;
-}
-
-Estimate exp_below(Estimate z, double top) {
-  if (std::isfinite(z.value) && std::isfinite(top))
-    return estimate(Operation::Exp, z - Estimate{top});
-  return {z.value == top ? 1.0 : 0.0, std::isinf(z.error) ? HUGE_VAL : 0};
-}
-
-// 0 where the function is cut off, or has no finite slope.
-Estimate smooth_slope(const Expression &function, Estimate x) {
-  const Estimate y = evaluate(function, x);
-  const Estimate slope = slope_of(function, x);
-  if (std::abs(y.value) <= kLargest && std::isfinite(slope.value))
-    return {slope.value, std::isinf(y.error) ? HUGE_VAL : slope.error};
-  return {0, std::isinf(y.error) || std::isinf(slope.error) ? HUGE_VAL : 0};
-}
 
 class RowGradients {
 public:
@@ -60,8 +31,7 @@ public:
     pass_back();
   }
 
-  // Each output's name and its row.
-  [[nodiscard]] std::vector<std::pair<std::string, Estimates>> outputs() const {
+  [[nodiscard]] EstimatedRow outputs() const {
     if (spec_.expert_scale)
       return {{"logit_grads", logits_}, {"expert_scale_grads", expert_scales_}};
     return {{"logit_grads", logits_}};
@@ -129,8 +99,7 @@ private:
       epsilon_ = estimate(Operation::Exp, estimate(Operation::Log, epsilon_) + Estimate{tail_slope(spec_)} * shift);
     for (Winner &winner : winners_) {
       const Estimate z = lifts ? z_[winner.id] - Estimate{best} + Estimate{kTail} : z_[winner.id];
-      const Estimate score = evaluate(function, z);
-      winner.score = {std::isnan(score.value) ? 0 : std::clamp(score.value, -kLargest, kLargest), score.error};
+      winner.score = finite_score(function, z);
       winner.slope = smooth_slope(function, z);
     }
   }
@@ -180,42 +149,20 @@ private:
   Estimates logits_, expert_scales_;
 };
 
+EstimatedRows gradients_of(const RouterBackwardSpec &spec, const Tensors &inputs) {
+  return [&](std::int64_t row) { return RowGradients(spec, inputs, row).outputs(); };
+}
+
 } // namespace
 
 Tensors RouterBackwardDefinition::reference(const Tensors &inputs) const {
-  Tensors outputs = blank_outputs(signature(), inputs);
-  for (std::int64_t row = 0; row < inputs.at("logits").shape.front(); ++row)
-    for (const auto &[name, values] : RowGradients(spec(), inputs, row).outputs())
-      for (std::int64_t column = 0; column < std::ssize(values); ++column)
-        outputs.at(name).set(row * std::ssize(values) + column, values[column].value);
-  return outputs;
+  return write_estimates(gradients_of(spec(), inputs), rows_of(signature(), inputs),
+                         blank_outputs(signature(), inputs));
 }
 
 Verdict RouterBackwardDefinition::check(const Tensors &inputs, const Tensors &outputs, std::int64_t most_rows) const {
-  Verdict verdict;
-  for (const std::int64_t row : spread_rows(inputs.at("logits").shape.front(), most_rows)) {
-    ++verdict.rows;
-    for (const auto &[name, values] : RowGradients(spec(), inputs, row).outputs()) {
-      const Tensor &output = outputs.at(name);
-      const double size =
-          std::abs(std::ranges::max(values, {}, [](Estimate one) { return std::abs(one.value); }).value);
-      for (std::int64_t column = 0; column < std::ssize(values); ++column) {
-        const auto [value, error] = values[column];
-        const double result = output.number(row * std::ssize(values) + column);
-        const Allowance allowed = {.value = value, .lowest = value - error, .highest = value + error, .scale = size};
-        const bool is_bounded = std::isfinite(error);
-        if (is_bounded ? !allowed.admits(result, output.dtype)
-                       : is_built_in(spec().score) && std::isnan(result) && !std::isnan(value)) {
-          verdict.fault =
-              cat("row ", row, ": ", name, " has ", result, " in column ", column, ", and float64 gives ", value);
-          return verdict;
-        }
-        if (error < size / 100) // and so the row does not cancel to nothing
-          verdict.weight_error = std::max(verdict.weight_error, allowed.error_of(result, output.dtype));
-      }
-    }
-  }
-  return verdict;
+  return check_estimates(gradients_of(spec(), inputs), spread_rows(rows_of(signature(), inputs), most_rows), outputs,
+                         !is_built_in(spec().score));
 }
 
 } // namespace moegen

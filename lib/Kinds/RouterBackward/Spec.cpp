@@ -1,7 +1,6 @@
 #include "Kinds/RouterBackward/Spec.h"
 
 #include "Kernel/Fields.h"
-#include "Kernel/Launch.h"
 #include "Kinds/Router/Spec.h"
 
 namespace moegen {
@@ -104,8 +103,7 @@ Signature RouterBackwardDefinition::signature() const {
   signature.add_if(router.logit_bias, {"logit_bias", Role::Input, DType::F32, {router.experts}});
   signature.add_if(router.expert_scale, {"expert_scale", Role::Input, DType::F32, {router.experts}});
   signature.add_if(router.expert_scale, {"expert_scale_grads", Role::Output, DType::F32, {rows, router.top_k}});
-  signature.add_if(router.guard == Guard::Count, {"valid_rows", Role::Input, DType::I32, {1}});
-  signature.add_if(router.guard == Guard::Mask, {"is_padding", Role::Input, DType::Bool, {rows}});
+  add_guard_arguments(signature, router.guard);
   signature.finish();
   return signature;
 }
@@ -116,27 +114,8 @@ std::vector<Step> RouterBackwardDefinition::explain() const {
       {"gradient", reaches_losers(spec()) ? "of every logit, in f32" : "of the winners' logits, in f32; 0 elsewhere"}};
 }
 
-const Space &BackwardSchedule::space() {
-  static const Space space = {"backward", {{"rows", {1, 2, 4, 8}}}};
-  return space;
-}
-
-double RouterBackwardDefinition::penalty(const Part &part, std::int64_t rows, const Target & /*target*/) const {
-  return doublings(part.as<BackwardSchedule>().rows_per_block, rows <= 128 ? 1 : 4);
-}
-
-std::vector<Launch> RouterBackwardDefinition::launches(const Schedule &schedule, std::int64_t rows,
-                                                       const Target & /*target*/) const {
-  if (rows == 0)
-    return {};
-  const int rows_per_block = schedule.get<BackwardSchedule>().value().rows_per_block;
-  return {{.spec = of_kernels(),
-           .schedule = schedule,
-           .task = "backward",
-           .name = cat("moe_route_backward_e", spec().experts, "_k", spec().top_k),
-           .purpose = "the gradient of a router's logits",
-           .threads = 32 * rows_per_block,
-           .blocks = ceil_div(Extent::rows(), rows_per_block)}};
+std::string RouterBackwardDefinition::kernel_name() const {
+  return cat("moe_route_backward_e", spec().experts, "_k", spec().top_k);
 }
 
 } // namespace moegen

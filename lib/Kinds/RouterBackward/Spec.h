@@ -1,8 +1,8 @@
 // From the gradient of a router's weights to that of its logits.
 #pragma once
 
-#include "Kernel/Spec.h"
 #include "Kinds/Router/Meaning.h"
+#include "Kinds/RouterBackward/Schedule.h"
 #include "moegen/router_backward.h"
 
 namespace moegen {
@@ -10,34 +10,17 @@ namespace moegen {
 const Kind &router_backward_kind();
 std::shared_ptr<const Definition> define(const RouterBackwardSpec &spec);
 
-// A warp takes a row, so the order of its sums is the same under every schedule.
-struct BackwardSchedule {
-  int rows_per_block = 4;
-
-  // Its names are such as "backward-rows4".
-  static const Space &space();
-  auto knobs() { return std::tie(rows_per_block); }
-};
-
-class RouterBackwardDefinition final : public DefinitionOf<RouterBackwardSpec> {
+class RouterBackwardDefinition final : public WarpForEachRow<RouterBackwardSpec> {
 public:
-  using DefinitionOf::DefinitionOf;
+  using WarpForEachRow::WarpForEachRow;
 
   [[nodiscard]] const Kind &kind() const override { return router_backward_kind(); }
   void validate() const override;
   [[nodiscard]] Spec of_kernels() const override;
-  [[nodiscard]] Spec resolved() const override { return spec(); }
   [[nodiscard]] Spec printable() const override;
   [[nodiscard]] Signature signature() const override;
   [[nodiscard]] std::vector<Step> explain() const override;
-
-  [[nodiscard]] std::vector<const Space *> spaces() const override { return {&BackwardSchedule::space()}; }
-  [[nodiscard]] const char *objection(const Schedule & /*schedule*/, const Target & /*target*/) const override {
-    return nullptr;
-  }
-  [[nodiscard]] double penalty(const Part &part, std::int64_t rows, const Target &target) const override;
-  [[nodiscard]] std::vector<Launch> launches(const Schedule &schedule, std::int64_t rows,
-                                             const Target &target) const override;
+  [[nodiscard]] std::string kernel_name() const override;
   void build(moe::KernelBuilder &kernel, const Launch &launch) const override;
 
   [[nodiscard]] Tensors sample(std::int64_t rows, Sample sample, std::uint64_t seed) const override;

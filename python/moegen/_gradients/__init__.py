@@ -9,6 +9,7 @@ from torch import Tensor
 
 from moegen._entry import entry_of
 from moegen._gradients.activation import ActivationRule
+from moegen._gradients.balance import BalanceRule
 from moegen._gradients.gate import GateRule
 from moegen._gradients.router import RouterRule
 from moegen._gradients.rows import CombineRule, DispatchRule
@@ -21,6 +22,7 @@ _RULES: dict[str, type[Rule]] = {
     "dispatch": DispatchRule,
     "activation": ActivationRule,
     "combine": CombineRule,
+    "balance": BalanceRule,
 }
 
 

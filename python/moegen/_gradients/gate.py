@@ -5,7 +5,7 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-from moegen._gradients.rule import Gradients, Named, Rule, Spec
+from moegen._gradients.rule import Gradients, Named, Rule
 
 
 def through_gate(of_logits: Tensor, hidden: Tensor, gate_weights: Tensor, wanted: Collection[str]) -> Gradients:
@@ -23,10 +23,6 @@ def through_gate(of_logits: Tensor, hidden: Tensor, gate_weights: Tensor, wanted
 class GateRule(Rule):
     kept = frozenset({"hidden", "gate_weights"})
     differentiable = frozenset({"gate_logits"})
-
-    @staticmethod
-    def objection(_: Spec, /) -> None:
-        return None
 
     def gradients(self, named: Named, given: Gradients, wanted: Collection[str]) -> Gradients:
         return through_gate(given["gate_logits"], named["hidden"], named["gate_weights"], wanted)

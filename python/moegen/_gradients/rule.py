@@ -20,9 +20,9 @@ class Rule(abc.ABC):
     differentiable: ClassVar[frozenset[str]]
 
     @staticmethod
-    @abc.abstractmethod
-    def objection(spec: Spec, /) -> str | None:
+    def objection(_spec: Spec, /) -> str | None:
         """What it is about a resolved spec that has no gradient."""
+        return None
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec

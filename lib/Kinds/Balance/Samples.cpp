@@ -1,0 +1,13 @@
+// Made-up inputs for the sums of a router's losses.
+#include "Kinds/Balance/Spec.h"
+#include "Kinds/Router/Spec.h"
+
+namespace moegen {
+
+Tensors BalanceDefinition::sample(std::int64_t rows, Sample sample, std::uint64_t seed) const {
+  Tensors inputs = Spec(router_of(spec()))->sample(rows, sample, seed);
+  inputs["ids"] = std::move(inputs.extract("given_ids").mapped());
+  return inputs;
+}
+
+} // namespace moegen

@@ -1,0 +1,42 @@
+"""A router's losses, from the sums that `moegen.Balance` gives. None includes its coefficient.
+
+`prob_sums` and `counts` are [sequences, experts]. Reduce them over ranks first, as your framework would.
+"""
+
+import torch
+from torch import Tensor
+
+__all__ = ["bias_step", "megatron_balance", "torchtitan_balance", "transformers_balance", "z_loss"]
+
+
+def _rows(counts: Tensor, top_k: int) -> Tensor:
+    return (counts.sum() // top_k).clamp(min=1).float()
+
+
+def megatron_balance(prob_sums: Tensor, counts: Tensor, top_k: int) -> Tensor:
+    """Megatron's `aux_loss` for one sequence, and its `seq_aux_loss` for several."""
+    sequences, experts = counts.shape
+    length = _rows(counts, top_k * sequences)
+    return (prob_sums * counts).sum() * (experts / (top_k * sequences) / length.square())
+
+
+def torchtitan_balance(prob_sums: Tensor, counts: Tensor, denominator: Tensor | float) -> Tensor:
+    """Each sequence is one of torchtitan's microbatches. `denominator` is the step's number of tokens."""
+    frequencies = counts * (counts.shape[1] / counts.sum(1, keepdim=True).clamp(min=1))
+    return (prob_sums * frequencies).sum() / denominator
+
+
+def transformers_balance(prob_sums: Tensor, counts: Tensor, top_k: int) -> Tensor:
+    """It pools what it is given, so join the sums of all layers with `torch.cat`."""
+    return (prob_sums.sum(0) * counts.sum(0)).sum() * (counts.shape[1] / _rows(counts, top_k).square())
+
+
+def z_loss(z_sums: Tensor, counts: Tensor, top_k: int) -> Tensor:
+    """The mean of the rows' squared logsumexp."""
+    return z_sums.sum() / _rows(counts, top_k)
+
+
+def bias_step(counts: Tensor) -> Tensor:
+    """1 for each expert with fewer rows than the mean, and -1 for each with more. Add it to the bias, times a rate."""
+    loads = counts.sum(0)
+    return torch.sign(loads.sum() - loads * len(loads)).float()

@@ -1,0 +1,79 @@
+"""The sums of a router's losses, against the same steps in float64 and against transformers."""
+
+import pytest
+import torch
+from gradient_checks import SCORES, assert_same_gradients
+from torch.nn.functional import one_hot
+from torch.testing import assert_close
+from transformers.models.mixtral.modeling_mixtral import load_balancing_loss_func
+
+import moegen
+from moegen import losses
+
+SEQUENCES, LENGTH, EXPERTS, TOP_K = 3, 50, 24, 3
+ROWS = SEQUENCES * LENGTH
+
+
+@pytest.mark.parametrize(("score", "interleaved"), [(score, index % 2 == 1) for index, score in enumerate(SCORES)])
+def test_each_sequence_has_its_sums_and_padding_has_no_part(leaf, device, score, interleaved):
+    logits, is_padding = leaf(ROWS, EXPERTS), torch.rand(ROWS).to(device) < 0.2
+    ids = logits.topk(TOP_K).indices
+    logits.data[is_padding] = torch.nan
+    fields = {"sequences": SEQUENCES, "interleaved": interleaved, "z_loss": True, "guard": "mask"}
+    balance = moegen.Balance(experts=EXPERTS, top_k=TOP_K, score=score, **fields)
+    sums = balance(logits, ids, is_padding=is_padding)
+
+    def by_sequence(values):
+        live = values * ~is_padding[:, None]
+        return live.view(LENGTH, SEQUENCES, -1).sum(0) if interleaved else live.view(SEQUENCES, LENGTH, -1).sum(1)
+
+    def reference(logits):
+        logits = logits.masked_fill(is_padding[:, None], 0)
+        scores = SCORES[score](logits)
+        return by_sequence(
+            torch.cat([scores / scores.sum(1, keepdim=True), logits.logsumexp(1, keepdim=True).square()], 1)
+        )
+
+    ours = torch.cat([sums.prob_sums, sums.z_sums[:, None]], 1)
+    assert torch.equal(sums.counts.long(), by_sequence(one_hot(ids, EXPERTS).sum(1)))
+    assert_close(ours.double(), reference(logits.double()), rtol=2e-5, atol=0)
+    assert_same_gradients(ours, reference, logits)
+    assert_close(tuple(balance(logits, ids, is_padding=is_padding)), tuple(sums), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_transformers_loss_pools_the_layers(leaf, device, compiled):
+    layers, mask = (leaf(ROWS, EXPERTS), leaf(ROWS, EXPERTS)), torch.rand(SEQUENCES, LENGTH).to(device) < 0.8
+    router = moegen.Router(experts=EXPERTS, top_k=TOP_K, guard="mask")
+    balance, is_padding = moegen.Balance.of(router), ~mask.flatten()
+
+    def loss(layers):
+        sums = [balance(x, router(x, is_padding=is_padding).ids, is_padding=is_padding) for x in layers]
+        return losses.transformers_balance(
+            torch.cat([one[0] for one in sums]), torch.cat([one[1] for one in sums]), TOP_K
+        )
+
+    ours = (torch.compile(loss, fullgraph=True, backend="aot_eager") if compiled else loss)(layers)
+    assert_close(ours, load_balancing_loss_func(layers, EXPERTS, TOP_K, mask), rtol=2e-5, atol=0)
+    assert_same_gradients(ours, lambda *wide: load_balancing_loss_func(wide, EXPERTS, TOP_K, mask).double(), *layers)
+
+
+def test_the_other_forms_on_sums_that_are_worked_out_by_hand():
+    # Two sequences of four rows, each of which goes to one of two experts.
+    prob_sums, counts = torch.tensor([[3.0, 1.0], [2.0, 2.0]]), torch.tensor([[4, 0], [2, 2]], dtype=torch.int32)
+    assert losses.megatron_balance(prob_sums, counts, 1) == (2 * 12 / 16 + 2 * 8 / 16) / 2
+    assert losses.torchtitan_balance(prob_sums, counts, 8) == (2 * 3 + 2 + 2) / 8
+    assert losses.z_loss(torch.tensor([10.0, 6.0]), counts, 1) == 2
+    assert losses.bias_step(counts).tolist() == [-1, 1]
+    assert losses.megatron_balance(0 * prob_sums, 0 * counts, 1) == 0
+
+
+def test_no_rows_give_zeros(device):
+    logits = torch.empty(0, EXPERTS, device=device)
+    sums = moegen.Balance(experts=EXPERTS, top_k=TOP_K)(logits, logits[:, :TOP_K].int())
+    assert [one.tolist() for one in sums] == [[[0] * EXPERTS]] * 2
+
+
+def test_a_router_that_transforms_its_logits_lends_no_spec():
+    with pytest.raises(moegen.InputError, match="transforms its logits"):
+        moegen.Balance.of(moegen.Router(experts=8, top_k=2, softcap=30))
