@@ -78,10 +78,11 @@ MOE_FN Weighing<L, K> divide_by_sum(const Weighing<L, K> &weighing, Lift... lift
 template <class L, int K>
 MOE_FN Columns<L, float, K> through_expert_scale(Row row, const Columns<L, i32, K> &ids, Columns<L, float, K> g,
                                                  const Weighing<L, K> &weighing, const f32 *expert_scale, f32 *terms) {
+  f32 *own = terms + u64{row.index} * K;
 #pragma unroll
   for (int slot = 0; slot < g.kSlots; ++slot) {
     if (row.exists && g.holds(slot))
-      terms[u64{row.index} * K + g.column(slot)] = mul(g.at[slot], weighing.shares.at[slot]);
+      own[g.column(slot)] = mul(g.at[slot], weighing.shares.at[slot]);
     g.at[slot] = ids.at[slot] < 0 ? 0.0F : mul(g.at[slot], expert_scale[ids.at[slot]]);
   }
   return g;

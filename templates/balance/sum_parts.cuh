@@ -36,10 +36,12 @@ MOE_FN void sum_parts(i64 rows, const f32 *workspace, f32 *prob_sums, i32 *count
 #pragma unroll
   for (int other = 1; other < Team; ++other)
     sum = add_words(sum, sums[other][thread_index()], is_count);
+  f32 *own_sums = prob_sums + sequence * L::kExperts;
+  i32 *own_counts = counts + sequence * L::kExperts;
   if (column < L::kExperts)
-    prob_sums[sequence * L::kExperts + column] = float_of(sum);
+    own_sums[column] = float_of(sum);
   else if (is_count)
-    counts[sequence * L::kExperts + column - L::kExperts] = static_cast<i32>(sum);
+    own_counts[column - L::kExperts] = static_cast<i32>(sum);
   else if (L::kZLoss && column == L::kPartWords - 1)
     z_sums[sequence] = float_of(sum);
 }

@@ -60,16 +60,8 @@ MOE_FN WarpSums<L> sum_probabilities(SequencePart<L> part, const T *logits, i64 
   return sums;
 }
 
-// The warps add their sums in turn. Atomics only count.
-// Called by: every thread of the block, once. Shared memory: two words an expert. Barriers: of the block.
-template <class L, int K, class... Guard>
-MOE_FN void store_part(SequencePart<L> part, const WarpSums<L> &sums, Indices ids, f32 *workspace,
-                       const Guard *...guard) {
-  constexpr u32 kThreads = 32 * L::kRowsPerBlock;
-  __shared__ float totals[L::kExperts + 1];
-  __shared__ int counts[L::kExperts];
-  for (u32 e = thread_index(); e < L::kExperts; e += kThreads)
-    counts[e] = 0;
+// The block's warps add their sums to `totals`, one after another.
+template <class L> MOE_FN void add_in_turn(const WarpSums<L> &sums, float (&totals)[L::kExperts + 1]) {
   for (u32 warp = 0; warp < L::kRowsPerBlock; ++warp) {
     if (warp == L::row_in_block()) {
 #pragma unroll
@@ -81,6 +73,19 @@ MOE_FN void store_part(SequencePart<L> part, const WarpSums<L> &sums, Indices id
     }
     sync_block();
   }
+}
+
+// Atomics only count, so the order of every float's sum is fixed.
+// Called by: every thread of the block, once. Shared memory: two words an expert. Barriers: of the block.
+template <class L, int K, class... Guard>
+MOE_FN void store_part(SequencePart<L> part, const WarpSums<L> &sums, Indices ids, f32 *workspace,
+                       const Guard *...guard) {
+  constexpr u32 kThreads = 32 * L::kRowsPerBlock;
+  __shared__ float totals[L::kExperts + 1];
+  __shared__ int counts[L::kExperts];
+  for (u32 e = thread_index(); e < L::kExperts; e += kThreads)
+    counts[e] = 0;
+  add_in_turn(sums, totals);
   // A warp's lanes share the slots of all its rows.
   for (u32 slot = L::lane(); part.first + slot / K * part.step < L::length(part.rows); slot += 32) {
     const Row row = part.row_at(part.first + slot / K * part.step, guard...);

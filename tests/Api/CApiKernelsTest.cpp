@@ -1,4 +1,4 @@
-// The C ABI of the gate, the sort and the activations, as far as it works with no GPU.
+// The C ABI of the kinds besides the router, as far as it works with no GPU.
 #include "Common/Assertions.h"
 #include "moegen/c_api.h"
 #include "moegen/moegen.h"
@@ -32,6 +32,18 @@ TEST(CApiKernels, EachIsPreparedFromASpecOfItsOwnKind) {
 
   const moegen_prepare_options options = {.struct_size = sizeof(options), .schedule = "warp-rows4-vec1"};
   EXPECT_TRUE(contains(refusal(moegen_sorter_prepare(sort.get(), 0, &options, &sorter)), "is not of the form sort-"));
+}
+
+TEST(CApiKernels, ThoseOfTrainingTakeTheirOwnKindToo) {
+  const OwnedSpec router = spec_of(R"({"experts": 8, "top_k": 2})");
+  moegen_router_backward *backward = nullptr;
+  moegen_balance *balance = nullptr;
+  moegen_balance_backward *of_balance = nullptr;
+  EXPECT_TRUE(
+      contains(refusal(moegen_router_backward_prepare(router.get(), 0, nullptr, &backward)), "needs router_backward"));
+  EXPECT_TRUE(contains(refusal(moegen_balance_prepare(router.get(), 0, nullptr, &balance)), "needs balance"));
+  EXPECT_TRUE(contains(refusal(moegen_balance_backward_prepare(router.get(), 0, nullptr, &of_balance)),
+                       "needs balance_backward"));
 }
 
 TEST(CApiKernels, AnUpdateKeepsTheKind) {
@@ -74,6 +86,9 @@ TEST(CppApiKernels, ABadSpecIsRefusedBeforeAnyGpuIsLookedFor) {
   EXPECT_TRUE(refuses("hidden_size", [] { Gate({.experts = 8, .hidden_size = 12}, 0); }));
   EXPECT_TRUE(refuses("top_k", [] { Sorter({.experts = 8}, 0); }));
   EXPECT_TRUE(refuses("width", [] { Activation({}, 0); }));
+  EXPECT_TRUE(refuses("top_k", [] { RouterBackward(RouterBackwardSpec::of({.experts = 8}), 0); }));
+  EXPECT_TRUE(refuses("sequences", [] { Balance({.experts = 8, .top_k = 2, .sequences = 0}, 0); }));
+  EXPECT_TRUE(refuses("top_k", [] { BalanceBackward({{.experts = 8}}, 0); }));
 }
 
 } // namespace

@@ -57,6 +57,23 @@ def test_a_patched_model_follows_the_same_loss_curve(device, family):
     assert_close(loss_curve(patched), theirs, rtol=1e-4, atol=0)
 
 
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize(
+    "family", ["aria_text", "deepseek_v4", "gemma4_text", "jetmoe", "laguna", "llama4_text", "zaya"]
+)
+def test_routers_of_other_forms_keep_their_gradients(device, family):
+    model = small_model(family, device).train()
+
+    def of_parameters():
+        model.zero_grad()
+        model(batch(device), use_cache=False).last_hidden_state[..., 0].sum().backward()
+        return {"all": torch.cat([one.grad.flatten() for one in model.parameters() if one.grad is not None])}
+
+    theirs = of_parameters()
+    with moegen.patch(model):
+        assert_near(of_parameters(), theirs, 1e-4)
+
+
 @pytest.mark.parametrize("family", ["qwen3_moe", "gpt_oss"])
 def test_patched_experts_give_the_same_gradients_under_checkpointing(device, family):
     model = language_model(family, device)

@@ -176,12 +176,12 @@ std::optional<Spec> RouterDefinition::as_kind(const Kind &kind) const {
                                              .constant_tables = router.constant_tables});
   if (&kind == &router_backward_kind())
     return RouterBackwardSpec::of(router);
-  const BalanceSpec balance = {.experts = router.experts,
-                               .top_k = router.top_k,
-                               .score = router.score,
-                               .guard = router.guard,
-                               .logits_dtype = router.logits_dtype,
-                               .pdl = router.pdl};
+  BalanceSpec balance = {.experts = router.experts,
+                         .top_k = router.top_k,
+                         .score = router.score,
+                         .guard = router.guard,
+                         .logits_dtype = router.logits_dtype,
+                         .pdl = router.pdl};
   if (&kind == &balance_kind() && !transforms_logits(router))
     return balance;
   if (&kind == &balance_backward_kind() && !transforms_logits(router))
