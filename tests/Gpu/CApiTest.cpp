@@ -61,6 +61,11 @@ protected:
             .logical_ids = args.logical_ids,
             .dense_weights = args.dense_weights,
             .dense_logits = args.dense_logits,
+            .deck = args.deck,
+            .deck_size = args.deck_size,
+            .deck_turn = args.deck_turn,
+            .next_turn = args.next_turn,
+            .logical_load = args.logical_load,
             .replay_ids = args.replay_ids,
             .replay_stride = args.replay_stride,
             .replay_mask = args.replay_mask};

@@ -366,4 +366,5 @@ def test_a_suite_runs_on_the_gpu(tmp_path):
     arguments = f"-m bench.front --ours-only --only gate+route+sort --rows 16 --jobs 0 --output {tmp_path}"
     subprocess.run([sys.executable, *arguments.split()], cwd=ROOT, check=True)
     cells = results.load(tmp_path / "front.json")["cells"]
-    assert [len(t["replays_us"]) for cell in cells for t in cell["timings"]] == [timing.REPLAYS] * 12
+    replays = [[len(each["replays_us"]) for each in cell["timings"]] for cell in cells]
+    assert replays == [[timing.REPLAYS] * len(ours.WITH_TABLES)] * 3
