@@ -24,7 +24,7 @@ def spec_of(config: Any) -> dict[str, Any]:
     else:
         spec |= {"renormalize": top_k > 1, "epsilon": 1e-20}
         spec["bias"] = "score" if config.moe_router_enable_expert_bias else "none"
-    if kept := config.moe_router_group_topk:
+    if (kept := config.moe_router_group_topk) and config.moe_router_num_groups != 1:
         spec |= {"groups": config.moe_router_num_groups, "groups_kept": kept, "group_top": top_k // kept}
         if spec["group_top"] > 1 and score == "softmax" and not config.moe_router_pre_softmax:
             raise InputError("moe-gen does not value a group by a sum of logits; set moe_router_pre_softmax")

@@ -26,6 +26,7 @@ V3 = {
 }
 CONFIGS = {
     "softmax": {"moe_z_loss_coeff": 0.1},
+    "one_group": {"moe_router_num_groups": 1, "moe_router_group_topk": 1},
     "pre_softmax": {"moe_router_pre_softmax": True, "moe_expert_capacity_factor": 1.0},
     "deepseek_v3": {**V3, "moe_router_load_balancing_type": "seq_aux_loss"},
     "every_loss": {

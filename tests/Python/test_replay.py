@@ -1,5 +1,7 @@
 """Taking recorded routes, in a router and in a patched model."""
 
+import copy
+
 import pytest
 import torch
 from small_models import EXPERTS, TOP_K, VOCABULARY, small_model
@@ -69,6 +71,74 @@ def test_gradients_follow_the_replayed_routes_under_checkpointing(device, tokens
     model(tokens[0], use_cache=False).last_hidden_state[..., 0].sum().backward()
     for layer in model.layers:
         assert layer.mlp.gate.weight.grad.any(1).nonzero().flatten().tolist() == [1, 4, 9]
+
+
+def test_an_id_that_is_no_experts_leaves_the_other_tokens_alone(device, tokens):
+    model = small_model("mixtral", device)
+    model.set_experts_implementation("grouped_mm")
+    patch = moegen.patch(model)
+    ids, states = routes_of(model, patch, tokens[0])
+    ids[-1] = -1
+    patch.replay(ids)
+    taken, replayed = routes_of(model, patch, tokens[0])
+    assert torch.equal(taken, ids)
+    assert_close(replayed.flatten(0, 1)[:-1], states.flatten(0, 1)[:-1])
+
+
+def test_passes_are_joined_by_sequence(device, tokens):
+    model = small_model("mixtral", device)
+    patch = moegen.patch(model)
+    want, _ = routes_of(model, patch, tokens[0])
+    with patch.recording() as recording:
+        cache = model(tokens[0][:, :3], use_cache=True).past_key_values
+        for token in tokens[0][:, 3:].split(1, 1):
+            model(token, past_key_values=cache, use_cache=True)
+    assert torch.equal(recording.ids(batch=2), want.unflatten(0, (2, 5)))
+    for batch, message in ((None, "there were 3 passes"), (4, "a batch of 4")):
+        with pytest.raises(moegen.InputError, match=message):
+            recording.ids(batch)
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_recomputation_is_dealt_the_same_experts_and_is_not_counted(is_reentrant, device, tokens):
+    def two_steps(checkpoints):
+        model = small_model("mixtral", device).train()
+        if checkpoints:
+            model.gradient_checkpointing_enable({"use_reentrant": is_reentrant})
+        patch = moegen.patch(model, distribution="zipf:1.2", record=True)
+        with patch.recording() as recording:
+            for batch in tokens:
+                model(batch, use_cache=False).last_hidden_state[..., 0].sum().backward()
+        return recording.ids(batch=2), patch.recorded_load(), [layer.mlp.gate.weight.grad for layer in model.layers]
+
+    assert_close(two_steps(checkpoints=True), two_steps(checkpoints=False))
+
+
+def test_a_compiled_model_records_without_compiling_at_each_pass(device, tokens):
+    model, graphs = small_model("mixtral", device), []
+    patch = moegen.patch(model)
+    torch._dynamo.reset()
+    gate = torch.compile(model.layers[0].mlp.gate, backend=lambda graph, _: graphs.append(graph) or graph)
+    hidden = model.embed_tokens(tokens[0]).flatten(0, 1).detach()
+    with torch.no_grad(), patch.recording() as recording:
+        gate(hidden)
+        compiled = len(graphs)
+        gate(hidden), gate(hidden)
+    assert (len(graphs), len(recording._calls[0])) == (compiled, 3)
+
+
+def test_a_copy_does_not_go_on_replaying(device, tokens):
+    model = small_model("mixtral", device)
+    patch = moegen.patch(model)
+    (_, states), (others, _) = (routes_of(model, patch, batch) for batch in tokens)
+    patch.replay(others)
+    assert torch.equal(copy.deepcopy(model)(tokens[0], use_cache=False).last_hidden_state, states)
+
+
+def test_two_routers_of_a_layer_are_not_given_the_same_ids(device):
+    model = small_model("jetmoe", device)
+    with pytest.raises(moegen.InputError, match="several routers"):
+        moegen.patch(model).replay(torch.zeros(10, len(model.layers), TOP_K, dtype=torch.int64))
 
 
 def test_ids_that_do_not_fit_are_refused(device, tokens):

@@ -14,7 +14,7 @@ from moegen._loads.decks import Deck, DeckShape
 from moegen._loads.recording import Recorder
 from moegen._loads.sources import SourceName, loads_of, open_source
 from moegen._patch.adapters import Pair
-from moegen._patch.routes import SpecRoute
+from moegen._patch.routes import SpecRoute, is_recomputing
 from moegen._patch.sites import Site
 
 
@@ -24,9 +24,13 @@ class LoadRoute(SpecRoute):
         self._tensors, self._advanced = tensors, advanced
 
     def __call__(self, logits: Tensor, dtype: torch.dtype, **tensors: Tensor) -> Pair:
-        if self._advanced:
+        tensors |= self._tensors
+        if is_recomputing():
+            if "logical_load" in tensors:
+                tensors["logical_load"] = torch.zeros_like(tensors["logical_load"])
+        elif self._advanced:
             decks.advance(self._advanced)
-        return super().__call__(logits, dtype, **tensors, **self._tensors)
+        return super().__call__(logits, dtype, **tensors)
 
 
 class PatchLoads:

@@ -1,13 +1,15 @@
 """Recording a patched model's routes, and making it take recorded ones."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from moegen._errors import InputError
-from moegen._patch.routes import SpecRoute
+from moegen._patch.routes import SpecRoute, is_recomputing
 
 _ID_DTYPES = (torch.uint8, torch.int16, torch.uint16, torch.int32, torch.int64)
 
@@ -18,28 +20,46 @@ class Recording:
     def __init__(self, routers: int) -> None:
         self._calls: list[list[Tensor]] = [[] for _ in range(routers)]
 
-    def ids(self) -> Tensor:
-        """[tokens, routers, K], in int16. Each forward pass's tokens follow those of the one before."""
+    def ids(self, batch: int | None = None) -> Tensor:
+        """[tokens, routers, K] of one pass, or [batch, sequence, routers, K] of any number, in int16."""
         if not all(self._calls):
             raise InputError("not every router has been called since the recording began")
-        layers = [torch.cat(calls) for calls in self._calls]
+        if batch is None and (passes := max(map(len, self._calls))) > 1:
+            raise InputError(f"there were {passes} passes, so give ids() their batch size, to join them by sequence")
+        if batch is not None and (batch < 1 or any(len(ids) % batch for calls in self._calls for ids in calls)):
+            raise InputError(f"the passes' tokens are not those of a batch of {batch}")
+        layers = [
+            calls[0] if batch is None else torch.cat([ids.unflatten(0, (batch, -1)) for ids in calls], 1)
+            for calls in self._calls
+        ]
         if len({layer.shape for layer in layers}) > 1:
             raise InputError("the routers differ in their tokens or in top_k, so their ids make no one tensor")
-        return torch.stack([layer.to(layers[0].device) for layer in layers], 1)
+        return torch.stack([layer.to(layers[0].device) for layer in layers], -2)
+
+
+def _keep(route: SpecRoute, ids: Tensor) -> None:
+    if not is_recomputing():
+        route.recorded.append(ids.to(torch.int16))
+
+
+@functools.cache
+def _untraced_keep() -> Any:
+    """A trace would be compiled again for each length of the list."""
+    return torch.compiler.disable(_keep)
 
 
 @contextlib.contextmanager
 def record_routes(routes: Sequence[SpecRoute]) -> Iterator[Recording]:
-    if any(route.recorded is not None for route in routes):
+    if any(route.record is not None for route in routes):
         raise InputError("this patch is recording its routes already")
     recording = Recording(len(routes))
     for route, calls in zip(routes, recording._calls, strict=True):
-        route.recorded = calls
+        route.record, route.recorded = _untraced_keep(), calls
     try:
         yield recording
     finally:
         for route in routes:
-            route.recorded = None
+            route.record, route.recorded = None, []
 
 
 def replay_routes(
@@ -50,6 +70,10 @@ def replay_routes(
         raise InputError("ids must be a tensor of [tokens, layers, K], in uint8, int16, uint16, int32 or int64")
     if ids.shape[-2] not in (len(routes), layer_count):
         raise InputError(f"ids has {ids.shape[-2]} layers, and the model {layer_count}, with {len(routes)} routers")
+    if ids.shape[-2] != len(routes) and len(set(layers)) < len(layers):
+        raise InputError(
+            f"some layers have several routers, so ids needs a place for each of the {len(routes)} routers"
+        )
     for route in routes:
         if route.top_k != ids.shape[-1]:
             raise InputError(f"ids has {ids.shape[-1]} experts for a token, and a router takes {route.top_k}")

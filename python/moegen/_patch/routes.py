@@ -1,6 +1,7 @@
 """What a patched router calls with its logits."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -25,6 +26,11 @@ def _in_every_dtype(spec: dict[str, Any]) -> Routers:
     }
 
 
+def is_recomputing() -> bool:
+    """Whether activation checkpointing is running a pass again, inside `backward()`."""
+    return not torch.compiler.is_compiling() and bool(torch._C._current_graph_task_id() != -1)
+
+
 class SpecRoute:
     def __init__(self, spec: dict[str, Any]) -> None:
         self._spec = spec
@@ -33,8 +39,13 @@ class SpecRoute:
         # By the dtype of the ids that they replay.
         self._routers: dict[torch.dtype | None, Routers] = {None: _in_every_dtype(spec)}
         self._replayed: dict[str, Tensor] = {}
-        # While it is a list, each call adds its ids.
-        self.recorded: list[Tensor] | None = None
+        # While there is a recording, `record` adds each call's ids to `recorded`.
+        self.record: Callable[[SpecRoute, Tensor], None] | None = None
+        self.recorded: list[Tensor] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """No patch could end a copy's replay or recording."""
+        return vars(self) | {"_replayed": {}, "record": None, "recorded": []}
 
     def replay(self, ids: Tensor | None, mask: Tensor | None = None) -> None:
         """A hash layer goes on as it is, since its tokens decide its ids."""
@@ -55,6 +66,7 @@ class SpecRoute:
         for name, tensor in self._replayed.items():
             tensors[name] = tensor.to(logits.device)
         routing = routers[logits.dtype, dtype](logits, **tensors)
-        if self.recorded is not None:
-            self.recorded.append(routing.ids.to(torch.int16))
-        return routing.weights, routing.ids
+        if self.record is not None:
+            self.record(self, routing.ids)
+        # An id of -1 has the weight 0. transformers' grouped experts would let it shift other tokens' rows.
+        return routing.weights, routing.ids if ids is None else routing.ids.clamp(min=0)
