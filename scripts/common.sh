@@ -5,6 +5,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 readonly venv=build/venv
 readonly jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+# It needs Python 3.12. On an older one, its tests skip.
+# shellcheck disable=SC2034
+readonly megatron="megatron-core==0.21.0; python_version >= '3.12'"
 readonly build_packages=(
   clang-22 lld-22 llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools libclang-rt-22-dev
   g++ ccache cmake ninja-build pkg-config python3-dev python3-venv
