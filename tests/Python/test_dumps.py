@@ -54,7 +54,6 @@ def shares(path):
 GOOD = {
     "steps.pt": pt({"rank": 0, "logical_count": STEPS, "average_utilization_rate_over_window": None}),
     "summed.pt": pt({"logical_count": torch.tensor(COUNTS).float()}),
-    "old.pt": pt(torch.tensor(COUNTS), _use_new_zipfile_serialization=False),
     "ids.pt": pt(torch.tensor(IDS)),
     "ids.npy": npy(IDS.astype(np.uint8)),
     "wide-ids": npy(np.asfortranarray(IDS.astype(">u2"))),
@@ -93,6 +92,7 @@ BAD = {
     "nan.npy": (npy(np.full((1, 4), np.nan)), "not nan"),
     "repeated.pt": (pt(torch.ones(4).expand(10**9, 3, 4)), "more than the limit"),
     "deep.pt": (pt(torch.ones(5000, 4)), "5000 layers are more than the limit"),
+    "old.pt": (pt(torch.tensor(COUNTS), _use_new_zipfile_serialization=False), "bare pickle"),
     "sparse.pt": (pt(torch.ones(3, 4).to_sparse()), "must be a dense one"),
     "cut.pt": (GOOD["steps.pt"][:-40], "cannot be read"),
     "cut.npy": (GOOD["ids.npy"][:-4], "cannot be read"),

@@ -67,15 +67,16 @@ def _check_size(size: int) -> None:
 def _of_binary(path: Path, start: bytes) -> list[tuple[str | None, torch.Tensor]]:
     if start.startswith(_NPY):
         return [(None, _of_npy(path))]
-    if start.startswith(_ZIP):
-        with zipfile.ZipFile(path) as archive:
-            _check_size(sum(entry.file_size for entry in archive.infolist()))
-            names = archive.namelist()
-            if names and all(name.endswith(".npy") for name in names):
-                known = [name for name in names if Path(name).stem in (_COUNTS, _IDS)]
-                return [(Path(name).stem if known else None, _of_npy(archive.read(name))) for name in known or names]
-        if not any(name.endswith("data.pkl") for name in names):
-            raise InputError("it is a zip archive, such as a workbook, and neither torch's nor NumPy's")
+    if start.startswith(_PICKLE):
+        raise InputError("it is a bare pickle, as torch wrote before 1.6, and could run code; use today's torch.save")
+    with zipfile.ZipFile(path) as archive:
+        _check_size(sum(entry.file_size for entry in archive.infolist()))
+        names = archive.namelist()
+        if names and all(name.endswith(".npy") for name in names):
+            known = [name for name in names if Path(name).stem in (_COUNTS, _IDS)]
+            return [(Path(name).stem if known else None, _of_npy(archive.read(name))) for name in known or names]
+    if not any(name.endswith("data.pkl") for name in names):
+        raise InputError("it is a zip archive, such as a workbook, and neither torch's nor NumPy's")
     saved = torch.load(path, map_location="cpu", weights_only=True)
     if isinstance(saved, torch.Tensor):
         return [(None, saved)]
