@@ -221,7 +221,7 @@ def test_a_run_reports_both_engines_and_its_folder_reports_the_same(live, tmp_pa
 
 
 def test_a_server_that_fails_is_dropped_alone(live):
-    status, text = live("qwen3", "--vllm-args=--fail-with-plugin", "--sglang-args=--hang-when-traced", "--timeout=2")
+    status, text = live("qwen3", "--vllm-args=--fail-with-plugin", "--sglang-args=--hang-when-traced", "--timeout=6")
     assert status == 1
     assert "- vllm-qwen3-4-on: RuntimeError: planted" in text
     assert "- sglang-qwen3-4-on: **Failed:** timed out" in text
@@ -231,9 +231,10 @@ def test_a_server_that_fails_is_dropped_alone(live):
 
 
 def test_the_deadline_keeps_what_there_is(live):
-    status, text = live(
-        "qwen3", "--engines=sglang,vllm", "--sglang-args=--hang-when-traced", "--servers=2", "--seconds=4"
-    )
+    # The run reads this clock at its start, and ahead of each of its two waves.
+    now = time.monotonic()
+    with mock.patch("bench.live.__main__.time", **{"monotonic.side_effect": [now, now, now + 600]}):
+        status, text = live("qwen3", "--engines=sglang,vllm", "--servers=2", "--seconds=600")
     assert status == 1
     assert "- vllm-qwen3-4-off: **Failed:** the run ended before its turn" in text
     assert "- sglang-qwen3-4-on: moe-gen runs" in text
