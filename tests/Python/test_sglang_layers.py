@@ -157,7 +157,7 @@ def test_layers_that_are_run_in_pieces_do_not_each_keep_their_rows(load_plugin, 
 
 @torch.no_grad()
 def test_deterministic_inference_gives_the_same_bits_by_every_way_through_a_block(load_plugin, monkeypatch):
-    monkeypatch.setattr(_parts, "_is_deterministic", lambda: True)
+    monkeypatch.setattr(_parts, "is_deterministic", lambda: True)
     model = model_of("deepseek", monkeypatch, layers=1)
     load_plugin(model, MOEGEN_PLUGIN="1")
     block, hidden = model.layers[0].mlp, normal(12, model.config.hidden_size).bfloat16()

@@ -9,7 +9,8 @@ import moegen
 from moegen._engines import kernels
 from moegen._engines.fallback import leave_to_engine
 from moegen._engines.gate import ServedGate
-from moegen._engines.hooks import failure_of, find, find_function
+from moegen._engines.hooks import failure_of, find_function
+from moegen.sglang._layer import is_deterministic
 
 _DEEPSEEK = "sglang.srt.models.deepseek_v2"
 
@@ -65,7 +66,7 @@ class _Gate:
 def replace(module: Any, part: ServedGate) -> None:
     _check(module)
     weight, gate = module.weight, _Gate(module, part)
-    part.is_invariant = find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference
+    part.is_invariant = is_deterministic()
     part.is_engine_slow = True
     part.engine_rows = getattr(module, "tiny_router_gemm_max_tokens", 0)
     # SGLang may trace some batch sizes and not others, so the choice is made before any of them.

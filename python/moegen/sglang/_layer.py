@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from moegen._engines.hooks import find
 from moegen._engines.layer import ServedLayer
 from moegen.sglang._pending import PendingSum
 
@@ -36,6 +37,10 @@ PLAIN_DECODER_LAYERS = {
     "MixtralDecoderLayer": "post_attention_layernorm",
     "Qwen3MoeDecoderLayer": "post_attention_layernorm",
 }
+
+
+def is_deterministic() -> bool:
+    return bool(find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference)
 
 
 class SglangLayer(ServedLayer):

@@ -15,7 +15,14 @@ from moegen._engines.norm import ServedNorm
 from moegen._engines.parts import Part
 from moegen._engines.summary import report
 from moegen.sglang import _experts, _gate, _norms
-from moegen.sglang._layer import PLAIN_BLOCKS, PLAIN_DECODER_LAYERS, PLAIN_METHODS, SglangLayer, follow
+from moegen.sglang._layer import (
+    PLAIN_BLOCKS,
+    PLAIN_DECODER_LAYERS,
+    PLAIN_METHODS,
+    SglangLayer,
+    follow,
+    is_deterministic,
+)
 
 TOPK = "sglang.srt.layers.moe.topk"
 
@@ -80,12 +87,8 @@ def _is_alone() -> bool:
     return bool(parallel.tp_size == parallel.pp_size == 1)
 
 
-def _is_deterministic() -> bool:
-    return bool(find("sglang.srt.runtime_context:get_exec")().deterministic.enable_deterministic_inference)
-
-
 def _why_norms_stay() -> str | None:
-    if _is_deterministic():
+    if is_deterministic():
         return "deterministic inference has norms of its own"
     if find("sglang.srt.distributed.device_communicators.pynccl_allocator:is_symmetric_memory_enabled")():
         return "its rows are in symmetric memory"
@@ -145,7 +148,7 @@ class ServedModel:
         decoder = self._parents.get(block)
         if decoder is not None and layer.is_plain and type(decoder).__name__ in PLAIN_DECODER_LAYERS:
             # Joining the two drops a rounding, and some ways through a block cannot join them.
-            layer.adds_shared = getattr(block, "shared_experts", None) is not None and not _is_deterministic()
+            layer.adds_shared = getattr(block, "shared_experts", None) is not None and not is_deterministic()
             self._adopt_norms(decoder, layer)
 
     def _adopt_norms(self, decoder: torch.nn.Module, layer: SglangLayer) -> None:
