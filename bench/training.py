@@ -8,24 +8,30 @@ import os
 import statistics
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 import moegen
-from bench.harness.command_line import row_counts
-from bench.harness.results import describe_error
-from bench.harness.timing import CaptureError, capture, time_launches, time_replays
+from bench.harness import figures, inputs, report, timing
+from bench.harness.command_line import make_output_folder, row_counts
+from bench.harness.contender import Launch, Tensors
+from bench.harness.results import MOEGEN, CellResult, Results, Timing, begin, describe_error, save, timing_of
+from bench.harness.session import describe_environment
+from bench.harness.suite import Suite
 from bench.peers import training as peers
 from bench.peers.training import Forward
 
-OURS = "moe-gen"
 PEERS = {"Megatron": peers.megatrons, "torchtitan": peers.torchtitans, "transformers": peers.transformers}
+PEER_PACKAGES = ("megatron-core", "transformers", "triton")
 # Each with its peers. transformers has no loss for a sigmoid.
 MODELS = {"qwen3-moe": ("Megatron", "torchtitan", "transformers"), "deepseek-v3": ("Megatron", "torchtitan")}
+GROUP = "training"
+EAGER, COMPILED = "eager", "compiled"
 LAUNCHES = 10
 # More than the L2 holds, so that each step reads its logits from memory.
 COLD_BYTES = 128 << 20
@@ -34,15 +40,15 @@ MOST_OVER_FLOOR = 2.5
 
 
 @dataclass(frozen=True)
-class Timing:
-    microseconds: float
+class Measurement:
+    replays: list[float]
     peak_bytes: int
     in_graph: bool
 
 
 @dataclass
-class Results:
-    timings: dict[str, Timing | str] = field(default_factory=dict)  # or else why it could not run
+class Findings:
+    timings: list[Timing] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     floor: float = 0
 
@@ -66,7 +72,7 @@ def disagreement(first: Forward, second: Forward, logits: Tensor) -> float:
     return float(((gradients[0] - gradients[1]).norm(dim=1) > 1e-3 * gradients[1].norm(dim=1)).float().mean())
 
 
-def measure(step: Callable[[Tensor], object], buffers: list[Tensor]) -> Timing:
+def measure(step: Launch, buffers: list[Tensor]) -> Measurement:
     for _ in range(3):
         step(buffers[0])
     torch.cuda.synchronize()
@@ -84,26 +90,26 @@ def measure(step: Callable[[Tensor], object], buffers: list[Tensor]) -> Timing:
     finally:
         torch.cuda.set_sync_debug_mode("default")
     if not in_graph:
-        return Timing(statistics.median(time_launches(step, buffers[0], LAUNCHES)), peak, in_graph)
+        return Measurement(timing.time_launches(step, buffers[0], LAUNCHES), peak, in_graph)
     launches = max(LAUNCHES, len(buffers))
-    graph, _ = capture(step, buffers, launches)
-    return Timing(statistics.median(time_replays(graph, None, launches)), peak, in_graph)
+    graph, _ = timing.capture(step, buffers, launches)
+    return Measurement(timing.time_replays(graph, None, launches), peak, in_graph)
 
 
-def measure_training(forward: Forward, buffers: list[Tensor], top_k: int) -> Timing:
-    seeds = torch.randn(len(buffers[0]), top_k, device="cuda"), torch.ones((), device="cuda")
+def measure_training(forward: Forward, buffers: list[Tensor], top_k: int) -> Measurement:
+    seeds = torch.randn(len(buffers[0]), top_k, device=inputs.DEVICE), torch.ones((), device=inputs.DEVICE)
 
-    def step(logits: Tensor) -> object:
+    def step(logits: Tensor) -> Tensors:
         weights, _, loss = forward(logits)
-        return torch.autograd.grad((weights, loss), logits, seeds)
+        return {"gradient": torch.autograd.grad((weights, loss), logits, seeds)[0]}
 
     return measure(step, buffers)
 
 
 def floor_of(buffers: list[Tensor]) -> float:
     """Each pass reads the logits, and one writes as much. The faster of two copies moves two thirds of that."""
-    copies = (lambda logits: logits.detach().clone(), lambda logits: -logits.detach())
-    return 1.5 * min(measure(copy, buffers).microseconds for copy in copies)
+    copies = (lambda logits: {"copy": logits.detach().clone()}, lambda logits: {"copy": -logits.detach()})
+    return 1.5 * min(statistics.median(measure(copy, buffers).replays) for copy in copies)
 
 
 class Entrant:
@@ -114,34 +120,41 @@ class Entrant:
         router = moegen.Router.from_model(model)
         spec = router.resolved
         self.name, self.top_k = name, spec["top_k"]
-        bias = None if spec["bias"] == "none" else torch.randn(spec["experts"], device="cuda") / 10
+        bias = None if spec["bias"] == "none" else torch.randn(spec["experts"], device=inputs.DEVICE) / 10
         copies = min(COLD_BYTES // (4 * rows * spec["experts"]) + 1, 64)
-        self.buffers = [torch.randn(rows, spec["experts"], device="cuda").requires_grad_() for _ in range(copies)]
+        shape = rows, spec["experts"]
+        self.buffers = [torch.randn(shape, device=inputs.DEVICE, requires_grad=True) for _ in range(copies)]
         self.forwards: dict[str, Forward] = {}
-        self.results = Results()
+        self.findings = Findings()
         own = ours(router, bias, count_best=name != "torchtitan")
-        for label in (name, f"{name}, compiled"):
+        for variant in (EAGER, COMPILED):
             try:
-                forward = own if name == OURS else PEERS[name](spec, bias)
-                forward = forward if label == name else torch.compile(forward, dynamic=False)
+                forward = own if name == MOEGEN else PEERS[name](spec, bias)
+                forward = forward if variant == EAGER else torch.compile(forward, dynamic=False)
                 if (share := disagreement(own, forward, self.buffers[0])) > 0.01:
-                    self.results.faults.append(f"{label} has other gradients in {share:.0%} of the rows")
-                self.forwards[label] = forward
+                    self.findings.faults.append(f"{name}, {variant}, has other gradients in {share:.0%} of the rows")
+                self.forwards[variant] = forward
             except (ImportError, RuntimeError) as error:
-                self.results.timings[label] = describe_error(error)
+                self._leave_out(variant, error)
 
-    def time(self) -> Results:
-        if self.name == OURS:
-            self.results.floor = floor_of(self.buffers)
-        for label, forward in self.forwards.items():
+    def time(self) -> Findings:
+        if self.name == MOEGEN:
+            self.findings.floor = floor_of(self.buffers)
+        for variant, forward in self.forwards.items():
             try:
-                self.results.timings[label] = measure_training(forward, self.buffers, self.top_k)
-            except (CaptureError, RuntimeError) as error:
-                self.results.timings[label] = describe_error(error)
-        return self.results
+                measured = measure_training(forward, self.buffers, self.top_k)
+            except (timing.CaptureError, RuntimeError) as error:
+                self._leave_out(variant, error)
+            else:
+                timed = timing_of(self.name, variant + ("" if measured.in_graph else ", in no graph"), measured.replays)
+                self.findings.timings.append(timed | {"peak_bytes": measured.peak_bytes})
+        return self.findings
+
+    def _leave_out(self, variant: str, error: Exception) -> None:
+        self.findings.timings.append({"name": self.name, "variant": variant, "error": describe_error(error)})
 
 
-def run_entrant(job: tuple[str, int, str], all_ready: threading.Barrier, gpu: threading.Lock) -> Results:
+def run_entrant(job: tuple[str, int, str], all_ready: threading.Barrier, gpu: threading.Lock) -> Findings:
     """In a process of its own. All compile side by side, and then each has the GPU to itself."""
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     try:
@@ -154,55 +167,76 @@ def run_entrant(job: tuple[str, int, str], all_ready: threading.Barrier, gpu: th
         return entrant.time()
 
 
-def report(model: str, rows: int, entrants: list[Results]) -> list[str]:
-    """Prints a cell's lines of the table, and gives the targets that it misses. Ours is the first entrant."""
-    floor, times = entrants[0].floor, {}
-    print(f"| {model} | {rows} | the floor | {floor:.1f} | 1 | |")
-    for label, timing in (pair for entrant in entrants for pair in entrant.timings.items()):
-        if isinstance(timing, str):
-            print(f"| {model} | {rows} | {label} | could not run: {timing} | | |")
-            continue
-        times[label] = timing.microseconds
-        figures = f"{timing.microseconds:.1f} | {timing.microseconds / floor:.2f} | {timing.peak_bytes / 2**20:.1f}"
-        print(f"| {model} | {rows} | {label}{'' if timing.in_graph else ', in no graph'} | {figures} |")
-    faults = [fault for entrant in entrants for fault in entrant.faults]
-    return [f"{model}, {rows} rows: {text}" for text in faults + missed_targets(times, floor)]
-
-
-def missed_targets(times: dict[str, float], floor: float) -> list[str]:
-    own = [time for name, time in times.items() if name.startswith(OURS)]
-    others = [time for name, time in times.items() if not name.startswith(OURS)]
-    if not own or not others:
-        return ["there is nothing to compare"]
-    missed = []
-    if min(others) < LEAST_SPEED_UP * min(own):
-        missed.append(f"{min(others) / min(own):.1f} times as fast as the fastest peer, and not {LEAST_SPEED_UP}")
-    if min(own) > MOST_OVER_FLOOR * floor:
-        missed.append(f"{min(own) / floor:.2f} times the floor, and not at most {MOST_OVER_FLOOR}")
-    return missed
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser("python3 -m bench.training", description=__doc__)
-    parser.add_argument("--rows", type=row_counts, default="4096,16384", help="row counts")
-    options = parser.parse_args()
-    if not torch.cuda.is_available():
-        print("bench: cannot start: torch sees no CUDA device", file=sys.stderr)
-        return 2
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}\n")
-    print("| model | rows | contender | µs | times the floor | peak MiB |\n|---|--:|---|--:|--:|--:|")
-    cells = list(itertools.product(MODELS, options.rows))
-    jobs = [(model, rows, name) for model, rows in cells for name in (OURS, *MODELS[model])]
+def _time_cells(places: list[tuple[str, int]]) -> Iterator[CellResult]:
+    jobs = [(model, rows, name) for model, rows in places for name in (MOEGEN, *MODELS[model])]
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
         run = functools.partial(run_entrant, all_ready=manager.Barrier(len(jobs)), gpu=manager.Lock())
-        results = dict(zip(jobs, pool.map(run, jobs), strict=True))
-    missed = []
-    for model, rows in cells:
-        missed += report(model, rows, [results[model, rows, name] for name in (OURS, *MODELS[model])])
-    for text in missed:
-        print(f"missed: {text}")
-    return 1 if missed else 0
+        found = dict(zip(jobs, pool.map(run, jobs), strict=True))
+    for model, rows in places:
+        entrants = [found[model, rows, name] for name in (MOEGEN, *MODELS[model])]
+        yield {
+            "group": GROUP,
+            "label": model,
+            "rows": rows,
+            "headline": False,
+            "details": {"faults": [fault for entrant in entrants for fault in entrant.faults]},
+            "timings": [timed for entrant in entrants for timed in entrant.timings],
+            "floor_us": round(found[model, rows, MOEGEN].floor, 4),
+        }
+
+
+def _summarise(results: Results) -> list[str]:
+    lines = (
+        [
+            cell["label"],
+            str(cell["rows"]),
+            f"{timed['name']}, {timed['variant']}",
+            report.number(timed["median_us"]),
+            report.number(timed["median_us"] / cell["floor_us"]),
+            f"{timed['peak_bytes'] / 2**20:.1f}",
+        ]
+        for cell in results["cells"]
+        for timed in cell["timings"]
+        if "error" not in timed
+    )
+    return [report.table(["model", "rows", "contender", "µs", "times the floor", "peak MiB"], lines)]
+
+
+def _misses_of(cell: CellResult) -> Iterator[str]:
+    yield from cell["details"]["faults"]
+    if (speed_up := figures.speedup(cell)) is None:
+        yield "there is nothing to compare"
+    elif speed_up < LEAST_SPEED_UP:
+        yield f"{speed_up:.1f} times as fast as the fastest peer, and not {LEAST_SPEED_UP}"
+    if (over_floor := figures.ratio(figures.ours, figures.floor)(cell) or 0) > MOST_OVER_FLOOR:
+        yield f"{over_floor:.2f} times the floor, and not at most {MOST_OVER_FLOOR}"
+
+
+def _missed_targets(results: Results) -> list[str]:
+    return [f"{miss} ({report.place(cell)})" for cell in results["cells"] for miss in _misses_of(cell)]
+
+
+# It gives the harness no cells, and only has it report. The harness's one worker would compile the peers in turn.
+SUITE = Suite("training", "Training", (GROUP,), lambda _: (), _summarise, missed_targets=_missed_targets)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python3 -m bench.training", description=__doc__)
+    parser.add_argument("--output", type=Path, default="build/bench", help="folder for the results")
+    parser.add_argument("--rows", type=row_counts, default="4096,16384", help="row counts")
+    options = parser.parse_args(argv)
+    if not torch.cuda.is_available():
+        print("bench: cannot start: torch sees no CUDA device", file=sys.stderr)
+        return 2
+    make_output_folder(parser, options.output)
+    results = begin(SUITE.name, describe_environment(PEER_PACKAGES))
+    results["cells"] += _time_cells(list(itertools.product(MODELS, options.rows)))
+    results["finished"] = True
+    path = options.output / f"{SUITE.name}.json"
+    save(results, path)
+    report.publish(SUITE, results, path)
+    return 1 if report.verdicts(SUITE, results) else 0
 
 
 if __name__ == "__main__":

@@ -6,14 +6,13 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
 import moegen
 from bench.harness import report
-from bench.harness.command_line import existing_file, log, names_from, row_counts
+from bench.harness.command_line import existing_file, log, make_output_folder, names_from, row_counts
 from bench.harness.floor import add_floors
-from bench.harness.results import FORMAT_VERSION, Results, save
+from bench.harness.results import Results, begin, save
 from bench.harness.runner import Runner
 from bench.harness.session import Session
 from bench.harness.suite import Cell, Suite
@@ -48,23 +47,12 @@ def _parse_arguments(suite: Suite, argv: Sequence[str] | None) -> tuple[argparse
     known_rows = sorted({cell.rows for cell in cells})
     if unknown := sorted(set(options.rows or ()) - set(known_rows)):
         parser.error(f"no cell has {unknown[0]} rows; those groups have {','.join(map(str, known_rows))}")
-    try:
-        options.output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        parser.error(f"--output: {error}")
+    make_output_folder(parser, options.output)
     return options, [cell for cell in cells if options.rows is None or cell.rows in options.rows]
 
 
 def _measure(suite: Suite, cells: list[Cell], options: argparse.Namespace, worker: Worker, path: Path) -> Results:
-    results: Results = {
-        "version": FORMAT_VERSION,
-        "suite": suite.name,
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "environment": worker.call(Session.environment),
-        "finished": False,
-        "cells": [],
-        "parts": [],
-    }
+    results = begin(suite.name, worker.call(Session.environment))
     runner = Runner(worker, with_ours=not options.peers_only, with_peers=not options.ours_only)
     log(f"compiling for {results['environment']['device']}")
     run_in_parallel(runner.warmup_tasks(cells), options.jobs, options.timeout)

@@ -32,5 +32,12 @@ def existing_file(text: str) -> Path:
     return Path(text)
 
 
+def make_output_folder(parser: argparse.ArgumentParser, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        parser.error(f"--output: {error}")
+
+
 def log(message: str) -> None:
     print(f"[{time.monotonic() - STARTED:5.1f} s] {message}", file=sys.stderr, flush=True)

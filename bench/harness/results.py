@@ -1,6 +1,8 @@
 """The results file. Times are microseconds a launch."""
 
 import json
+import statistics
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -25,6 +27,7 @@ class Timing(TypedDict):
     median_us: NotRequired[float]
     replays_us: NotRequired[list[float]]
     host_us: NotRequired[float]
+    peak_bytes: NotRequired[int]
     error: NotRequired[str]
 
 
@@ -54,6 +57,27 @@ class Results(TypedDict):
     cells: list[CellResult]
     # The peers' kernels, and shorter chains of them, that were timed only to choose the chains.
     parts: list[CellResult]
+
+
+def begin(suite: str, environment: Environment) -> Results:
+    return {
+        "version": FORMAT_VERSION,
+        "suite": suite,
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "environment": environment,
+        "finished": False,
+        "cells": [],
+        "parts": [],
+    }
+
+
+def timing_of(name: str, variant: str, replays: list[float]) -> Timing:
+    return {
+        "name": name,
+        "variant": variant,
+        "median_us": round(statistics.median(replays), 4),
+        "replays_us": [round(replay, 4) for replay in replays],
+    }
 
 
 def save(results: Results, path: Path) -> None:

@@ -3,7 +3,7 @@
 import functools
 import math
 import platform
-import statistics
+from collections.abc import Sequence
 from importlib import metadata
 
 import torch
@@ -13,7 +13,7 @@ from bench.harness import timing
 from bench.harness.checks import Check, Trial
 from bench.harness.contender import Contender, Launch, Tensors, by_name
 from bench.harness.inputs import Inputs, empty
-from bench.harness.results import MOEGEN, Environment, Timing, describe_error
+from bench.harness.results import MOEGEN, Environment, Timing, describe_error, timing_of
 from bench.harness.suite import Cell
 
 L2_MULTIPLE = 4
@@ -31,6 +31,17 @@ def is_device_usable() -> bool:
     return True
 
 
+def describe_environment(peer_packages: Sequence[str]) -> Environment:
+    versions = {
+        MOEGEN: moegen.__version__,
+        **{name: _installed_version(name) for name in peer_packages},
+        "torch": str(torch.__version__),
+        "cuda": str(torch.version.cuda),
+        "python": platform.python_version(),
+    }
+    return {"device": torch.cuda.get_device_name(), "versions": versions}
+
+
 class Session:
     def __init__(self) -> None:
         # The default stream cannot be captured.
@@ -40,14 +51,7 @@ class Session:
         self._loaded: tuple[Cell, Inputs, Check] | None = None
 
     def environment(self) -> Environment:
-        versions = {
-            MOEGEN: moegen.__version__,
-            **{name: _installed_version(name) for name in PEER_PACKAGES},
-            "torch": str(torch.__version__),
-            "cuda": str(torch.version.cuda),
-            "python": platform.python_version(),
-        }
-        return {"device": torch.cuda.get_device_name(), "versions": versions}
+        return describe_environment(PEER_PACKAGES)
 
     def measure(self, cell: Cell, contender: Contender) -> Timing:
         """Raises only if this process can do no more work."""
@@ -55,12 +59,7 @@ class Session:
             inputs, check = self._load(cell)
             with contender.bind(cell, inputs) as launch:
                 replays = self._check_and_time(contender, launch, inputs, check, cell.launches)
-                result: Timing = {
-                    "name": contender.name,
-                    "variant": contender.variant,
-                    "median_us": round(statistics.median(replays), 4),
-                    "replays_us": [round(replay, 4) for replay in replays],
-                }
+                result = timing_of(contender.name, contender.variant, replays)
                 if cell.times_host:
                     result["host_us"] = round(timing.time_host(launch, inputs.buffers[-1]), 4)
         except Exception as error:

@@ -45,6 +45,10 @@ def installed(monkeypatch):
         "set_stream": lambda stream: None,
         "synchronize": lambda: None,
         "empty_cache": lambda: None,
+        "set_sync_debug_mode": lambda mode: None,
+        "reset_peak_memory_stats": lambda: None,
+        "memory_allocated": lambda: 2**20,
+        "max_memory_allocated": lambda: 3 * 2**20,
         "get_device_name": lambda: "a fake GPU",
         "get_device_properties": lambda: SimpleNamespace(L2_cache_size=1024),
     }
