@@ -1,5 +1,6 @@
 """The servers that the guides talk to: a real engine, or a stand-in for one."""
 
+import json
 import os
 import signal
 import socket
@@ -16,10 +17,12 @@ from moegen._engines.control import Control
 from moegen._engines.forced import ServedLoad
 from moegen._loads.decks import DeckShape
 
-# Added to a guide's command, so that its server is private and leaves most of the GPU to other tests.
+# Added to a guide's command, so that its server is private and small. The size of its cache is given, since an engine
+# that works it out from the GPU's free memory is misled by the tests that run beside it.
 ENGINES = {
-    "vllm": "--host 127.0.0.1 --gpu-memory-utilization 0.1",
-    "sglang": "--host 127.0.0.1 --mem-fraction-static 0.1",
+    "vllm": "--host 127.0.0.1 --max-num-seqs 2 --kv-cache-memory-bytes 16777216 --gpu-memory-utilization 0.03",
+    "sglang": "--host 127.0.0.1 --max-running-requests 2 --cuda-graph-bs-prefill 32 --max-total-tokens 4096"
+    " --mem-fraction-static 0.97",
 }
 _PATIENCE_SECONDS = 600
 
@@ -48,14 +51,25 @@ def _is_healthy(port):
     return False
 
 
+def _ask_for_tokens(port, model):
+    body = json.dumps({"model": model, "prompt": "A reader's request", "max_tokens": 4}).encode()
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/v1/completions", body, {"Content-Type": "application/json"}
+    )
+    with urllib.request.urlopen(request, timeout=_PATIENCE_SECONDS) as response:
+        assert json.load(response)["usage"]["completion_tokens"] > 0
+
+
 @contextmanager
-def real_engine(name, script, port, log):
+def real_engine(name, script, model, port, log):
+    """It has answered one request by the time it is given."""
     with log.open("w") as output:
         command = ["bash", "-ec", f"{script.rstrip()} {ENGINES[name]}"]
         process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
     try:
         engine = Engine(process, log)
         engine.wait_until(lambda _: _is_healthy(port))
+        _ask_for_tokens(port, model)
         yield engine
     finally:
         with suppress(ProcessLookupError):

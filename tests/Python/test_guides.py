@@ -109,7 +109,8 @@ class Reader:
     def _start(self, engine, script):
         self._servers.close()
         self._port = free_port()
-        started = real_engine(engine, script.replace(PORT, str(self._port)), self._port, Path("server.log"))
+        script = script.replace(PORT, str(self._port))
+        started = real_engine(engine, script, MODEL, self._port, Path("server.log"))
         self._engine = self._servers.enter_context(started)
 
     def _run_shell(self, block):
