@@ -1,6 +1,7 @@
 """Taking recorded routes, in a router and in a patched model."""
 
 import copy
+import weakref
 
 import pytest
 import torch
@@ -71,6 +72,53 @@ def test_gradients_follow_the_replayed_routes_under_checkpointing(device, tokens
     model(tokens[0], use_cache=False).last_hidden_state[..., 0].sum().backward()
     for layer in model.layers:
         assert layer.mlp.gate.weight.grad.any(1).nonzero().flatten().tolist() == [1, 4, 9]
+
+
+def sum_of_states(model, tokens):
+    return model(tokens, use_cache=False).last_hidden_state[..., 0].sum()
+
+
+def test_each_open_pass_is_recomputed_with_its_own_routes(device, tokens):
+    routes = torch.rand(2, 10, 3, EXPERTS, device=device).argsort()[..., :TOP_K]
+
+    def gradients(checkpoints):
+        model = small_model("mixtral", device).train()
+        if checkpoints:
+            model.gradient_checkpointing_enable({"use_reentrant": False})
+        patch, loss = moegen.patch(model), sum_of_states(model, tokens[0])
+        for ids, batch in zip(routes, tokens, strict=True):
+            patch.replay(ids)
+            loss = loss + sum_of_states(model, batch)
+        patch.replay(None)
+        return torch.autograd.grad(loss, [layer.mlp.gate.weight for layer in model.layers])
+
+    assert_close(gradients(checkpoints=True), gradients(checkpoints=False))
+
+
+def test_a_reentrant_checkpoint_refuses_routes_that_are_not_its_own(device, tokens):
+    model = small_model("mixtral", device).train()
+    model.gradient_checkpointing_enable({"use_reentrant": True})
+    patch = moegen.patch(model)
+    for first in (0, 5):
+        patch.replay(torch.arange(first, first + TOP_K, device=device).expand(10, 3, TOP_K))
+        sum_of_states(model, tokens[0]).backward()
+    assert model.layers[0].mlp.gate.weight.grad.any(1).nonzero().flatten().tolist() == [0, 1, 2, 5, 6, 7]
+    loss = sum_of_states(model, tokens[0])
+    patch.replay(None)
+    with pytest.raises(moegen.Error, match="has since replaced its routes"):
+        loss.backward()
+
+
+def test_replayed_ids_are_freed_with_the_last_graph_that_took_them(device, tokens):
+    model = small_model("mixtral", device).train()
+    patch, ids = moegen.patch(model), torch.randint(EXPERTS, (10, 3, TOP_K), device=device)
+    patch.replay(ids)
+    loss, storage = sum_of_states(model, tokens[0]), weakref.ref(ids.untyped_storage())
+    patch.replay(None)
+    del ids
+    assert storage() is not None
+    del loss
+    assert storage() is None
 
 
 def test_an_id_that_is_no_experts_leaves_the_other_tokens_alone(device, tokens):

@@ -14,11 +14,9 @@ from moegen._loads.decks import Deck, DeckShape
 from moegen._loads.recording import Recorder
 from moegen._loads.sources import SourceName, loads_of, open_source
 from moegen._patch.adapters import Pair
-from moegen._patch.routes import SpecRoute, is_recomputing
+from moegen._patch.passes import MOST_OPEN_PASSES, is_recomputing
+from moegen._patch.routes import SpecRoute
 from moegen._patch.sites import Site
-
-# The most forward passes that can wait for their backward passes, and still be dealt their own experts again.
-_MOST_OPEN_PASSES = 1024
 
 
 def _zero_if_recomputing(step: Tensor) -> Tensor:
@@ -58,7 +56,7 @@ class LoadRoute(SpecRoute):
             return self._passes - self._passes_by_ticket.get(ticket, self._passes)
         self._passes += 1
         self._passes_by_ticket[ticket] = self._passes
-        if len(self._passes_by_ticket) > _MOST_OPEN_PASSES:
+        if len(self._passes_by_ticket) > MOST_OPEN_PASSES:
             del self._passes_by_ticket[next(iter(self._passes_by_ticket))]
         return 0
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from moegen._errors import InputError
-from moegen._patch.routes import SpecRoute, is_recomputing
+from moegen._patch.passes import is_recomputing
+from moegen._patch.routes import SpecRoute
 
 _ID_DTYPES = (torch.uint8, torch.int16, torch.uint16, torch.int32, torch.int64)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from moegen._errors import InputError
 from moegen._patch.adapters import Pair
+from moegen._patch.passes import Replays, note_pass
 from moegen._router import Router
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
@@ -35,11 +36,6 @@ def _in_every_dtype(spec: dict[str, Any]) -> Routers:
     return {dtypes: Router(**in_dtypes(spec, *dtypes)) for dtypes in itertools.product(FLOATS, FLOATS)}
 
 
-def is_recomputing() -> bool:
-    """Whether activation checkpointing is running a pass again, inside `backward()`."""
-    return not torch.compiler.is_compiling() and bool(torch._C._current_graph_task_id() != -1)
-
-
 class SpecRoute:
     def __init__(self, spec: dict[str, Any]) -> None:
         self._spec = spec
@@ -48,19 +44,20 @@ class SpecRoute:
         self.drops = _drops(spec)
         # By the dtype of the ids that they replay, or by the capacity that they have in place of the spec's.
         self._routers: dict[torch.dtype | int | None, Routers] = {None: _in_every_dtype(spec)}
-        self._replayed: dict[str, Tensor] = {}
+        self._replays = Replays()
         # While there is a recording, `record` adds each call's ids to `recorded`.
         self.record: Callable[[SpecRoute, Tensor], None] | None = None
         self.recorded: list[Tensor] = []
 
     def __getstate__(self) -> dict[str, Any]:
         """No patch could end a copy's replay or recording."""
-        return vars(self) | {"_replayed": {}, "record": None, "recorded": []}
+        return vars(self) | {"_replays": Replays(), "record": None, "recorded": []}
 
     @property
     def only_routes(self) -> bool:
         """Whether nothing would be lost if the model's own router ran instead."""
-        return not (self._replayed or self.record or self._spec.get("deck") or self._spec.get("count_logical"))
+        has_load = self._spec.get("deck") or self._spec.get("count_logical")
+        return not (self._replays.current.tensors or self.record or has_load)
 
     def _with_capacity(self, capacity: int) -> Routers:
         if capacity not in self._routers:
@@ -72,14 +69,15 @@ class SpecRoute:
     def replay(self, ids: Tensor | None, mask: Tensor | None = None) -> None:
         """A hash layer goes on as it is, since its tokens decide its ids."""
         if ids is None or self._spec.get("select") == "table":
-            self._replayed = {}
+            self._replays.change({})
             return
         if ids.dtype not in self._routers:
             self._routers[ids.dtype] = _in_every_dtype({**self._spec, "select": "replay", "replay_dtype": ids.dtype})
-        self._replayed = {"replay_ids": ids} if mask is None else {"replay_ids": ids, "replay_mask": mask}
+        self._replays.change({"replay_ids": ids} if mask is None else {"replay_ids": ids, "replay_mask": mask})
 
     def __call__(self, logits: Tensor, dtype: torch.dtype, **tensors: Any) -> Pair:
-        ids = self._replayed.get("replay_ids")
+        replay = self._replays.of_this_pass()
+        ids = replay.tensors.get("replay_ids")
         routers = self._routers[None if ids is None else ids.dtype]
         if "expert_capacity" in tensors:
             routers = self._with_capacity(tensors.pop("expert_capacity"))
@@ -87,9 +85,10 @@ class SpecRoute:
             raise InputError(f"a patched model must run in float32, bfloat16 or float16, not {dtype}")
         if ids is not None and ids.shape[0] != logits.shape[0]:
             raise InputError(f"the replayed ids are for {ids.shape[0]} tokens, and this pass has {logits.shape[0]}")
-        for name, tensor in self._replayed.items():
+        for name, tensor in replay.tensors.items():
             tensors[name] = tensor.to(logits.device)
         routing = routers[logits.dtype, dtype](logits, **tensors)
+        note_pass(replay, routing.weights)
         if self.record is not None:
             self.record(self, routing.ids[:, : self.top_k])
         # An id of -1 has the weight 0. transformers' grouped experts would let it shift other tokens' rows.
