@@ -146,3 +146,24 @@ def test_a_layer_has_the_gradients_of_its_block(device, compiled):
     ours = torch.autograd.grad(call(hidden), mine, seed)
     theirs = torch.autograd.grad(block(hidden.float()), its, seed.float())
     assert_near(dict(zip(pairs, ours, strict=True)), dict(zip(pairs, theirs, strict=True)), 2**-6)
+
+
+@pytest.mark.parametrize(("dtype", "compiled"), [(torch.bfloat16, True), (torch.float16, False)])
+def test_a_layer_takes_the_f32_rows_that_autocast_leaves(leaf, device, dtype, compiled):
+    hidden, sizes = leaf(5, 32), {"hidden_size": 32, "width": 16, "shared_width": 16}
+    layer = moegen.MoE({"experts": 4, "top_k": 2}, **sizes, device=device).requires_grad_()
+    with torch.autocast(device, dtype):
+        ours = (torch.compile(layer, fullgraph=True, backend="aot_eager") if compiled else layer)(hidden)
+    theirs = layer(hidden.bfloat16()).float()
+    assert_close(ours, theirs, rtol=0, atol=0)
+    inputs = {"hidden": hidden, **dict(layer.named_parameters())}
+    mine, its = (
+        dict(zip(inputs, torch.autograd.grad(one.sum(), [*inputs.values()]), strict=True)) for one in (ours, theirs)
+    )
+    assert_near(mine, its, 2**-6)
+
+
+def test_a_layer_with_no_rows_stays_in_the_graph(leaf, device):
+    hidden, layer = leaf(0, 16), moegen.MoE({"experts": 4, "top_k": 2}, hidden_size=16, width=8, device=device)
+    layer(hidden.bfloat16()).sum().backward()
+    assert hidden.grad.shape == (0, 16)

@@ -195,7 +195,10 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         if hidden.dim() != 2:
             return self.forward(hidden.reshape(-1, self.hidden_size), **arguments).view(hidden.shape)
         if hidden.shape[0] == 0:
-            return torch.empty_like(hidden)
+            return hidden.clone()
+        if torch._C._is_any_autocast_enabled() and torch.is_autocast_enabled(hidden.device.type):
+            with torch.autocast(hidden.device.type, enabled=False):
+                return self.forward(hidden.to(_DTYPE), **arguments).to(hidden.dtype)
         if hidden.stride(1) != 1 or hidden.stride(0) < self.hidden_size:
             hidden = hidden.contiguous()
         for name in (*self._router_inputs, "block_size"):

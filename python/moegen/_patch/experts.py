@@ -44,7 +44,7 @@ class Experts:
         if (dtype, weights.dtype) not in self._kernels:
             raise InputError(f"patched experts must run in float32, bfloat16 or float16, not {dtype}")
         if hidden.shape[0] == 0:
-            return torch.empty_like(hidden)
+            return hidden.clone()
         # Autocast can leave the rows wider than the matrices. Each copy must outlive the kernels' launches.
         rows, ids, weights = hidden.to(dtype).contiguous(), ids.long().contiguous(), weights.contiguous()
         order = self._sorter(ids, block_size=BLOCK_SIZE)
