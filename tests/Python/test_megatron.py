@@ -4,6 +4,7 @@ import types
 
 import pytest
 import torch
+from marks import on_cpu
 from torch.testing import assert_close
 
 import moegen
@@ -46,7 +47,7 @@ def megatron(device, monkeypatch):
     monkeypatch.setattr(moe_utils.MoEAuxLossAutoScaler, "main_loss_backward_scale", torch.ones((), device=device))
     torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
     groups = types.SimpleNamespace(
-        **dict.fromkeys(("tp", "expt_tp", "cp", "tp_cp", "tp_dp_cp"), torch.distributed.group.WORLD)
+        **dict.fromkeys(("tp", "expt_tp", "cp", "tp_cp", "tp_dp_cp", "ep", "tp_ep"), torch.distributed.group.WORLD)
     )
 
     def pair(**options):
@@ -67,7 +68,7 @@ def megatron(device, monkeypatch):
         return ours, theirs
 
     with torch.compiler.set_stance("force_eager"):
-        yield types.SimpleNamespace(pair=pair, utils=moe_utils, actions=router_replay.RouterReplayAction)
+        yield types.SimpleNamespace(pair=pair, groups=groups, utils=moe_utils, actions=router_replay.RouterReplayAction)
     moe_utils.get_moe_metrics_tracker().metrics.clear()
     torch.distributed.destroy_process_group()
 
@@ -88,6 +89,19 @@ def test_weights_map_gradients_and_counts_are_megatrons(megatron, device, name, 
     ours, theirs = megatron.pair(**CONFIGS[name])
     mask = (torch.arange(LENGTH)[:, None] >= torch.tensor([12, 7, 9])).to(device) if padded else None
     assert_close(step(ours, mask), step(theirs, mask), rtol=2e-5, atol=1e-6)
+
+
+@on_cpu
+def test_a_layer_takes_it_through_megatrons_hook(megatron, device):
+    from megatron.core.transformer.moe.moe_layer import MoELayer, MoESubmodules
+
+    _, theirs = megatron.pair(**CONFIGS["deepseek_v3"], moe_token_dispatcher_type="allgather")
+    submodules = MoESubmodules(experts=lambda *_, **__: torch.nn.Identity(), router=moegen.megatron.TopKRouter)
+    layer = MoELayer(theirs.config, submodules, layer_number=1, pg_collection=megatron.groups).to(device)
+    layer.router.load_state_dict(theirs.state_dict())
+    hidden = torch.randn(LENGTH, SEQUENCES, HIDDEN).to(device)
+    assert type(layer.router) is moegen.megatron.TopKRouter
+    assert_close(layer.route(hidden), theirs(hidden), rtol=2e-5, atol=1e-6)
 
 
 def test_megatrons_replay_records_and_replays(megatron):
