@@ -1,17 +1,16 @@
 """A router's loss and its sums, and their backward pass. Their keywords are their specs' fields."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import torch
 
 from moegen._configs import overridden
-from moegen._errors import InputError
 from moegen._kernel import Kernel, Outputs
-from moegen._router import Router
+from moegen._router import Router, lent_fields
 
-# Each set has the one before it. A router's field that is in none is refused, so a new one is never silently ignored.
+# These allow shortcuts. A router with any other field goes the long way, so a new one is never silently ignored.
 # With these alone, the ids are those of the best scores.
 PLAIN_FIELDS = frozenset(
     {"kernel", "schedule", "experts", "top_k", "score", "renormalize", "epsilon", "scale", "guard", "padding_id"}
@@ -24,14 +23,6 @@ CHOOSING_FIELDS = (
     | {"bias", "vl_bias", "groups", "groups_kept", "group_top", "zero_dropped_groups"}
     | {"select", "replay_dtype", "deck", "advance_next", "row_classes", "group_quota", "threshold", "top_p", "min_k"}
     | {"candidates", "candidate_rows"}
-)
-# With these, each logit is still an expert's own, and so is each id.
-_KNOWN_FIELDS = (
-    CHOOSING_FIELDS
-    | {"shared_experts", "shared_weight", "shared_id", "shared_relative"}
-    | {"expert_scale", "device_scale", "sum_floor", "sum_power", "band", "dense_logits"}
-    | {"drop", "drop_by_column", "drop_per_sequence", "renormalize_kept"}
-    | {"expert_capacity", "capacity_factor", "capacity_fraction"}
 )
 SHARED_FIELDS = ("experts", "top_k", "score", "guard", "logits_dtype")
 
@@ -47,17 +38,9 @@ class Balance(Kernel):
     _kind = "balance"
 
     @classmethod
-    def of(cls, router: Router, **fields: Any) -> Self:
-        """For that router's logits and ids. `fields` override."""
-        if unknown := sorted(fields_set_in(router._entry.key) - _KNOWN_FIELDS):
-            raise InputError(
-                f"a router with {' and '.join(unknown)} lends no spec to a loss. "
-                "Make a Balance from fields, and give it the logits that are scored, and logical ids"
-            )
-        spec = router.spec
-        if spec["select"] == "table":
-            raise InputError("a router with select: table lends no spec to a loss, which cannot see its unknown tokens")
-        return cls(**overridden({name: spec[name] for name in (*SHARED_FIELDS, "pdl")}, fields))
+    def of(cls, router: Router | Mapping[str, Any], **fields: Any) -> Self:
+        """For the logits and the logical ids of a router, or of one with that spec. `fields` override."""
+        return cls(**overridden(lent_fields(router, cls._kind), fields))
 
     def __call__(
         self,

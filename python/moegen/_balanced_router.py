@@ -23,6 +23,9 @@ class BalancedRouter:
         """`fields` are those of `Balance.of`. Without `count_best`, the loss counts the router's own ids."""
         if not isinstance(router, Router):
             raise InputError(f"router must be a moegen.Router, not {type(router).__name__}")
+        # A gate leaves no logits to be given, and a sort has `counts` of its own.
+        if stages := sorted(fields_set_in(router._entry.key) & {"hidden_size", "sort"}):
+            raise InputError(f"a BalancedRouter takes no router with {stages[0]}. Call Balance.of(router) after it")
         balance = Balance.of(router, **fields)
         for name in ("experts", "top_k", "logits_dtype"):
             if balance.spec[name] != router.spec[name]:

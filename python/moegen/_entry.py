@@ -90,7 +90,9 @@ class BalancedEntry(Entry):
         self.roles = self.router.roles | {name: role for name, role in self.balance.roles.items() if name != "ids"}
         self.outputs = [*self.router.outputs, *self.balance.outputs]
         self.output_names = self.router.output_names + self.balance.output_names
-        self._top_k = json.loads(self.router.key)["top_k"]
+        spec = json.loads(self.router.native.spec())
+        self._top_k = spec["top_k"]
+        self._counted = self.output_names.index("logical_ids" if spec["remap"] != "none" or spec["packed"] else "ids")
 
     def launch(self, named: dict[str, Any], out: Sequence[torch.Tensor] | None) -> Sequence[torch.Tensor]:
         routed = len(self.router.outputs)
@@ -100,9 +102,10 @@ class BalancedEntry(Entry):
         )
         routes = self.router.launch(of_router, out and out[:routed])
         if "ids" in self.balance.roles:
-            of_balance["ids"] = routed_columns(routes[self.output_names.index("ids")], self._top_k)
+            of_balance["ids"] = routed_columns(routes[self._counted], self._top_k)
         loss, *sums = self.balance.launch(of_balance, out and out[routed:])
-        return [*routes, loss.view(()), *sums]
+        # Autograd would not let the caller add to a view in place.
+        return [*routes, loss.squeeze_(), *sums]
 
     def empty_outputs(self, named: Mapping[str, Any]) -> list[torch.Tensor]:
         loss, *sums = self.balance.empty_outputs(named)

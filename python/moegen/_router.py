@@ -75,6 +75,14 @@ class Router(Kernel):
         return True
 
 
+def lent_fields(router: Router | Mapping[str, Any], kind: str) -> dict[str, Any]:
+    """Those of a kernel of another kind that goes with this router."""
+    if not isinstance(router, Router | Mapping):
+        raise InputError(f"router must be a Router or a dict of its fields, not {type(router).__name__}")
+    lender = router if isinstance(router, Router) else Router(**router)
+    return dict(json.loads(lender._entry.native.as_kind(kind)))
+
+
 def logit_columns(spec: Mapping[str, Any]) -> int:
     """The width of a router's logits, and so the number of lines in its gate."""
     parts: int = spec["row_classes"] if spec["class_logits"] else spec["logit_parts"]

@@ -1,15 +1,13 @@
 """The router's backward pass. Its keywords are its spec's fields."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import torch
 
-from moegen import _native
 from moegen._configs import overridden
 from moegen._kernel import Kernel, Outputs
-from moegen._router import Router
+from moegen._router import Router, lent_fields
 
 
 class RouterBackward(Kernel):
@@ -21,9 +19,7 @@ class RouterBackward(Kernel):
     @classmethod
     def of(cls, router: Router | Mapping[str, Any], **fields: Any) -> Self:
         """The backward pass of a router, or of one with that spec. `fields` override."""
-        spec = (router if isinstance(router, Router) else Router(**router)).spec
-        own = json.loads(_native.blank_spec(cls._kind)).keys() - {"kernel"}
-        return cls(**overridden({name: spec[name] for name in own}, fields))
+        return cls(**overridden(lent_fields(router, cls._kind), fields))
 
     def __call__(
         self,

@@ -88,6 +88,13 @@ std::optional<std::string> shortcut_of(const Kernel &kernel) {
   return fields.dump();
 }
 
+std::string lent_fields(const Kernel &kernel, std::string_view kind) {
+  const std::optional<Spec> lent = kernel.keywords().spec->as_kind(kind_named_in({{"kernel", kind}}));
+  if (!lent)
+    refuse("this spec lends none to ", kind);
+  return changed_fields(*lent).dump();
+}
+
 void bind_kernel(nb::module_ &module) {
   nb::class_<Kernel>(module, "Kernel")
       .def(
@@ -103,6 +110,7 @@ void bind_kernel(nb::module_ &module) {
       .def("gate_rows", [](const Kernel &self) { return few_gate_rows(self.keywords().signature); })
       .def("workspace_bytes", workspace_bytes_of)
       .def("shortcut", shortcut_of)
+      .def("as_kind", lent_fields)
       .def("prepare", [](Kernel &self, int device) { self.plan(device); })
       .def("launch", &Kernel::launch, nb::arg(), nb::arg().none())
       .def("reference", &Kernel::reference)

@@ -28,6 +28,7 @@ ROUTERS = {
     "quota_by_class": ({"score": "sigmoid", "bias": "score", "groups": 2, "group_quota": True, "row_classes": 2}, 1),
     "candidates": ({"score": "sigmoid", "candidates": 8, "candidate_rows": 4}, 1),
     "capacity": ({"drop": "weight", "capacity_factor": 0.7, "logical_ids": True}, 2),
+    "remapped": ({"remap": "static", "logical_ids": True}, 2),
     "floored": ({"sum_floor": 0.5, "device_scale": True}, 2),
     "shared_experts": ({"shared_experts": 2, "shared_relative": True}, 2),
     "expert_scale": ({**V3, "expert_scale": True}, 2),
@@ -46,6 +47,7 @@ def tensors_for(fields, leaf):
     makers = {
         "bias": ("bias", lambda: leaf(fields.get("row_classes", 1), EXPERTS, scale=0.3).detach().squeeze(0)),
         "row_classes": ("row_class", lambda: leaf(ROWS).gt(0).to(torch.int64)),
+        "remap": ("expert_map", lambda: leaf(EXPERTS).argsort()),
         "device_scale": ("device_scale", lambda: leaf(1)),
         "expert_scale": ("expert_scale", lambda: leaf(EXPERTS)),
         "count_logical": ("logical_load", lambda: leaf(EXPERTS).detach().long().zero_()),
@@ -76,7 +78,8 @@ def test_it_is_the_router_and_the_loss(leaf, device, name, count_best):
     logits, is_padding, tensors = leaf(ROWS, EXPERTS), torch.rand(ROWS).to(device) < 0.2, tensors_for(fields, leaf)
     logits.data[is_padding] = torch.nan
     ours, alone = (call(logits, is_padding=is_padding, **tensors) for call in (balanced, router))
-    ids = None if count_best else alone.ids.view(torch.int32)[:, :TOP_K].long()
+    own = alone.logical_ids if "remap" in fields else alone.ids
+    ids = None if count_best else own.view(torch.int32)[:, :TOP_K].long()
     loss, sums = loss_in_float64(logits, router.spec["score"], ids, is_padding)
     assert_close(tuple(ours)[: len(alone)], tuple(alone), rtol=0, atol=0)
     assert_close(ours.loss.double(), loss, rtol=2e-5, atol=0)
@@ -103,6 +106,13 @@ def test_either_output_passes_back_alone(leaf, output):
     ours, theirs = (torch.autograd.grad(one.square().sum(), logits)[0] for one in both)
     assert ours.any()
     assert torch.equal(ours, theirs)
+
+
+def test_the_loss_can_be_changed_in_place(leaf):
+    balanced, logits = moegen.BalancedRouter(moegen.Router(**SIZES)), leaf(ROWS, EXPERTS)
+    loss = balanced(logits).loss
+    loss /= 4
+    assert_close(torch.autograd.grad(loss, logits), torch.autograd.grad(balanced(logits).loss / 4, logits))
 
 
 def under_autocast(step):
@@ -172,6 +182,8 @@ def test_it_counts_a_load_once_with_no_gradient(leaf):
     [
         ({"logit_scale": 2}, {}, "logit_scale"),
         ({"score": "sigmoid", "logit_parts": 2}, {}, "logit_parts"),
+        ({"hidden_size": 64}, {}, "takes no router with hidden_size"),
+        ({"sort": "ragged"}, {}, "takes no router with sort"),
         ({"select": "table"}, {"count_best": False}, "select: table"),
         ({"score": "x * x", "bias": "score"}, {}, "count_best needs a built-in score"),
         ({"guard": "mask"}, {"guard": "none"}, "guard must be the router's"),

@@ -1,5 +1,7 @@
 """The sums of a router's losses, against the same steps in float64 and against transformers."""
 
+from functools import partial
+
 import pytest
 import torch
 from gradient_checks import SCORES, assert_same_gradients
@@ -85,8 +87,38 @@ def test_the_z_loss_is_a_mean_over_rows_however_many_slots_are_empty(leaf):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"softcap": 30}, {"logit_bias": True}, {"remap": "static"}, {"hidden_size": 64}, {"packed": True}]
+    "fields",
+    [
+        {"softcap": 30},
+        {"logit_bias": True},
+        {"device_logit_scale": True},
+        {"class_logits": True, "row_classes": 2},
+        {"shared_logits": True, "shared_experts": 1, "score": "sigmoid"},
+        {"remap": "static"},
+        {"packed": True},
+    ],
 )
 def test_a_router_whose_logits_or_ids_are_not_the_experts_own_lends_no_spec(fields):
     with pytest.raises(moegen.InputError, match=f"a router with {next(iter(fields))} lends no spec"):
-        moegen.Balance.of(moegen.Router(experts=8, top_k=2, **fields))
+        moegen.Balance.of({"experts": 8, "top_k": 2, **fields})
+
+
+def test_the_loss_of_a_router_with_a_gate_and_a_sort_trains_the_gate(leaf, device):
+    router = moegen.Router(experts=EXPERTS, top_k=TOP_K, hidden_size=16, hidden_dtype="f32", sort="ragged")
+    inputs, logits = (leaf(ROWS, 16), leaf(EXPERTS, 16, scale=0.3)), torch.empty(ROWS, EXPERTS, device=device)
+    routes = router(hidden=inputs[0], gate_weights=inputs[1], gate_logits=logits)
+
+    def reference(hidden, gate_weights):
+        return (hidden @ gate_weights.T).softmax(1).sum(0) @ routes.counts.double() * EXPERTS / TOP_K / ROWS**2
+
+    assert_same_gradients(moegen.Balance.of(router)(logits, routes.ids).loss[0], reference, *inputs)
+
+
+def test_sums_that_are_stacked_and_not_joined_are_refused():
+    joined, stacked, rows = torch.ones(2, EXPERTS), torch.ones(2, 1, EXPERTS), torch.tensor([4, 4])
+    for sums in ((stacked, stacked), (stacked, joined)):
+        for loss in (losses.transformers_balance, losses.torchtitan_balance, partial(losses.megatron_balance, top_k=1)):
+            with pytest.raises(moegen.InputError, match=r"must be \[sequences, "):
+                loss(*sums, rows)
+    with pytest.raises(moegen.InputError, match=r"counts must be \[sequences, experts\], not \[2, 1, 24\]"):
+        losses.bias_step(stacked)

@@ -18,6 +18,21 @@ int parts_for_a_thread(const BalanceSpec &spec, BalanceSchedule schedule) {
   return ceil_div(BalanceLayout(spec).most_parts * schedule.columns, kWarpSize * schedule.warps);
 }
 
+// What makes a router's scores other than those of its logits, one for each expert.
+const char *rescoring_field(const RouterSpec &router) {
+  if (router.logit_bias)
+    return "logit_bias";
+  if (router.logit_scale != 1)
+    return "logit_scale";
+  if (router.softcap != 0)
+    return "softcap";
+  if (router.device_logit_scale)
+    return "device_logit_scale";
+  if (router.class_logits)
+    return "class_logits";
+  return router.shared_logits ? "shared_logits" : "logit_parts";
+}
+
 } // namespace
 
 const Kind &balance_kind() {
@@ -51,7 +66,11 @@ RouterSpec router_of(const BalanceSpec &spec) {
 
 BalanceSpec balance_of(const RouterSpec &router) {
   if (transforms_logits(router) || logit_columns(router) != router.experts)
-    refuse("a router that transforms its logits, or has more of them than experts, lends no spec to a loss");
+    refuse("a router with ", rescoring_field(router),
+           " lends no spec to a loss; give the loss its own fields, and the logits as they are scored");
+  if ((router.remap != Remap::None || router.packed) && !router.logical_ids)
+    refuse("a router with ", router.packed ? "packed" : "remap",
+           " lends no spec to a loss, unless it has logical_ids for the loss to count");
   if (router.select == Select::Table)
     refuse("a router with select: table lends no spec to a loss, which cannot see its unknown tokens");
   return {.experts = router.experts,

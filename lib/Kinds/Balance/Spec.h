@@ -13,7 +13,7 @@ std::shared_ptr<const Definition> define(const BalanceSpec &spec);
 
 // The router whose logits and ids these could be.
 RouterSpec router_of(const BalanceSpec &spec);
-// Refuses a router whose scores are not those of its logits, one for each expert.
+// Refuses a router whose scores are not those of its logits, one for each expert, or that gives no logical ids.
 BalanceSpec balance_of(const RouterSpec &router);
 
 // What the sums share with their backward pass, which has all their fields.
