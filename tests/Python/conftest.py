@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from engine_checks import checked, reported, said  # noqa: F401 - fixtures
+from expert_stand_ins import launches  # noqa: F401 - a fixture
 
 from moegen import _native
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from engine_checks import checked, normal, some_bias  # noqa: F401 - `checked` is a fixture
+from engine_checks import normal, some_bias
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import moegen.vllm
@@ -17,8 +17,6 @@ from moegen._engines.check.tally import Tally, Verdict
 from moegen._engines.check.values import close
 from moegen._engines.gate import ServedGate
 from moegen._engines.routing import Routing
-
-# ruff: noqa: F811
 
 
 @pytest.fixture

@@ -4,13 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from engine_checks import assert_same_routing, normal, said, some_bias  # noqa: F401 - `said` is a fixture
+from engine_checks import assert_same_routing, normal, some_bias
 
 from moegen import vllm
 from moegen.sglang import _rules
 from moegen.vllm import _routers, _sort_hook
-
-# ruff: noqa: F811
 
 pytestmark = pytest.mark.gpu
 

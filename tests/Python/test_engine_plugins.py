@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from engine_checks import normal, said, some_bias  # noqa: F401 - `said` is a fixture
+from engine_checks import normal, some_bias
 
 import moegen
 from moegen._engines import gate, hooks, switch
@@ -12,8 +12,6 @@ from moegen._engines.gate import ServedGate
 from moegen._engines.parts import Part
 from moegen._engines.routing import Routing
 from moegen.sglang import _plugin as sglang_plugin
-
-# ruff: noqa: F811
 
 
 @pytest.fixture

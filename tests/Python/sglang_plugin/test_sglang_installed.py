@@ -6,13 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from engine_checks import (
-    assert_same_routing,
-    needs_interpreter,
-    normal,
-    parameters,
-    said,  # noqa: F401 - a fixture
-)
+from engine_checks import assert_same_routing, needs_interpreter, normal, parameters
 from load_checks import check_record_and_switch, served_app
 from sglang_fixtures import (
     BATCH,
@@ -23,20 +17,14 @@ from sglang_fixtures import (
     LOGITS,
     ROWS,
     TOP_K,
-    as_on_cuda,  # noqa: F401
     deepseek_gate,
     engine_layer,
-    load_plugin,  # noqa: F401
-    one_rank,  # noqa: F401
     placement,
     topk,
-    torch_only,  # noqa: F401
 )
 
 import moegen.sglang
 from moegen._loads.command import main
-
-# ruff: noqa: F811
 
 
 @pytest.fixture

@@ -8,34 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from engine_checks import (
-    assert_same_routing,
-    checked,  # noqa: F401 - a fixture
-    needs_interpreter,
-    normal,
-    parameters,
-    said,  # noqa: F401 - a fixture
-    some_bias,
-)
+from engine_checks import assert_same_routing, needs_interpreter, normal, parameters, some_bias
 from load_checks import check_record_and_switch, served_app
-from vllm_fixtures import (
-    BIAS,
-    EXPERTS,
-    GROUPED,
-    LOGITS,
-    ROWS,
-    TOP_K,
-    load_plugin,  # noqa: F401
-    runner_of,
-    torch_paths,  # noqa: F401
-    vllm_config,  # noqa: F401
-    worker_with,
-)
+from vllm_fixtures import BIAS, EXPERTS, GROUPED, LOGITS, ROWS, TOP_K, runner_of, worker_with
 
 import moegen.vllm
 from moegen._engines import check
 
-# ruff: noqa: F811
 # isort: split
 
 from vllm import _custom_ops

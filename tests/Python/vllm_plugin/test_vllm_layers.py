@@ -4,15 +4,13 @@ import pkgutil
 
 import pytest
 import torch
-from engine_checks import checked, reported, said  # noqa: F401 - fixtures
-from expert_stand_ins import SIZE, assert_same_rows, launches  # noqa: F401
-from vllm_fixtures import EXPERTS, load_plugin, torch_paths, vllm_config  # noqa: F401
-from vllm_models import decoder, expert_kernels, step, use_powers_of_two  # noqa: F401
+from expert_stand_ins import SIZE, assert_same_rows
+from vllm_fixtures import EXPERTS
+from vllm_models import decoder, step, use_powers_of_two
 
 import moegen
 from moegen._engines import check, gate
 
-# ruff: noqa: F811
 # isort: split
 
 from vllm import _custom_ops, envs

@@ -6,10 +6,10 @@ import weakref
 
 import pytest
 import torch
-from engine_checks import checked, normal, reported, said  # noqa: F401 - fixtures
-from expert_stand_ins import assert_same_rows, launches  # noqa: F401
-from sglang_fixtures import BATCH, as_on_cuda, load_plugin, one_rank, torch_only  # noqa: F401
-from sglang_models import expert_kernels, model_of, step  # noqa: F401
+from engine_checks import normal
+from expert_stand_ins import assert_same_rows
+from sglang_fixtures import BATCH
+from sglang_models import model_of, step
 
 from moegen._engines import check
 from moegen._engines.combine import ServedSum, Unsummed
@@ -17,7 +17,6 @@ from moegen._engines.layer import ServedLayer
 from moegen.sglang import _parts
 from moegen.sglang._pending import PendingSum
 
-# ruff: noqa: F811
 # isort: split
 
 from sglang.srt.layers.moe.moe_runner.triton_utils import fused_moe

@@ -7,27 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from engine_checks import checked, needs_interpreter, normal  # noqa: F401 - `checked` is a fixture
-from sglang_fixtures import (
-    BATCH,
-    BIAS,
-    EXPERTS,
-    GROUPED,
-    LOGITS,
-    ROWS,
-    as_on_cuda,  # noqa: F401
-    deepseek_gate,
-    engine_layer,
-    load_plugin,  # noqa: F401
-    one_rank,  # noqa: F401
-    placement,
-    topk,
-    torch_only,  # noqa: F401
-)
+from engine_checks import needs_interpreter, normal
+from sglang_fixtures import BATCH, BIAS, EXPERTS, GROUPED, LOGITS, ROWS, deepseek_gate, engine_layer, placement, topk
 
 from moegen._engines import check
-
-# ruff: noqa: F811
 
 pytestmark = pytest.mark.usefixtures("checked")
 

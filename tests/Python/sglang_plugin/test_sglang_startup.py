@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from engine_checks import assert_same_routing, needs_interpreter, normal, reported, said  # noqa: F401 - fixtures
+from engine_checks import assert_same_routing, needs_interpreter, normal
 from sglang_fixtures import (
     BATCH,
     BIAS,
@@ -16,19 +16,13 @@ from sglang_fixtures import (
     GROUPED,
     LOGITS,
     ROWS,
-    as_on_cuda,  # noqa: F401
     deepseek_gate,
     engine_layer,
-    load_plugin,  # noqa: F401
-    one_rank,  # noqa: F401
     placement,
     topk,
-    torch_only,  # noqa: F401
 )
 
 import moegen
-
-# ruff: noqa: F811
 
 HIDDEN = normal(ROWS, 64, seed=2).bfloat16()
 

@@ -5,25 +5,12 @@ import logging
 
 import pytest
 import torch
-from engine_checks import checked, normal, reported  # noqa: F401 - fixtures
+from engine_checks import normal
 from test_vllm_startup import HIDDEN, layer, new_gate_scale, new_temperature
-from vllm_fixtures import (
-    BIAS,
-    EXPERTS,
-    GROUPED,
-    LOGITS,
-    ROWS,
-    TOP_K,
-    align_in_python,
-    load_plugin,  # noqa: F401
-    torch_paths,  # noqa: F401
-    vllm_config,  # noqa: F401
-    worker_with,
-)
+from vllm_fixtures import BIAS, EXPERTS, GROUPED, LOGITS, ROWS, TOP_K, align_in_python, worker_with
 
 from moegen._engines import check
 
-# ruff: noqa: F811
 # isort: split
 
 from vllm import _custom_ops

@@ -5,24 +5,11 @@ import logging
 
 import pytest
 import torch
-from engine_checks import assert_same_routing, normal, reported, said  # noqa: F401 - fixtures
-from vllm_fixtures import (
-    EXPERTS,
-    GROUPED,
-    LOGITS,
-    ROWS,
-    TOP_K,
-    align_in_python,
-    load_plugin,  # noqa: F401
-    runner_of,
-    torch_paths,  # noqa: F401
-    vllm_config,  # noqa: F401
-    worker_with,
-)
+from engine_checks import assert_same_routing, normal
+from vllm_fixtures import EXPERTS, GROUPED, LOGITS, ROWS, TOP_K, align_in_python, runner_of, worker_with
 
 import moegen
 
-# ruff: noqa: F811
 # isort: split
 
 from vllm import _custom_ops
