@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeAlias
 import torch
 
 import moegen
-from moegen._engines import kernels
+from moegen._engines import check, kernels
 from moegen._engines.forced import ForcedLayer
 from moegen._engines.routing import Routing, Spec, make_router
-from moegen._engines.sort import Blocks, Sorted
+from moegen._engines.sort import Blocks, EngineSort, Sorted, check_sort
 
 Draw: TypeAlias = dict[str, torch.Tensor] | None
 # A routing, and its weights and ids.
@@ -157,13 +157,17 @@ class Front:
         """Whether `ids` are the router's, and it marks no row as padding."""
         return ids is self._ids and not self._is_guarded
 
-    def sorted(self, ids: torch.Tensor, blocks: Blocks) -> Sorted | None:
+    def take_sort(self, ids: torch.Tensor, blocks: Blocks, engine: EngineSort) -> Sorted | None:
         """The sort, if it ran ahead."""
         ahead = self._ahead
         if ahead is None or ahead.blocks is None or ids is not self._ids:
             return None
-        is_same = ahead.blocks[:-1] == blocks[:-1] and _is_same(ahead.blocks.expert_map, blocks.expert_map)
-        return Sorted.of(ahead.outputs) if is_same else None
+        if ahead.blocks[:-1] != blocks[:-1] or not _is_same(ahead.blocks.expert_map, blocks.expert_map):
+            return None
+        ours = Sorted.of(ahead.outputs)
+        if check.is_on:
+            check_sort(ours, ids, blocks, engine)
+        return ours
 
     def expect_sort(self, ids: torch.Tensor, blocks: Blocks, blocks_for: Callable[[int], Blocks | None]) -> None:
         """The engine sorts `ids`. If those are the router's, `blocks_for(rows)` says how it will in later calls."""

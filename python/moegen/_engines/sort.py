@@ -11,9 +11,6 @@ from moegen._engines.check.slots import same_blocks
 from moegen._engines.check.tally import Verdict
 from moegen._engines.parts import Part
 
-# From ids to the sorted slots, each block's expert, and the number of places in use.
-EngineSort = Callable[[torch.Tensor], Sequence[torch.Tensor]]
-
 
 class Blocks(NamedTuple):
     """What an engine asks of a sort. With a map, other ranks' slots are dropped."""
@@ -39,6 +36,10 @@ class Blocks(NamedTuple):
         return given if self.length is None else given | {"sorted_length": self.length}
 
 
+# From ids to the sorted slots, each block's expert, and the number of places in use.
+EngineSort = Callable[[torch.Tensor, Blocks], Sequence[torch.Tensor]]
+
+
 class Sorted(NamedTuple):
     slots: torch.Tensor
     owners: torch.Tensor
@@ -56,14 +57,18 @@ def _make(columns: int, ids_dtype: torch.dtype, experts: int, has_map: bool) -> 
     return moegen.Sorter(experts=fields.pop("sort_experts"), top_k=columns, ids_dtype=ids_dtype, **fields)
 
 
-def _judge(ours: Sorted, ids: torch.Tensor, block_size: int, engine: EngineSort) -> Verdict:
-    return same_blocks(ids, block_size, ours[:3], engine(ids))
+def _judge(ours: Sorted, ids: torch.Tensor, blocks: Blocks, engine: EngineSort) -> Verdict:
+    return same_blocks(ids, blocks.size, ours[:3], engine(ids, blocks))
+
+
+def check_sort(ours: Sorted, ids: torch.Tensor, blocks: Blocks, engine: EngineSort) -> None:
+    check.compare("sort", ids, _judge, ours, ids, blocks, engine)
 
 
 def _compare(sorter: moegen.Sorter, like: torch.Tensor, blocks: Blocks, engine: EngineSort) -> None:
     ids = probe.skewed_ids(like, blocks.experts)
     ours = Sorted.of(sorter(ids, **blocks._replace(length=None).arguments))
-    probe.require(_judge(ours, ids, blocks.size, engine), "blocks")
+    probe.require(_judge(ours, ids, blocks, engine), "blocks")
 
 
 class ServedSort(Part):
@@ -76,14 +81,11 @@ class ServedSort(Part):
         sorter: moegen.Sorter | None = self.admit(ids.device, _make, key, _compare, ids, blocks, engine)
         return sorter
 
-    def run(
-        self, sorter: moegen.Sorter, ids: torch.Tensor, blocks: Blocks, ahead: Sorted | None, engine: EngineSort
-    ) -> Sorted | None:
-        """`ahead` is the result, if the layer's front has it. Gives None if the engine is to sort."""
-        ours = ahead
-        if ours is None:
-            outputs = self.launch(sorter, ids, workspace=kernels.workspace(sorter, ids), **blocks.arguments)
-            ours = None if outputs is None else Sorted.of(outputs)
-        if check.is_on and ours is not None:
-            check.compare("sort", ids, _judge, ours, ids, blocks.size, engine)
+    def run(self, sorter: moegen.Sorter, ids: torch.Tensor, blocks: Blocks, engine: EngineSort) -> Sorted | None:
+        """None if the engine is to sort."""
+        if (outputs := self.launch(sorter, ids, workspace=kernels.workspace(sorter, ids), **blocks.arguments)) is None:
+            return None
+        ours = Sorted.of(outputs)
+        if check.is_on:
+            check_sort(ours, ids, blocks, engine)
         return ours

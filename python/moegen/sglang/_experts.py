@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from moegen._engines import check, quantizer
+from moegen._engines import quantizer
 from moegen._engines.activation import Formula, Rows
 from moegen._engines.combine import Unsummed
 from moegen._engines.hooks import find, wrap
@@ -112,25 +112,22 @@ def _blocks(slots: int, experts: int, size: int) -> Blocks:
 
 
 def _align(engine: Callable[..., Any]) -> Callable[..., Any]:
+    def theirs(ids: torch.Tensor, blocks: Blocks) -> Any:
+        return engine(ids, blocks.size, blocks.experts)
+
     def ours(call: _Call, ids: torch.Tensor, size: int, experts: int) -> tuple[torch.Tensor, ...] | None:
         sort, front, columns = call.layer.sort, call.layer.front, ids.shape[1]
         if not call.may_drop:
             sort.idle = "its experts need rows for the slots that have no expert"
             return None
         blocks = _blocks(ids.numel(), experts, size)
-        result = ahead = front.sorted(ids, blocks)
-        if ahead is None or check.is_on:
-
-            def theirs(given: torch.Tensor) -> Any:
-                return engine(given, size, experts)
-
+        if (result := front.take_sort(ids, blocks, theirs)) is None:
             if (sorter := sort.sorter(ids, blocks, theirs)) is None:
                 return None
             if (size_for := call.block_size) is not None:
                 front.expect_sort(ids, blocks, lambda rows: _blocks(rows * columns, experts, size_for(rows)))
-            result = sort.run(sorter, ids, blocks, ahead, theirs)
-        if result is None:
-            return None
+            if (result := sort.run(sorter, ids, blocks, theirs)) is None:
+                return None
         call.positions = None if front.has_no_gaps(ids) else ids
         return result[:3]
 

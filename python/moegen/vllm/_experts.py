@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 import moegen
-from moegen._engines import check, kernels, quantizer, tables
+from moegen._engines import kernels, quantizer, tables
 from moegen._engines.activation import Formula, Rows
 from moegen._engines.combine import Unsummed
 from moegen._engines.hooks import find, wrap
@@ -122,16 +122,15 @@ def _compare_unsorted(engine: Callable[..., Any], like: torch.Tensor, config: di
 def _assign(engine: Callable[..., Any]) -> Callable[..., Any]:
     align = find(f"{_TRITON}:moe_align_block_size")
 
+    def theirs(ids: torch.Tensor, blocks: Blocks) -> Any:
+        with vllms_own_sort():
+            return align(ids, blocks.size, blocks.experts, blocks.expert_map, ignore_invalid_experts=True)
+
     def ours(call: _Call, ids: torch.Tensor, config: dict[str, Any], blocks: Blocks) -> tuple[Any, ...] | None:
         sort, front = call.layer.sort, call.layer.front
-        if (ahead := front.sorted(ids, blocks)) is not None and not check.is_on:
+        if (ahead := front.take_sort(ids, blocks, theirs)) is not None:
             call.positions = ahead.positions
             return ahead[:3]
-
-        def theirs(given: torch.Tensor) -> Any:
-            with vllms_own_sort():
-                return align(given, blocks.size, blocks.experts, blocks.expert_map, ignore_invalid_experts=True)
-
         if (sorter := sort.sorter(ids, blocks, theirs)) is None:
             return None
         front.expect_sort(ids, blocks, functools.partial(_blocks_for, call.problem(), blocks))
@@ -144,7 +143,7 @@ def _assign(engine: Callable[..., Any]) -> Callable[..., Any]:
                     return None
                 # vLLM would spend a launch on filling this in.
                 return None, ids.view(-1), counting[total : total + 1]
-        if (result := sort.run(sorter, ids, blocks, ahead, theirs)) is None:
+        if (result := sort.run(sorter, ids, blocks, theirs)) is None:
             return None
         call.positions = result.positions
         return result[:3]
