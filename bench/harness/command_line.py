@@ -1,4 +1,4 @@
-"""Argument types and progress messages for the benchmarks' commands."""
+"""Argument types and messages for the benchmarks' commands."""
 
 import argparse
 import sys
@@ -37,6 +37,10 @@ def make_output_folder(parser: argparse.ArgumentParser, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         parser.error(f"--output: {error}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def log(message: str) -> None:

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterable
 
+from bench.harness.command_line import counted
 from bench.harness.results import (
     AFTER_CUBLAS,
     DEFAULTS,
@@ -94,7 +95,7 @@ def disqualifications(results: Results) -> list[str]:
     compared = (headline_cells(results) or cells) + results["parts"]
     tried = (cell for cell in compared if any(timing["name"] == REQUIRED_PEER for timing in cell["timings"]))
     if missing := sum(named_peer(REQUIRED_PEER)(cell) is None for cell in tried):
-        reasons.append(f"SGLang's router is missing from {missing} cells")
+        reasons.append(f"SGLang's router is missing from {counted(missing, 'cell')}")
     if failed := sum(any(not is_peer(t) and "error" in t for t in cell["timings"]) for cell in cells):
-        reasons.append(f"moe-gen failed in {failed} cells")
+        reasons.append(f"moe-gen failed in {counted(failed, 'cell')}")
     return reasons

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bench.harness import figures
+from bench.harness.command_line import counted
 from bench.harness.figures import Figure, floor, is_peer, moegen_variant, ours, peer, speedup
 from bench.harness.results import CellResult, Results
 from bench.harness.suite import Suite
@@ -18,7 +19,7 @@ def number(value: float | None) -> str:
 
 
 def place(cell: CellResult) -> str:
-    return f"{cell['group']}, {cell['label']}, {cell['rows']} rows"
+    return f"{cell['group']}, {cell['label']}, {counted(cell['rows'], 'row')}"
 
 
 def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
@@ -80,7 +81,8 @@ def list_failures(results: Results) -> list[str]:
         for of_peer, name, variant, error in errors:
             failures[of_peer, name, "".join(filter(str.isalpha, error))].append(f"{place(cell)}{variant}: {error}")
     return [
-        f"- {name} left out {len(cases)} times, first at {cases[0]}" for (_, name, _), cases in sorted(failures.items())
+        f"- {name} left out {counted(len(cases), 'time')}, first at {cases[0]}"
+        for (_, name, _), cases in sorted(failures.items())
     ]
 
 

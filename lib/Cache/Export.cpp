@@ -4,6 +4,7 @@
 #include "Kinds/Registry.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Hash.h"
 
 namespace moegen {
@@ -15,7 +16,7 @@ constexpr std::string_view kMagic = "moe-gen export ";
 constexpr int kExportVersion = 1;
 
 std::string name_of(const Record &record) {
-  return cat("the record of ", changed_fields(record.spec).dump(), " at ", record.rows, " rows");
+  return cat("the record of ", changed_fields(record.spec).dump(), " at ", counted(record.rows, "row"));
 }
 
 void check_schedule(const Record &record) {
@@ -64,7 +65,7 @@ Export decode_export(std::string_view bytes) {
     bytes.remove_prefix(entry.size());
   }
   if (!bytes.empty())
-    refuse(bytes.size(), " bytes follow the last cubin");
+    refuse(counted(bytes.size(), "byte follows", "bytes follow"), " the last cubin");
   return contents;
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -38,7 +39,7 @@ void check_input(const Argument &argument, const Tensor &tensor, const Frame &si
   if (!dtype_fits || !shape_fits)
     refuse("tensor '", argument.name, "' is ", name_of(tensor.dtype), " [", join(tensor.shape, ", "),
            "], but this spec reads ", argument.describe(),
-           argument.leads ? cat(" (", argument.hint, ')') : cat(", with ", sizes.rows(), " rows"));
+           argument.leads ? cat(" (", argument.hint, ')') : cat(", with ", counted(sizes.rows(), "row")));
   if (tensor.size() == 0 && sizes.rows() > 0)
     refuse("tensor '", argument.name, "' is empty");
 }

@@ -6,14 +6,13 @@
 #include "Distributions/BalancedDeck.h"
 #include "Distributions/ShuffledDeck.h"
 #include "Distributions/Shuffler.h"
+#include "Support/Figures.h"
 #include "Support/Text.h"
 
 namespace moegen {
 namespace {
 
 constexpr double kNoticeableShare = 1e-3;
-
-std::string percent(double share) { return cat(std::round(share * 1000) / 10, '%'); }
 
 std::optional<std::string> shortfall_in(const DeckShape &shape, const std::vector<std::int32_t> &ids,
                                         std::span<const float> shares) {
@@ -27,7 +26,7 @@ std::optional<std::string> shortfall_in(const DeckShape &shape, const std::vecto
   if (moved < kNoticeableShare)
     return std::nullopt;
   const auto worst = std::ranges::max_element(lacking) - lacking.begin();
-  return cat("with ", shape.top_k, " different experts a row",
+  return cat("with ", counted(shape.top_k, "different expert"), " a row",
              shape.groups == 1 ? "" : cat(" from ", shape.groups_kept, " of ", shape.groups, " groups"),
              ", the nearest load that was found moves ", percent(moved), " to other experts; expert ", worst, " gets ",
              percent(shares[worst] - lacking[worst]), " and not ", percent(shares[worst]));

@@ -5,12 +5,13 @@
 #include <numeric>
 
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 
 std::vector<float> normalized(std::span<const double> weights, int experts) {
   if (std::ssize(weights) != experts)
-    refuse(weights.size(), weights.size() == 1 ? " value" : " values", " for ", experts, " experts");
+    refuse(counted(weights.size(), "value"), " for ", counted(experts, "expert"));
   double largest = 0;
   for (int expert = 0; expert < experts; ++expert) {
     if (!std::isfinite(weights[expert]) || weights[expert] < 0)

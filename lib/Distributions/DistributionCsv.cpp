@@ -8,6 +8,7 @@
 #include "Distributions/LongCsv.h"
 #include "Distributions/NamedSources.h"
 #include "Kernel/FieldChecks.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -160,7 +161,7 @@ void add_columns(const Rows &rows, const Cells &expert_labels, const std::vector
     for (const CsvRow &row : rows)
       weights.push_back(blaming(cat("line ", row.line), [&] {
         if (row.cells.size() != layers.size())
-          refuse(row.cells.size(), " values in a table of ",
+          refuse(counted(row.cells.size(), "value"), " in a table of ",
                  layers.size() == 1 ? "one column" : cat(layers.size(), " columns"));
         return weight_in(row.cells[column], weights.size());
       }));
@@ -215,7 +216,8 @@ Cells take_labels(Rows &rows) {
 // What to change in a table whose rows have the wrong length.
 void check_width(const Rows &rows, int experts) {
   const auto width = std::ssize(rows.front().cells);
-  const std::string fault = cat("line ", rows.front().line, ": ", width, " values for ", experts, " experts; ");
+  const std::string fault =
+      cat("line ", rows.front().line, ": ", counted(width, "value"), " for ", counted(experts, "expert"), "; ");
   if (width == experts + 1)
     refuse(fault, "if the first column numbers the layers, give it the header 'layer'");
   if (width != experts && width == 3)
@@ -241,7 +243,7 @@ void add_matrix(const Rows &rows, const std::optional<CsvRow> &header, const Cel
   const std::vector<int> experts = blaming(place, [&] { return experts_named(headings); });
   if (!label_numbers(headings).empty() && headings.size() != rows.front().cells.size() &&
       std::ssize(rows.front().cells) == source.experts())
-    refuse(place, ": ", headings.size(), " headings for ", source.experts(), " experts");
+    refuse(place, ": ", counted(headings.size(), "heading"), " for ", counted(source.experts(), "expert"));
   add_rows(rows, labels, experts, source);
 }
 

@@ -5,6 +5,7 @@
 
 #include "Distributions/NamedSources.h"
 #include "Kernel/FieldChecks.h"
+#include "Support/Figures.h"
 #include "Support/Json.h"
 
 namespace moegen {
@@ -40,7 +41,7 @@ void add_layers(const Json &layers, Source &source) {
 void add_to_sum(const Json &layer, std::vector<double> &sum) {
   const std::vector<double> counts = counts_in(layer);
   if (counts.size() != sum.size())
-    refuse(counts.size(), " values for ", sum.size(), " experts");
+    refuse(counted(counts.size(), "value"), " for ", counted(sum.size(), "expert"));
   for (std::size_t expert = 0; expert < sum.size(); ++expert) {
     if (counts[expert] < 0)
       refuse("expert ", expert, " must be 0 or more, not ", counts[expert]);
@@ -53,7 +54,7 @@ void add_steps(const Json &steps, Source &source) {
   std::vector sums(steps[0].size(), std::vector<double>(source.experts()));
   for (std::size_t step = 0; step < steps.size(); ++step) {
     if (!steps[step].is_array() || steps[step].size() != sums.size())
-      refuse("step ", step, " must be a list of ", sums.size(), " layers, as step 0 is");
+      refuse("step ", step, " must be a list of ", counted(sums.size(), "layer"), ", as step 0 is");
     for (std::size_t layer = 0; layer < sums.size(); ++layer)
       blaming(cat("step ", step, ", layer ", layer), [&] { add_to_sum(steps[step][layer], sums[layer]); });
   }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <iomanip>
 #include <numeric>
 
 #include "Support/Embedded.h"
+#include "Support/Figures.h"
 #include "Support/Page.h"
 #include "Support/Text.h"
 #include <llvm/Support/JSON.h>
@@ -28,8 +28,6 @@ double mean(std::span<const double> load) {
   return std::accumulate(load.begin(), load.end(), 0.0) / static_cast<double>(load.size());
 }
 
-std::string hundredths(double value) { return cat(std::fixed, std::setprecision(2), value); }
-
 std::string label_of(const LayerLoad &layer) { return layer.layer ? cat(*layer.layer) : "any"; }
 
 // Where some of `count` places start, or have their middles, as percentages of the axis.
@@ -37,7 +35,7 @@ template <class Label> llvm::json::Array ticks(std::size_t count, double within,
   llvm::json::Array all;
   for (std::size_t at = 0; at < count; at += (count + kMostTicks - 1) / kMostTicks)
     all.push_back(
-        llvm::json::Object{{"at", hundredths(100 * (static_cast<double>(at) + within) / static_cast<double>(count))},
+        llvm::json::Object{{"at", decimals(100 * (static_cast<double>(at) + within) / static_cast<double>(count), 2)},
                            {"label", label(at)}});
   return all;
 }
@@ -79,7 +77,7 @@ std::string steps_of(const Load &load) {
   std::string path;
   const double usual = mean(load);
   for (std::size_t column = 0; column < load.size(); ++column)
-    path += cat(column == 0 ? "M0 " : "V", hundredths(usual > 0 ? -load[column] / usual : 0), 'H', column + 1);
+    path += cat(column == 0 ? "M0 " : "V", decimals(usual > 0 ? -load[column] / usual : 0, 2), 'H', column + 1);
   return path;
 }
 
@@ -91,7 +89,7 @@ llvm::json::Object profile_of(const LayerLoad &layer) {
   return llvm::json::Object{
       {"layer", layer.layer ? cat("Layer ", *layer.layer) : "Each expert"},
       {"columns", cat(layer.got.size())},
-      {"top", hundredths(top)},
+      {"top", decimals(top, 2)},
       {"asked", steps_of(layer.asked)},
       {"got", steps_of(layer.got)},
       {"across", column_ticks(layer.got.size())},
@@ -101,10 +99,10 @@ llvm::json::Object profile_of(const LayerLoad &layer) {
 llvm::json::Object row_of(const LayerLoad &layer) {
   llvm::json::Array ranks;
   for (const double load : layer.ranks)
-    ranks.push_back(hundredths(load > 0 ? load / mean(layer.ranks) : 0));
+    ranks.push_back(decimals(load > 0 ? load / mean(layer.ranks) : 0, 2));
   return llvm::json::Object{{"layer", label_of(layer)},
-                            {"asked", layer.asked.empty() ? "none" : hundredths(max_over_mean(layer.asked))},
-                            {"got", hundredths(max_over_mean(layer.got))},
+                            {"asked", layer.asked.empty() ? "none" : decimals(max_over_mean(layer.asked), 2)},
+                            {"got", decimals(max_over_mean(layer.got), 2)},
                             {"ranks", std::move(ranks)}};
 }
 

@@ -6,6 +6,7 @@
 
 #include "Distributions/Shuffler.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Json.h"
 
 namespace moegen {
@@ -24,7 +25,7 @@ double not_negative(const std::string &word, std::string_view name) {
 int hot_count(const std::string &word, int experts) {
   const int hot = as_int(word, "N");
   if (hot < 1 || hot >= experts)
-    refuse("N must be at least 1 and fewer than the ", experts, " experts, not ", hot);
+    refuse("N must be at least 1 and fewer than the ", counted(experts, "expert"), ", not ", hot);
   return hot;
 }
 
@@ -78,7 +79,7 @@ Weights spread(const Words &words, int experts) {
 Weights rank(const Words &words, int experts) {
   const int ranks = as_int(words[1], "RANKS");
   if (ranks < 2 || experts % ranks != 0)
-    refuse("RANKS must be 2 or more and divide the ", experts, " experts, and is ", ranks);
+    refuse("RANKS must be 2 or more and divide the ", counted(experts, "expert"), ", and is ", ranks);
   const int which = words.size() > 3 ? as_int(words[3], "WHICH") : 0;
   check_range("WHICH", which, 0, ranks - 1);
   const int size = experts / ranks;

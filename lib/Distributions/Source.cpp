@@ -6,6 +6,7 @@
 #include "Distributions/DistributionJson.h"
 #include "Distributions/NamedSources.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Files.h"
 
 namespace moegen {
@@ -119,7 +120,7 @@ void Source::check_fits(const ModelLayers &model) const {
     refuse(name_, ": it has a layer ", last_number(), ", and the model's last is ", count - 1,
            "; number the layers from 0, as the model does");
   if (has_every_number() && (size() < needed || size() > model.count.value_or(size())))
-    refuse(name_, ": it has ", size(), " distributions for ", count, count == 1 ? " layer" : " layers",
+    refuse(name_, ": it has ", counted(size(), "distribution"), " for ", counted(count, "layer"),
            "; give one for each layer, ",
            model.routed.empty() || std::ssize(model.routed) == count
                ? ""

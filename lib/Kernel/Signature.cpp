@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -12,7 +13,8 @@ constexpr std::int64_t kMostElements = std::int64_t{1} << 56;
 
 [[noreturn]] void refuse_value(const Argument &argument, std::int64_t value, std::int64_t least, std::int64_t most) {
   if (argument.role == Role::Stride)
-    refuse(argument.name, " must be at least a row's ", least, " elements and fit in memory, and is ", value);
+    refuse(argument.name, " must be at least a row's ", counted(least, "element"), " and fit in memory, and is ",
+           value);
   refuse(argument.name, " must be ", least == most ? cat(least) : cat("from ", least, " to ", most), ", not ", value,
          argument.hint.empty() ? "" : ": ", argument.hint);
 }

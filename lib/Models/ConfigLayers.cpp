@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -32,7 +33,7 @@ Json per_layer(const Config &config, std::string_view key) {
   Json entries = config.list(key);
   const int count = layer_count(config);
   if (std::cmp_less(entries.size(), count))
-    refuse(config.path(key), " has ", entries.size(), " entries, for ", count, " layers");
+    refuse(config.path(key), " has ", counted(entries.size(), "entry", "entries"), ", for ", counted(count, "layer"));
   entries.erase(entries.begin() + count, entries.end());
   return entries;
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -96,7 +97,7 @@ Footprint checked_workspace(const Signature &signature, const Frame &frame) {
   const auto start = frame[signature.workspace_slot()].as<std::uintptr_t>();
   const auto given = frame[signature.workspace_bytes_slot()].as<std::size_t>();
   if (needed > 0 && (start == 0 || given < needed))
-    refuse("workspace must hold ", needed, " bytes for ", frame.rows(), " rows, and ",
+    refuse("workspace must hold ", needed, " bytes for ", counted(frame.rows(), "row"), ", and ",
            start == 0 ? "is null" : cat("workspace_bytes is ", given));
   if (needed > 0 && start % kWorkspaceAlignment != 0)
     refuse("workspace is not aligned to ", kWorkspaceAlignment, " bytes");

@@ -6,6 +6,7 @@
 #include "Kernel/Scheduling.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -100,7 +101,7 @@ PerBucket<Choice> Chooser::choices(const cuda::GpuModel &gpu) const {
         chosen[bucket] = {option.schedule, Origin::Nearest,
                           cat("nearest: ", whose, " record of ",
                               option.spec_distance == 0 ? "this spec" : cat("a like spec (", record.spec->shape(), ')'),
-                              bucket_of(record.rows) == bucket ? "" : cat(" at ", record.rows, " rows"), " on ",
+                              bucket_of(record.rows) == bucket ? "" : cat(" at ", counted(record.rows, "row")), " on ",
                               quote(record.gpu.name))};
       chosen[bucket].is_tuned = option.spec_distance == 0 && record.gpu == gpu;
     }

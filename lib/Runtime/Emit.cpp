@@ -10,6 +10,7 @@
 #include "Cuda/Toolkit.h"
 #include "Runtime/Choice.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Interface.h"
 #include "Support/Log.h"
 
@@ -96,7 +97,7 @@ Schedule schedule_for(const Spec &spec, const cuda::GpuModel &gpu, const std::op
   if (name)
     return parse_legal_schedule(spec, *name, {gpu.arch});
   const Choice choice = Chooser(spec).choices(gpu)[bucket_of(rows)];
-  log_line(rows, " rows: ", choice.schedule.name(), " (", choice.reason, ')');
+  log_line(counted(rows, "row"), ": ", choice.schedule.name(), " (", choice.reason, ')');
   return choice.schedule;
 }
 

@@ -5,6 +5,7 @@
 #include "Compiler/Compiler.h"
 #include "Runtime/CheckArguments.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Parallel.h"
 
 namespace moegen {
@@ -71,7 +72,7 @@ void Plan::launch(Frame &frame, void *stream, bool needs_workspace) const {
   const auto sequence =
       std::ranges::find_if(sequences_, [&](const Sequence &one) { return one.rows.holds(frame.rows()); });
   if (sequence == sequences_.end())
-    fail(ErrorKind::Internal, "no kernel was prepared for ", frame.rows(), " rows");
+    fail(ErrorKind::Internal, "no kernel was prepared for ", counted(frame.rows(), "row"));
   for (const Step &step : sequence->steps) {
     std::array<void *, kMostArguments> parameters;
     std::ranges::transform(step.slots, parameters.begin(), [&](std::size_t slot) { return &frame[slot]; });

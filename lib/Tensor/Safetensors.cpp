@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Json.h"
 #include "Tensor/DType.h"
 
@@ -57,7 +58,7 @@ Entry parse_entry(const std::string &name, const Json &entry) {
   for (const std::int64_t extent : shape)
     bytes *= static_cast<double>(extent);
   if (bytes != static_cast<double>(offsets[1] - offsets[0]))
-    refuse("shape [", join(shape, ", "), "] does not match its ", offsets[1] - offsets[0], " bytes");
+    refuse("shape [", join(shape, ", "), "] does not match its ", counted(offsets[1] - offsets[0], "byte"));
   return {name, {dtype, shape, {}}, offsets[0], offsets[1]};
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -25,8 +26,6 @@ constexpr auto kHeats = std::to_array<Heat>({{2, 0.15}, {5, 0.04}, {10, 0}});
 using Field = std::vector<Candidate *>;
 
 double time_of(const Candidate *candidate) { return median(candidate->samples); }
-
-std::string percent(double fraction) { return cat(std::round(fraction * 1000) / 10, '%'); }
 
 // Of the median, from the median deviation, so that an outlier does not hide a gain.
 double standard_error(const std::vector<double> &samples) {

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iomanip>
-
 #include <llvm/Support/JSON.h>
 
 #include "Kernel/SpecJson.h"
 #include "Support/Embedded.h"
+#include "Support/Figures.h"
 #include "Support/Page.h"
 #include "Support/Text.h"
 
@@ -16,10 +15,6 @@ namespace moegen {
 EmbeddedFiles embedded_report();
 
 namespace {
-
-std::string hundredths(double value) { return cat(std::fixed, std::setprecision(2), value); }
-
-std::string counted(std::size_t count, std::string_view noun) { return cat(count, ' ', noun, count == 1 ? "" : "s"); }
 
 // Maps values onto pixels by their logarithm.
 struct Axis {
@@ -80,7 +75,7 @@ std::string plot(const std::vector<Outcome> &outcomes) {
     svg += cat("<g class='", series.style, "'><text x='", legend, "' y='16'>● ", series.label, "</text>");
     for (const auto &[rows, time] : series.points) {
       line += cat(x.at(rows), ',', y.at(time), ' ');
-      svg += cat("<circle r='3.5' cx='", x.at(rows), "' cy='", y.at(time), "'><title>", hundredths(time),
+      svg += cat("<circle r='3.5' cx='", x.at(rows), "' cy='", y.at(time), "'><title>", decimals(time, 2),
                  " µs</title></circle>");
     }
     svg += cat("<polyline points='", line, "'/></g>\n");
@@ -95,7 +90,7 @@ llvm::json::Object values_of(const Candidate &candidate) {
   return llvm::json::Object{{"fate", std::string(fate_name(candidate.fate))},
                             {"schedule", candidate.schedule.name()},
                             {"registers", candidate.build.registers > 0 ? cat(candidate.build.registers) : ""},
-                            {"time", time ? hundredths(*time) : ""},
+                            {"time", time ? decimals(*time, 2) : ""},
                             {"samples", cat(candidate.samples.size())},
                             {"won", candidate.fate == Fate::Won},
                             {"why", candidate.why}};
@@ -113,9 +108,9 @@ llvm::json::Object values_of(const Outcome &outcome) {
   const double time = median(outcome.winner().samples);
   return llvm::json::Object{{"rows", cat(outcome.rows)},
                             {"winner", outcome.winner().schedule.name()},
-                            {"time", hundredths(time)},
-                            {"floor", hundredths(outcome.floor_microseconds)},
-                            {"over_floor", hundredths(time / outcome.floor_microseconds)},
+                            {"time", decimals(time, 2)},
+                            {"floor", decimals(outcome.floor_microseconds, 2)},
+                            {"over_floor", decimals(time / outcome.floor_microseconds, 2)},
                             {"summary", cat(counted(outcome.rows, "row"), ": ", counted(sorted.size(), "candidate"))},
                             {"wrong", wrong > 0 ? llvm::json::Value(cat(wrong)) : false},
                             {"candidates", std::move(candidates)}};

@@ -1,13 +1,12 @@
 #include "Tuning/Tuner.h"
 
-#include <algorithm>
-#include <iomanip>
-
 #include "Runtime/Choice.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Tuning/GpuTrials.h"
 #include "Tuning/SearchSpace.h"
+#include <algorithm>
 
 namespace moegen {
 namespace {
@@ -15,9 +14,9 @@ namespace {
 std::string summary(const Outcome &outcome) {
   const Candidate &winner = outcome.winner();
   const auto timed = std::ranges::count_if(outcome.candidates, [](const Candidate &c) { return !c.samples.empty(); });
-  return cat(outcome.rows, " rows: ", winner.schedule.name(), ", ", std::fixed, std::setprecision(2),
-             winner.microseconds().value(), " us (", winner.why, "; ", timed, " of ", outcome.candidates.size(),
-             " timed)");
+  return cat(counted(outcome.rows, "row"), ": ", winner.schedule.name(), ", ",
+             decimals(winner.microseconds().value(), 2), " us (", winner.why, "; ", timed, " of ",
+             outcome.candidates.size(), " timed)");
 }
 
 void warn_of_wrong_candidates(const Outcome &outcome) {
@@ -90,7 +89,7 @@ std::vector<Outcome> tune_spec(const Spec &spec, const Gpu &gpu, const TuneOptio
     const double now = trials.seconds();
     if (now >= end && !outcomes.empty()) {
       if (options.progress)
-        options.progress(cat("the budget is spent; ", rows, " rows and more were not tuned"));
+        options.progress(cat("the budget is spent; ", counted(rows, "row"), " and more were not tuned"));
       break;
     }
     trials.set_scenes(scenes_to_tune(spec, rows));

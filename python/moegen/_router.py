@@ -11,6 +11,7 @@ from moegen._configs import Config, Routers, check_settled, model_of, overridden
 from moegen._devices import Device
 from moegen._errors import InputError
 from moegen._kernel import Kernel, Outputs
+from moegen._text import counted
 
 _OF_GATE = ("hidden", "gate_weights", "gate_bias", "gate_logits")
 
@@ -67,7 +68,7 @@ class Router(Kernel):
         hidden = arguments.get("hidden")
         if isinstance(hidden, torch.Tensor) and isinstance(logits, torch.Tensor) and hidden.dim() and logits.dim():
             if hidden.shape[0] != logits.shape[0]:
-                raise InputError(f"logits has {logits.shape[0]} rows, and hidden has {hidden.shape[0]}")
+                raise InputError(f"logits has {counted(logits.shape[0], 'row')}, and hidden has {hidden.shape[0]}")
             if self._is_invariant or hidden.shape[0] <= self.gate_rows:
                 return False
         if arguments.get("gate_logits") is not None:

@@ -19,6 +19,7 @@
 #include "Runtime/Emit.h"
 #include "Runtime/Prepare.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Files.h"
 #include "Support/Interface.h"
 
@@ -192,7 +193,7 @@ void bind_distributions(nb::module_ &module) {
     const RouterSpec spec = {.experts = sizes[0], .top_k = sizes[1], .groups = sizes[2], .groups_kept = sizes[3]};
     spec.validate();
     if (std::ssize(shares) != spec.experts)
-      refuse(shares.size(), " shares for ", spec.experts, " experts");
+      refuse(counted(shares.size(), "share"), " for ", counted(spec.experts, "expert"));
     const Deck deck = [&] {
       const nb::gil_scoped_release released;
       return make_deck(DeckShape(spec), {static_cast<SampleMode>(mode), std::move(shares)}, seed);

@@ -182,7 +182,7 @@ TEST(ModelConfig, RefusalsNameTheCause) {
            {"deepseek_v2", R"("topk_method": "group_limited_greedy")", "n_group is missing"},
            {"deepseek_v4", R"("mlp_layer_types": ["moe", "dense", "moe", "moe"])", "mlp_layer_types[1] must be"},
            {"deepseek_v41", R"("gate_temp": 0)", "gate_temp must be positive"},
-           {"hy_v3", R"("mlp_layer_types": ["sparse"])", "has 1 entries, for 4 layers"},
+           {"hy_v3", R"("mlp_layer_types": ["sparse"])", "has 1 entry, for 4 layers"},
            {"nemotron_h", R"("hybrid_override_pattern": "MEX")", "layer 2"},
            {"bailing_moe", R"("score_function": "sigmoid")", "moe_router_enable_expert_bias must be true"},
            {"dbrx", R"("ffn_config": {"moe_num_experts": 8, "moe_top_k": 2, "moe_normalize_expert_weights": 0.5})",

@@ -98,7 +98,7 @@ def test_a_suite_checks_and_times_our_kernels(fake_gpu, tmp_path, module, argume
         ("""echo '{"results": [{"rows": 1, "floor_us": 0.25}]}'""", "| ours / floor | 4.00 |"),
         (
             "echo no driver >&2; exit 3",
-            "floor left out 2 times, first at route, qwen3, f32, 1 rows: status 3: no driver",
+            "floor left out 2 times, first at route, qwen3, f32, 1 row: status 3: no driver",
         ),
     ],
 )
@@ -280,9 +280,9 @@ def test_the_fastest_right_peers_are_chained_and_a_crash_loses_only_its_own_time
     assert status == 0
     for cell in saved["cells"]:
         assert {t["name"]: t["median_us"] for t in cell["timings"]} == {"a2 + b10": 13, "a3 + b10": 14, "a4 + b10": 15}
-    assert "a0 left out 4 times, first at count, a, 1 rows, : WrongOutputError: wrong sum" in markdown
-    assert "bcrash left out 3 times, first at count, b, 1 rows, : crashed: the process ended with status 7" in markdown
-    assert "bcrash left out 1 times, first at count, b, 4 rows, : skipped after 3 crashes" in markdown
+    assert "a0 left out 4 times, first at count, a, 1 row, : WrongOutputError: wrong sum" in markdown
+    assert "bcrash left out 3 times, first at count, b, 1 row, : crashed: the process ended with status 7" in markdown
+    assert "bcrash left out 1 time, first at count, b, 4 rows, : skipped after 3 crashes" in markdown
 
 
 @dataclass(frozen=True)
@@ -300,7 +300,7 @@ def test_figures_are_what_is_added_to_a_baseline_and_there_are_none_without_it(f
     cells = [OnBaseline(1, "a"), OnBaseline(2, "a", cost=0)]
     _, _, markdown = run(suite.Suite("count", "Counting", ("count",), lambda _: cells, overviews), tmp_path)
     assert "| a | - / 3.00 | - |" in markdown
-    assert "base left out 1 times, first at count, a, 2 rows, : WrongOutputError" in markdown
+    assert "base left out 1 time, first at count, a, 2 rows, : WrongOutputError" in markdown
 
 
 def test_rounded_logits_are_f32_with_the_values_of_bf16(fake_gpu):
@@ -323,14 +323,14 @@ def test_a_slow_eager_call_fails_the_command(fake_gpu, tmp_path, monkeypatch):
     monkeypatch.setattr(timing, "HOST_CALLS", 1)
     status, _, markdown = run(python_calls.SUITE, tmp_path, "--ours-only --models mixtral --rows 1")
     assert status == 1
-    assert "Missed: host time is under 8 µs (calls, mixtral, 1 rows)" in markdown
+    assert "Missed: host time is under 8 µs (calls, mixtral, 1 row)" in markdown
 
 
 def test_a_layer_that_is_no_faster_than_transformers_fails_the_command(fake_gpu, tmp_path):
     status, saved, markdown = run(replace(moe.SUITE, cells=lambda _: SMALL_LAYERS[1:]), tmp_path)
     assert [timing.get("error") or timing["median_us"] for timing in saved["cells"][0]["timings"]] == [1.0, 1.0]
     assert status == 1
-    assert "Missed: MoE is faster than transformers (graph, qwen3, 1 rows)" in markdown
+    assert "Missed: MoE is faster than transformers (graph, qwen3, 1 row)" in markdown
 
 
 def test_results_of_version_1_are_reported(tmp_path):
@@ -345,7 +345,7 @@ def test_results_of_version_1_are_reported(tmp_path):
     report.main([str(tmp_path / "results.json")])
     markdown = (tmp_path / "results.md").read_text()
     assert "| **fastest peer / ours** | 2.00 | 8.00 |" in markdown
-    assert "Fastest peer / ours: mean 4.00, worst 2.00 (route, qwen3, f32, 1 rows)." in markdown
+    assert "Fastest peer / ours: mean 4.00, worst 2.00 (route, qwen3, f32, 1 row)." in markdown
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ TEST_F(AcrossRows, TheCheckFindsAWrongDrop) {
   EXPECT_EQ(fault(two, two), "");
   EXPECT_EQ(fault(two, "{}"), "expert 0 keeps 3 slots, and has room for 2");
   EXPECT_EQ(fault(two, R"({"drop": "weight", "expert_capacity": 1})"),
-            "expert 0 drops row 0, though it keeps only 1 slots of 2");
+            "expert 0 drops row 0, though it keeps only 1 slot of 2");
   EXPECT_EQ(fault(two, R"({"drop": "position", "expert_capacity": 2})"),
             "expert 0 drops row 2, and keeps a slot that queues behind it");
 }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "Support/Figures.h"
 #include "Support/Hash.h"
 
 namespace moegen {
@@ -11,6 +12,13 @@ TEST(Text, SplitKeepsEmptyPartsAndJoinUndoesIt) {
   const std::vector<std::string> parts = {"", "a", "", "b", ""};
   EXPECT_EQ(split(",a,,b,", ','), parts);
   EXPECT_EQ(join(parts, ","), ",a,,b,");
+}
+
+TEST(Text, OnlyACountOfOneIsSingular) {
+  EXPECT_EQ(counted(0, "row"), "0 rows");
+  EXPECT_EQ(counted(1, "row"), "1 row");
+  EXPECT_EQ(counted(1, "entry", "entries"), "1 entry");
+  EXPECT_EQ(counted(21, "entry", "entries"), "21 entries");
 }
 
 TEST(Text, Trims) {

@@ -19,6 +19,21 @@ class CommandsTest(ToolCase):
             visited.append(command)
         self.assertIn(" cache clear", visited)
 
+    def test_explain_puts_no_plural_after_a_count_of_one(self):
+        for flags in (
+            "--experts 1 --top-k 1 --sort blocks",
+            "--experts 8 --top-k 1 --groups 2 --groups-kept 1 --group-top 1",
+            "--experts 8 --top-k 1 --select replay",
+            "--experts 8 --top-k 1 --drop position --expert-capacity 1",
+            "--kernel balance --experts 8 --top-k 1 --count-best",
+            "--kernel combine --hidden-size 8 --top-k 1",
+            "--kernel dispatch --hidden-size 8 --top-k 1",
+        ):
+            with self.subTest(flags):
+                steps = self.moe_gen(f"explain {flags}").stdout.partition("Arguments")[0]
+                self.assertRegex(steps, r"\b1 (\w+ )?(slot|key|logit|row|position)\b")
+                self.assertNotRegex(steps, r"\b1 (\w+ )?(expert|id|key|logit|position|row|sequence|slot)s\b")
+
     def test_explain_gives_layers_and_lets_flags_override(self):
         (router,) = self.moe_gen_json("explain --model deepseek-v3 --top-k 4 --no-pdl")
         self.assertEqual(router["layers"], list(range(3, 61)))

@@ -2,6 +2,7 @@
 #include "Options.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Files.h"
 #include "Tuning/GpuTrials.h"
 #include "Tuning/Report.h"

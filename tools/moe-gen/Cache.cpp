@@ -5,6 +5,7 @@
 #include "Kinds/Registry.h"
 #include "Options.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Files.h"
 #include "Support/Json.h"
 
@@ -58,9 +59,9 @@ public:
   explicit Clear(CLI::App &app) { app.add_flag("--records", records_, "Remove the tuning records too"); }
 
   void run() const {
-    note(cat("removed ", CubinCache().clear() + emulator::BuildCache().clear(), " compiled kernels"));
+    note(cat("removed ", counted(CubinCache().clear() + emulator::BuildCache().clear(), "compiled kernel")));
     if (records_)
-      note(cat("removed ", RecordStore().clear(), " tuning records"));
+      note(cat("removed ", counted(RecordStore().clear(), "tuning record")));
   }
 
 private:
@@ -83,8 +84,8 @@ public:
       refuse("the cache at ", cache_folder().value().string(), " holds nothing to export, so ", file_,
              " is left as it is");
     write_file(file_, encode_export(contents));
-    note(
-        cat("exported ", contents.records.size(), " tuning records and ", contents.cubins.size(), " compiled kernels"));
+    note(cat("exported ", counted(contents.records.size(), "tuning record"), " and ",
+             counted(contents.cubins.size(), "compiled kernel")));
   }
 
 private:
@@ -101,7 +102,8 @@ public:
   void run() const {
     const Export contents = read();
     const std::size_t saved = blaming("cannot import " + file_, [&] { return import_cache(contents, replace_); });
-    note(cat("imported ", saved, " tuning records and ", contents.cubins.size(), " compiled kernels"));
+    note(
+        cat("imported ", counted(saved, "tuning record"), " and ", counted(contents.cubins.size(), "compiled kernel")));
     if (saved < contents.records.size())
       note(cat("kept your own in place of ", contents.records.size() - saved, " more; see --replace"));
   }

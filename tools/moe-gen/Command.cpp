@@ -1,7 +1,6 @@
 #include "Command.h"
 
 #include <cstdio>
-#include <iomanip>
 
 #include "Support/Errors.h"
 
@@ -28,7 +27,5 @@ std::string table(const std::vector<std::vector<std::string>> &rows) {
   }
   return text;
 }
-
-std::string decimals(double value, int places) { return cat(std::fixed, std::setprecision(places), value); }
 
 } // namespace moegen::tool

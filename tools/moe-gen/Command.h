@@ -28,7 +28,6 @@ void note(std::string_view message);
 
 // Columns two spaces apart. The first row is the heading.
 std::string table(const std::vector<std::vector<std::string>> &rows);
-std::string decimals(double value, int places);
 
 void add_explain(CLI::App &app);
 void add_emit(CLI::App &app);

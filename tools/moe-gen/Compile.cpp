@@ -8,6 +8,7 @@
 #include "Runtime/Choice.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Parallel.h"
 
 namespace moegen::tool {
@@ -53,7 +54,8 @@ public:
     const std::size_t compiled = missing.size();
     const std::size_t cached = keys.size() - compiled;
     print(json_ ? to_text({{"compiled", compiled}, {"cached", cached}})
-                : cat("compiled ", compiled, " kernels; ", cached, " were in the cache already\n"));
+                : cat("compiled ", counted(compiled, "kernel"), "; ", counted(cached, "was", "were"),
+                      " in the cache already\n"));
   }
 
 private:

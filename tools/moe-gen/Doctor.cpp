@@ -9,6 +9,7 @@
 #include "SpecOptions.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Memory.h"
 
 namespace fs = std::filesystem;
@@ -52,7 +53,7 @@ Finding examine_cache() {
   double bytes = 0;
   for (const Cubin &cubin : cubins)
     bytes += static_cast<double>(cubin.image.size());
-  const std::string facts = cat(root->string(), " holds ", cubins.size(), " kernels, in ",
+  const std::string facts = cat(root->string(), " holds ", counted(cubins.size(), "kernel"), ", in ",
                                 decimals(bytes / (1 << 20), 1), " of ", cache_limit() >> 20, " MiB");
   if (is_cache_only() && cubins.empty())
     return {trouble, facts + ", and MOEGEN_CACHE_ONLY is on. Fill it with `moe-gen compile`"};
@@ -120,8 +121,8 @@ private:
     const auto shipped = std::ranges::count(shipped_records(), gpu, &Record::gpu);
     if (users + shipped == 0)
       return {Status::Warning, "no record is for this GPU. For the best speed, run `moe-gen tune` on your spec"};
-    return {Status::Ok, cat("this GPU has ", users, " records of yours and ", shipped,
-                            " shipped ones; name a spec to see whether they cover it")};
+    return {Status::Ok, cat("this GPU has ", counted(users, "record"), " of yours and ",
+                            counted(shipped, "shipped one"), "; name a spec to see whether they cover it")};
   }
 
   static Finding coverage(const Spec &spec, const cuda::GpuModel &gpu) {

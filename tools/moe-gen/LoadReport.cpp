@@ -7,6 +7,7 @@
 #include "Command.h"
 #include "Kinds/Router/Outputs.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen::tool {
 namespace {

@@ -8,6 +8,7 @@
 #include "Options.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Files.h"
 #include "Support/Parallel.h"
 #include "Tensor/Safetensors.h"
@@ -128,7 +129,8 @@ private:
         shortfalls[number.value_or(0)] = *shortfall;
     }
     std::vector<std::string> notes = {
-        cat("A batch of ", rows, " rows, each with ", spec.top_k, " of ", spec.experts, " experts",
+        cat("A batch of ", counted(rows, "row"), rows == 1 ? ", with " : ", each with ", spec.top_k, " of ",
+            counted(spec.experts, "expert"),
             drops_groups(spec) ? cat(" from ", groups_kept(spec), " of ", spec.groups, " groups.") : ".")};
     if (!shortfalls.empty()) {
       note("warning: " + summary_of(shortfalls));

@@ -3,6 +3,7 @@
 #include "Options.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 #include "Support/Files.h"
 #include "Tuning/Report.h"
 #include "Tuning/Sweep.h"

@@ -7,6 +7,7 @@
 #include "Runtime/Gpu.h"
 #include "SpecOptions.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen::tool {
 namespace {
@@ -60,7 +61,8 @@ public:
     const auto faults = std::ranges::count_if(verdicts, [](const Verdict &v) { return v.fault.has_value(); });
     print(json_ ? to_text({{"device", device}, {"passed", faults == 0}, {"results", results}}) : table(lines));
     if (faults > 0)
-      throw CheckFailed(cat(faults, " of ", schedules.size(), " schedules are wrong"));
+      throw CheckFailed(
+          cat(faults, " of ", counted(schedules.size(), "schedule"), faults == 1 ? " is" : " are", " wrong"));
   }
 
 private:

@@ -3,6 +3,7 @@
 #include "Kernel/Fields.h"
 #include "Kernel/Launch.h"
 #include "Kinds/Router/Spec.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -139,12 +140,13 @@ Signature BalanceDefinition::signature() const {
 }
 
 std::vector<Step> BalanceDefinition::explain() const {
-  return {{"score", cat(spec().score, " of ", spec().experts, " logits, over the row's sum")},
-          {"count", spec().count_best ? cat("each row's best ", spec().top_k, " logits") : "the given ids"},
-          {"sum", cat("both", spec().z_loss ? ", and logsumexp squared" : "", ", for each of ", spec().sequences,
-                      " sequences")},
-          {"loss", cat(spec().balance_coeff, " times the balancing loss",
-                       spec().z_loss ? cat(", plus ", spec().z_coeff, " times the z loss") : "")}};
+  return {
+      {"score", cat(spec().score, " of ", counted(spec().experts, "logit"), ", over the row's sum")},
+      {"count", spec().count_best ? cat("each row's best ", counted(spec().top_k, "logit")) : "the given ids"},
+      {"sum", cat("both", spec().z_loss ? ", and logsumexp squared" : "",
+                  spec().sequences == 1 ? ", over all rows" : cat(", for each of ", spec().sequences, " sequences"))},
+      {"loss", cat(spec().balance_coeff, " times the balancing loss",
+                   spec().z_loss ? cat(", plus ", spec().z_coeff, " times the z loss") : "")}};
 }
 
 const Space &BalanceSchedule::space() {

@@ -1,6 +1,7 @@
 #include "Kinds/Combine/Spec.h"
 
 #include "Kinds/Rows/Fields.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 
@@ -88,8 +89,9 @@ Signature CombineDefinition::signature() const {
 }
 
 std::vector<Step> CombineDefinition::explain() const {
-  std::vector<Step> steps = {{"sum", cat("of ", spec().top_k, spec().weighted ? " weighted" : "", " rows, found by ",
-                                         spec().by_slot ? "slot" : "position", ", in f32, times ", spec().scale)}};
+  std::vector<Step> steps = {
+      {"sum", cat("of ", counted(spec().top_k, spec().weighted ? "weighted row" : "row"), ", found by ",
+                  spec().by_slot ? "slot" : "position", ", in f32, times ", spec().scale)}};
   if (spec().add_shared)
     steps.push_back({"shared", spec().gate_shared ? "added, times the sigmoid of its gate" : "added"});
   std::ranges::copy(norm_steps(norm_of(spec())), std::back_inserter(steps));

@@ -1,6 +1,7 @@
 #include "Kinds/Dispatch/Spec.h"
 
 #include "Kinds/Rows/Fields.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -90,7 +91,8 @@ Signature DispatchDefinition::signature() const {
 std::vector<Step> DispatchDefinition::explain() const {
   std::vector<Step> steps;
   add_quantization_step(steps, spec().quantization);
-  steps.push_back({"copy", cat("each row of ", spec().hidden_size, " states to its ", spec().top_k, " positions")});
+  steps.push_back(
+      {"copy", cat("each row of ", spec().hidden_size, " states to its ", counted(spec().top_k, "position"))});
   if (zeroes_rows() || zeroes_scales())
     steps.push_back(
         {"zero", cat("the ", name_of(spec().zero_padding), " of the ", name_of(spec().padding), " padding")});

@@ -1,6 +1,7 @@
 // What a router reads and writes, in the order of its kernel's parameters.
 #include "Kinds/Router/Spec.h"
 #include "Support/Errors.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -157,8 +158,8 @@ void RouterDefinition::check_values(const Tensors &inputs) const {
   const Tensor &map = inputs.at(name);
   for (std::int64_t i = 0; i < map.size(); ++i)
     if (map.integer(i) >= inputs.at("load").size())
-      refuse("tensor '", name, "' holds the id ", map.integer(i), ", but 'load' has only ", inputs.at("load").size(),
-             " counters");
+      refuse("tensor '", name, "' holds the id ", map.integer(i), ", but 'load' has only ",
+             counted(inputs.at("load").size(), "counter"));
 }
 
 } // namespace moegen

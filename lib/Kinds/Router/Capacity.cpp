@@ -3,6 +3,7 @@
 #include "Check/Dice.h"
 #include "Kernel/FieldChecks.h"
 #include "Kinds/Router/Chain.h"
+#include "Support/Figures.h"
 #include "Support/Text.h"
 
 namespace moegen {
@@ -48,11 +49,11 @@ void check_company(const RouterSpec &spec) {
 
 std::string room_text(const RouterSpec &spec) {
   if (spec.expert_capacity != 0)
-    return cat(spec.expert_capacity);
+    return counted(spec.expert_capacity, "slot");
   const char *rows = spec.drop_per_sequence ? "sequence_rows" : "rows";
   return spec.capacity_factor != 0
-             ? cat("ceil(", rows, " * ", spec.top_k, " / ", spec.experts, " * ", spec.capacity_factor, ')')
-             : cat("ceil(", rows, " * ", spec.capacity_fraction, ')');
+             ? cat("ceil(", rows, " * ", spec.top_k, " / ", spec.experts, " * ", spec.capacity_factor, ") slots")
+             : cat("ceil(", rows, " * ", spec.capacity_fraction, ") slots");
 }
 
 } // namespace
@@ -68,10 +69,9 @@ void check_capacity(const RouterSpec &spec) {
 
 Step capacity_step(const RouterSpec &spec) {
   constexpr std::array kOrders = {"", "position", "weight", "the row's top score"};
-  return {"drop",
-          cat("each expert keeps ", room_text(spec), " slots", spec.drop_per_sequence ? " of a sequence" : "", ", by ",
-              spec.drop_by_column ? "column and then " : "", kOrders.at(static_cast<std::size_t>(spec.drop)),
-              "; the others get id -1 and weight 0", spec.renormalize_kept ? ", and leave the sum" : "")};
+  return {"drop", cat("each expert keeps ", room_text(spec), spec.drop_per_sequence ? " of a sequence" : "", ", by ",
+                      spec.drop_by_column ? "column and then " : "", kOrders.at(static_cast<std::size_t>(spec.drop)),
+                      "; the others get id -1 and weight 0", spec.renormalize_kept ? ", and leave the sum" : "")};
 }
 
 RouterSpec chooser_of(RouterSpec spec) {

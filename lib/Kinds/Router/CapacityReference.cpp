@@ -5,6 +5,7 @@
 #include "Check/Allowance.h"
 #include "Kinds/Router/Capacity.h"
 #include "Kinds/Router/Outputs.h"
+#include "Support/Figures.h"
 #include "Support/Text.h"
 
 namespace moegen {
@@ -116,12 +117,12 @@ private:
 
   [[nodiscard]] std::optional<std::string> fault_of(const Outcome &outcome) const {
     if (outcome.kept > room())
-      return cat(" keeps ", outcome.kept, " slots, and has room for ", room());
+      return cat(" keeps ", counted(outcome.kept, "slot"), ", and has room for ", room());
     if (!outcome.first_dropped)
       return std::nullopt;
     const std::string dropped = cat(" drops row ", outcome.first_dropped->slot / spec_.top_k);
     if (outcome.kept < room())
-      return cat(dropped, ", though it keeps only ", outcome.kept, " slots of ", room());
+      return cat(dropped, ", though it keeps only ", counted(outcome.kept, "slot"), " of ", room());
     if (*outcome.first_dropped < outcome.last_kept)
       return cat(dropped, ", and keeps a slot that queues behind it");
     return std::nullopt;

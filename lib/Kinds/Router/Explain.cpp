@@ -1,6 +1,7 @@
 // A router's steps, for people.
 #include "Kinds/Router/Capacity.h"
 #include "Kinds/Router/Spec.h"
+#include "Support/Figures.h"
 #include "Support/Text.h"
 
 namespace moegen {
@@ -16,14 +17,16 @@ std::string logit_step(const RouterSpec &spec) {
 std::string select_step(const RouterSpec &spec) {
   const std::string best =
       cat("the best ",
-          spec.group_quota ? cat(spec.top_k / spec.groups, " of each of ", spec.groups, " groups'") : cat(spec.top_k),
-          " keys; ties go to the lower id");
+          spec.group_quota ? cat(spec.top_k / spec.groups, " of each of ", spec.groups, " groups' keys")
+                           : counted(spec.top_k, "key"),
+          "; ties go to the lower id");
   if (spec.select == Select::Table)
-    return cat("the ", spec.top_k, " ids of table[token_ids]", runs_top_k(spec) ? "; in image rows, " + best : "");
+    return cat("the ", counted(spec.top_k, "id"), " of table[token_ids]",
+               runs_top_k(spec) ? "; in image rows, " + best : "");
   if (spec.select == Select::Given)
-    return cat("the ", spec.top_k, " given_ids");
+    return cat("the ", counted(spec.top_k, "id"), " of given_ids");
   if (spec.select == Select::Replay)
-    return cat("the ", spec.top_k, " replay_ids; where replay_mask is false, ", best);
+    return cat("the ", counted(spec.top_k, "id"), " of replay_ids; where replay_mask is false, ", best);
   return spec.select == Select::TopK ? best : cat(spec.top_k, " drawn from distribution, or as sample_mode says");
 }
 
@@ -73,17 +76,18 @@ std::vector<Step> RouterDefinition::explain() const {
           spec.class_logits ? " parts of the logits, and any bias" : " biases"));
   add(transforms_logits(spec), "logit", logit_step(spec));
   add(true, "score",
-      cat(spec.score, " of ", spec.experts, ' ', name_of(spec.logits_dtype), " logits",
+      cat(spec.score, " of ", counted(spec.experts, cat(name_of(spec.logits_dtype), " logit")),
           spec.logit_parts == 1 ? "" : cat(", summed over ", spec.logit_parts, " such parts")));
   add(runs_top_k(spec), "key",
       cat(ranks_on_logit(spec) ? "logit" : "score", spec.bias == Bias::None ? "" : " + bias",
           spec.vl_bias == VlBias::None ? "" : " (bias_vl in image rows)"));
   add(drops_groups(spec), "groups",
-      cat("the best ", groups_kept(spec), " of ", spec.groups, ", by the sum of their top ", group_top(spec),
-          groups_sum_scores(spec) ? " scores" : " keys", zeroes_groups(spec) ? "; the others' keys are 0" : ""));
+      cat("the best ", groups_kept(spec), " of ", spec.groups, ", by the sum of their top ",
+          counted(group_top(spec), groups_sum_scores(spec) ? "score" : "key"),
+          zeroes_groups(spec) ? "; the others' keys are 0" : ""));
   add(spec.candidates > 0, "candidates",
-      cat("the best ", spec.candidates, " experts, by their largest key in each run of ", spec.candidate_rows,
-          " rows"));
+      cat("the best ", counted(spec.candidates, "expert"), ", by their largest key in each run of ",
+          counted(spec.candidate_rows, "row")));
   add(true, "select", select_step(spec));
   add(has_cut(spec) && spec.select != Select::Given, "cut", cut_step(spec));
   if (spec.drop != Drop::None)

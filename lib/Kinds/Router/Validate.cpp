@@ -6,6 +6,7 @@
 #include "Kinds/Router/Candidates.h"
 #include "Kinds/Router/Capacity.h"
 #include "Kinds/Router/Chain.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -74,7 +75,7 @@ void check_groups(const RouterSpec &spec) {
   check_range("group_top", group_top(spec), 1, kMostExperts);
   const int kept = spec.experts / spec.groups * groups_kept(spec);
   if (spec.top_k > kept)
-    refuse("top_k (", spec.top_k, ") is more than the ", kept, " experts that groups_kept leaves");
+    refuse("top_k (", spec.top_k, ") is more than the ", counted(kept, "expert"), " that groups_kept leaves");
 }
 
 void check_classes(const RouterSpec &spec) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "Kinds/Sort/Spec.h"
+#include "Support/Figures.h"
 #include "Support/Text.h"
 
 namespace moegen {
@@ -211,7 +212,7 @@ Tensors sorted(const SortSpec &spec, const Tensors &inputs, std::int64_t least_l
 
 std::optional<std::string> difference(const std::string &name, const Tensor &got, const Tensor &wanted) {
   if (got.bytes.size() != wanted.bytes.size())
-    return cat(name, " has ", got.size(), " elements, expected ", wanted.size());
+    return cat(name, " has ", counted(got.size(), "element"), ", expected ", wanted.size());
   if (got.bytes == wanted.bytes)
     return std::nullopt;
   const std::int64_t index =

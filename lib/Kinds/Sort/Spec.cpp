@@ -2,6 +2,7 @@
 
 #include "Kernel/Fields.h"
 #include "Kinds/Sort/Schedule.h"
+#include "Support/Figures.h"
 
 namespace moegen {
 namespace {
@@ -194,10 +195,10 @@ std::vector<Step> SortDefinition::explain() const {
                                    "each with room for capacity slots"};
   const SortSpec &sort = spec();
   if (sort.sort == Sort::Ranks)
-    return {{"sort", cat("the slots of each of ", sort.experts, " experts, and the rows of each of ", sort.sort_ranks,
-                         " ranks, are counted")}};
+    return {{"sort", cat("the slots of each of ", counted(sort.experts, "expert"), ", and the rows of each of ",
+                         counted(sort.sort_ranks, "rank"), ", are counted")}};
   return {
-      {"sort", cat(sort.top_k, " slots a row, in order, by ", local_experts(sort), " experts, ",
+      {"sort", cat(counted(sort.top_k, "slot"), " a row, in order, by ", counted(local_experts(sort), "expert"), ", ",
                    kLayouts.at(static_cast<std::size_t>(sort.sort)), kMaps[static_cast<std::size_t>(sort.sort_map)])}};
 }
 

@@ -12,6 +12,7 @@ from moegen._loads import decks
 from moegen._loads.decks import Deck, DeckShape
 from moegen._loads.recording import Recorder
 from moegen._loads.sources import REAL, Load, loads_of, open_source
+from moegen._text import counted
 
 _CHECKED = "MOEGEN_PLUGIN=check compares its router with the engine's"
 
@@ -56,7 +57,7 @@ class ServedLoad:
     ) -> None:
         self.experts, self.layer_count, self.routed = experts, layers, list(routed)
         for layer in held.keys() - range(layers):
-            leave_to_engine(f"layer {layer}", f"the config has only {layers} layers", forced=True)
+            leave_to_engine(f"layer {layer}", f"the config has only {counted(layers, 'layer')}", forced=True)
         loads = loads_of(open_source(source, experts), layers, routed)
         if check.is_on:
             held = {layer: _CHECKED if loads[layer].mode == REAL else shape for layer, shape in held.items()}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from moegen._engines import check, switch
 from moegen._engines.layer import ServedLayer
 from moegen._engines.parts import Part
+from moegen._text import counted
 
 _NAMES = ("router", "gate", "sort", "activation", "sum", "norm")
 
@@ -25,7 +26,7 @@ def _joined(layers: Sequence[ServedLayer]) -> str:
         "the gate and the router": sum(layer.front.is_joined for layer in layers),
         "the sum and the next norm": sum(layer.sum.has_norm for layer in layers),
     }
-    facts = [f"{what} in {count} layer{'s' * (count != 1)}" for what, count in counts.items() if count]
+    facts = [f"{what} in {counted(count, 'layer')}" for what, count in counts.items() if count]
     return f" One call runs {', and '.join(facts)}." if facts else ""
 
 

@@ -12,6 +12,7 @@ from moegen._loads.dumps import counts_in
 from moegen._loads.recording import Counts, save_counts
 from moegen._loads.server import Server
 from moegen._loads.sources import file_text
+from moegen._text import counted
 
 # As moe-gen's own.
 BAD_INPUT, UNAVAILABLE = 2, 3
@@ -32,8 +33,9 @@ def _summary(counts: Counts) -> str:
     if not skews:
         return "nothing is recorded"
     worst, slots = max(skews, key=skews.__getitem__), max(sum(each) for each in counts.values())
+    where = f"each of {len(skews)} layers" if len(skews) > 1 else "1 layer"
     return (
-        f"recorded {slots} slots in each of {len(skews)} layers; max over mean is "
+        f"recorded {counted(slots, 'slot')} in {where}; max over mean is "
         f"{sum(skews.values()) / len(skews):.3f} on average, and {skews[worst]:.3f} at most, in layer {worst}"
     )
 

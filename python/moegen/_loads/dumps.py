@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from moegen._errors import InputError
+from moegen._text import counted
 
 MOST_BYTES = 1 << 30
 MOST_TEXT_BYTES = 64 << 20
@@ -192,7 +193,7 @@ def _count_ids(ids: torch.Tensor, experts: int) -> torch.Tensor:
     for some in ids.split(max(_AT_ONCE // max(layers * top_k, 1), 1)):
         wide = some.long()
         if len(wrong := wide[(wide < -1) | (wide >= experts)]):
-            raise InputError(f"it has the id {int(wrong[0])}, and the router has {experts} experts")
+            raise InputError(f"it has the id {int(wrong[0])}, and the router has {counted(experts, 'expert')}")
         # vLLM leaves zeros where it routed nothing, as in a dense layer. A real row has no expert twice.
         is_routed = wide.any(2, keepdim=True) if top_k > 1 else True
         total += (wide + firsts)[is_routed & (wide >= 0)].bincount(minlength=total.numel()).view_as(total)
@@ -202,5 +203,5 @@ def _count_ids(ids: torch.Tensor, experts: int) -> torch.Tensor:
 
 def _total(parts: list[torch.Tensor]) -> torch.Tensor:
     if len(sizes := sorted({len(part) for part in parts})) > 1:
-        raise InputError(f"one of its arrays has {sizes[0]} layers, and another {sizes[-1]}")
+        raise InputError(f"one of its arrays has {counted(sizes[0], 'layer')}, and another {sizes[-1]}")
     return sum(parts[1:], parts[0])

@@ -15,6 +15,7 @@ from moegen._experts import BLOCK_SIZE, SORT, ExpertKernels, ExpertWeights, chec
 from moegen._moe.blocks import tensors_of
 from moegen._moe.families import layer_of
 from moegen._router import Router, logit_columns
+from moegen._text import counted
 
 # The only dtype in which torch's grouped GEMM does not wait for the device.
 _DTYPE = torch.bfloat16
@@ -169,7 +170,7 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
             for name in tensors.keys() & _PER_EXPERT:
                 if len(tensors[name]) != len(self._local_ids):
                     raise InputError(
-                        f"the block has {len(tensors[name])} experts, and expert_map {len(self._local_ids)}"
+                        f"the block has {counted(len(tensors[name]), 'expert')}, and expert_map {len(self._local_ids)}"
                     )
                 tensors[name] = tensors[name][held]
             tensors = {

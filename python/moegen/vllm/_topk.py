@@ -7,6 +7,7 @@ import torch
 
 import moegen
 from moegen._engines.routing import Routing
+from moegen._text import counted
 from moegen.vllm import _rules
 from moegen.vllm._token_indices import token_expert_indices
 
@@ -38,7 +39,8 @@ def _run(routing: Routing) -> tuple[torch.Tensor, torch.Tensor]:
 def _check_rows(hidden_states: torch.Tensor, gating_output: torch.Tensor) -> None:
     if hidden_states.shape[0] != gating_output.shape[0]:
         raise moegen.InputError(
-            f"hidden_states has {hidden_states.shape[0]} rows, and gating_output has {gating_output.shape[0]}"
+            f"hidden_states has {counted(hidden_states.shape[0], 'row')}, "
+            f"and gating_output has {gating_output.shape[0]}"
         )
 
 
