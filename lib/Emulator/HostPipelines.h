@@ -60,8 +60,6 @@ constexpr bool kHasWarpgroups = true;
 
 template <int Count> void lower_registers() {}
 template <int Count> void raise_registers() {}
-inline void await_turn(unsigned /*warpgroup*/) {}
-inline void pass_turn(unsigned /*warpgroup*/) {}
 inline void admit_shared_writes() {}
 template <int Count> void begin_products(float (& /*sums*/)[Count]) { sync_warp(); }
 inline void commit_products() {}

@@ -1,7 +1,7 @@
 // One slice of a band: 64 experts times a tile's rows. Either way of multiplying gives the same bits on one GPU.
 #pragma once
 
-#include "gate/tile_layout.cuh"
+#include "gate/tensor_turns.cuh"
 
 namespace moe {
 
@@ -49,25 +49,22 @@ MOE_FN void start_products(BandSums<G> &sums, const Weights &weights, const u8 *
 }
 
 template <class G, class Weights>
-MOE_FN void start_in_turn(BandSums<G> &scratch, const Weights &weights, const u8 *hidden, u32 warpgroup) {
-  if constexpr (G::kTakesTurns)
-    await_turn(warpgroup);
-  begin_products(scratch);
-  start_products<G>(scratch, weights, hidden);
-  commit_products();
-  if constexpr (G::kTakesTurns)
-    pass_turn(warpgroup);
+MOE_FN void start_in_turn(BandSums<G> &scratch, const Weights &weights, const u8 *hidden, TensorTurns<G> &turns) {
+  turns.take([&] {
+    begin_products(scratch);
+    start_products<G>(scratch, weights, hidden);
+    commit_products();
+  });
 }
 
-template <class G> MOE_FN void start_band(BandSums<G> &scratch, const u8 *weights, const u8 *hidden, u32 warpgroup) {
+template <class G>
+MOE_FN void start_band(BandSums<G> &scratch, const u8 *weights, const u8 *hidden, TensorTurns<G> &turns) {
   if constexpr (G::kHasRawWeights) {
     const WeightFragments<G> a(weights);
     keep_order();
-    start_in_turn<G>(
-        scratch, [&](int term, int step) -> const u32(&)[4] { return a.at[term][step]; }, hidden, warpgroup);
+    start_in_turn<G>(scratch, [&](int term, int step) -> const u32(&)[4] { return a.at[term][step]; }, hidden, turns);
   } else {
-    start_in_turn<G>(
-        scratch, [&](int term, int /*step*/) { return weights + term * G::kWeightBytes; }, hidden, warpgroup);
+    start_in_turn<G>(scratch, [&](int term, int /*step*/) { return weights + term * G::kWeightBytes; }, hidden, turns);
   }
 }
 

@@ -40,7 +40,8 @@ template <class G> struct TileSums {
 template <class G> class Drain {
 public:
   // `bias` may be null.
-  MOE_FN Drain(const Ring<G> &ring, u32 warpgroup, const f32 *bias) : ring_(ring), warpgroup_(warpgroup) {
+  MOE_FN Drain(const Ring<G> &ring, u32 warpgroup, const f32 *bias)
+      : ring_(ring), warpgroup_(warpgroup), turns_(ring, warpgroup) {
     if (bias != nullptr && G::split() == 0)
       part_.each([&](int band, int i) {
         part_.bands[band][i] = add(bias[min(G::first_expert() + part_.expert(band, i), u32{G::kExperts - 1})], 0.0F);
@@ -48,8 +49,6 @@ public:
   }
 
   MOE_FN const TileSums<G> &sums() {
-    if (G::kTakesTurns && warpgroup_ == 1)
-      pass_turn(warpgroup_);
     u32 slice = 0;
     if constexpr (G::kOverlaps && G::kBands == 1) {
 #pragma unroll 1
@@ -62,16 +61,12 @@ public:
       add_bands();
       release(ring_, slice);
     }
-    if (G::kTakesTurns && warpgroup_ == 0)
-      await_turn(warpgroup_);
     return G::kAddsParts ? whole_ : part_;
   }
 
 private:
   MOE_FN const u8 *weights(int band) const { return ring_.weights + 128 * 64 * (warpgroup_ * G::kBands + band); }
-  MOE_FN void start(int band, BandSums<G> &scratch) {
-    start_band<G>(scratch, weights(band), ring_.hidden(), warpgroup_);
-  }
+  MOE_FN void start(int band, BandSums<G> &scratch) { start_band<G>(scratch, weights(band), ring_.hidden(), turns_); }
 
   // A lone band overlaps with itself, in the next slice.
   MOE_FN void add_two(u32 slice) {
@@ -118,6 +113,7 @@ private:
 
   Ring<G> ring_;
   u32 warpgroup_;
+  TensorTurns<G> turns_;
   TileSums<G> whole_;
   TileSums<G> part_;
   BandSums<G> scratch_[2] = {};

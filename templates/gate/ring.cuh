@@ -16,6 +16,7 @@ template <class G> struct Ring {
 
   MOE_FN u8 *hidden() const { return weights + G::kWeightPlanes * G::kWeightBytes; }
   MOE_FN u64 *emptied() const { return filled + G::kStages; }
+  MOE_FN u64 *turns() const { return filled - stage + 2 * G::kStages; }
 
   // Stepping is quicker than working the addresses out from a slice's number.
   MOE_FN void advance() {
@@ -28,14 +29,17 @@ template <class G> struct Ring {
 };
 
 // Called by: every thread of a block, once.
-// Shared memory: two barriers for each stage, and the launch's, of which up to 1024 bytes go to aligning the stages.
+// Shared memory: two barriers for each stage and two for the turns, and the launch's, of which up to 1024 bytes go to
+// aligning the stages.
 // Barriers: one of the block.
 template <class G> MOE_FN Ring<G> open_ring() {
-  __shared__ u64 barriers[2 * G::kStages];
+  __shared__ u64 barriers[2 * G::kStages + 2];
   if (thread_index() < G::kStages) {
     expect_arrivals(barriers + thread_index(), 128);
     expect_arrivals(barriers + G::kStages + thread_index(), G::kMultipliers / 32);
   }
+  if (G::kTakesTurns && thread_index() < 2)
+    expect_arrivals(barriers + 2 * G::kStages + thread_index(), 4);
   sync_block();
   u8 *memory = dynamic_shared<u8>();
   return {memory + (0 - shared_address(memory)) % 1024, barriers};

@@ -16,10 +16,6 @@ namespace moe {
 template <int Count> MOE_FN void lower_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count)); }
 template <int Count> MOE_FN void raise_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count)); }
 
-// Warpgroups 0 and 1 can take turns, which orders nothing but their timing. Each wait needs one pass by the other.
-MOE_FN void await_turn(unsigned warpgroup) { asm volatile("bar.sync %0, 256;" ::"r"(1 + warpgroup) : "memory"); }
-MOE_FN void pass_turn(unsigned warpgroup) { asm volatile("bar.arrive %0, 256;" ::"r"(2 - warpgroup) : "memory"); }
-
 // Lets products read what this thread has stored in shared memory. Copies need no such fence, and it is slow.
 MOE_FN void admit_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
