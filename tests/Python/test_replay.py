@@ -7,6 +7,7 @@ import pytest
 import torch
 from small_models import EXPERTS, TOP_K, VOCABULARY, small_model
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import moegen
 
@@ -107,6 +108,53 @@ def test_a_reentrant_checkpoint_refuses_routes_that_are_not_its_own(device, toke
     patch.replay(None)
     with pytest.raises(moegen.Error, match="has since replaced its routes"):
         loss.backward()
+
+
+def replaying_gate(device):
+    """Gives a function that starts a replay, and one that routes some rows."""
+    torch.compiler.reset()
+    model = small_model("mixtral", device).train()
+    patch, gate = moegen.patch(model), model.layers[0].mlp.gate
+
+    def replay(first):
+        patch.replay(None if first is None else torch.arange(first, first + TOP_K, device=device).expand(9, 3, TOP_K))
+
+    def route(hidden):
+        _, weights, ids = gate(hidden)
+        return (weights.square() * ids).sum()
+
+    return replay, route, model.embed_tokens.weight[:9].detach().requires_grad_()
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+@pytest.mark.parametrize(("first", "later"), [(0, 5), (0, None), (None, 5)])
+def test_a_graph_inside_a_checkpoint_refuses_routes_that_are_not_its_own(device, first, later, is_reentrant):
+    replay, route, hidden = replaying_gate(device)
+    graph = torch.compile(route, fullgraph=True, backend="aot_eager")
+    for start in (first, 2, first):
+        replay(start)
+        hidden.grad = None
+        checkpoint(graph, hidden, use_reentrant=is_reentrant).backward()
+        assert_close(hidden.grad, *torch.autograd.grad(route(hidden), hidden))
+    loss = checkpoint(graph, hidden, use_reentrant=is_reentrant)
+    replay(later)
+    with pytest.raises(moegen.Error, match="has since replaced its routes"):
+        loss.backward()
+
+
+def test_a_checkpoint_inside_a_graph_keeps_its_routes(device):
+    replay, route, hidden = replaying_gate(device)
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    graph = torch.compile(lambda rows: checkpoint(route, rows, use_reentrant=False), fullgraph=True, backend=backend)
+
+    def gradient(run):
+        loss = 0
+        for first in (0, 5, None, 2):
+            replay(first)
+            loss = loss + run(hidden)
+        return torch.autograd.grad(loss, hidden)
+
+    assert_close(gradient(graph), gradient(route))
 
 
 def test_replayed_ids_are_freed_with_the_last_graph_that_took_them(device, tokens):

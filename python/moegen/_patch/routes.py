@@ -9,7 +9,7 @@ from torch import Tensor
 
 from moegen._errors import InputError
 from moegen._patch.adapters import Pair
-from moegen._patch.passes import Replays, note_pass
+from moegen._patch.passes import Replays, checked_in_graph, note_pass
 from moegen._router import Router
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
@@ -91,5 +91,6 @@ class SpecRoute:
         note_pass(replay, routing.weights)
         if self.record is not None:
             self.record(self, routing.ids[:, : self.top_k])
+        routed = checked_in_graph(replay, routing.ids)
         # An id of -1 has the weight 0. transformers' grouped experts would let it shift other tokens' rows.
-        return routing.weights, routing.ids if ids is None else routing.ids.clamp(min=0)
+        return routing.weights, routed if ids is None else routed.clamp(min=0)
