@@ -15,6 +15,7 @@ from moegen._patch.replay import Recording, record_routes, replay_routes
 from moegen._patch.sites import Site, sites_of
 from moegen._patch.specs import Specs
 from moegen._patch.swap import Swap
+from moegen._text import counted
 
 
 class Patch:
@@ -38,7 +39,7 @@ class Patch:
         self.undo()
 
     def __repr__(self) -> str:
-        return f"<moegen.Patch of {len(self._specs)} routers{'' if self._swaps else ', undone'}>"
+        return f"<moegen.Patch of {counted(len(self._specs), 'router')}{'' if self._swaps else ', undone'}>"
 
     @property
     def specs(self) -> dict[str, dict[str, Any]]:

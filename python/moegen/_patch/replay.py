@@ -11,6 +11,7 @@ from torch import Tensor
 from moegen._errors import InputError
 from moegen._patch.passes import is_recomputing
 from moegen._patch.routes import SpecRoute
+from moegen._text import counted
 
 _ID_DTYPES = (torch.uint8, torch.int16, torch.uint16, torch.int32, torch.int64)
 
@@ -70,7 +71,8 @@ def replay_routes(
     if not isinstance(ids, Tensor) or ids.dtype not in _ID_DTYPES or ids.dim() < 3:
         raise InputError("ids must be a tensor of [tokens, layers, K], in uint8, int16, uint16, int32 or int64")
     if ids.shape[-2] not in (len(routes), layer_count):
-        raise InputError(f"ids has {ids.shape[-2]} layers, and the model {layer_count}, with {len(routes)} routers")
+        given, routers = counted(ids.shape[-2], "layer"), counted(len(routes), "router")
+        raise InputError(f"ids has {given}, and the model {layer_count}, with {routers}")
     if ids.shape[-2] != len(routes) and len(set(layers)) < len(layers):
         raise InputError(
             f"some layers have several routers, so ids needs a place for each of the {len(routes)} routers"
@@ -81,7 +83,9 @@ def replay_routes(
                 "a router with a capacity cannot replay, since its ids do not show which experts dropped a token"
             )
         if route.top_k != ids.shape[-1]:
-            raise InputError(f"ids has {ids.shape[-1]} experts for a token, and a router takes {route.top_k}")
+            raise InputError(
+                f"ids has {counted(ids.shape[-1], 'expert')} for a token, and a router takes {route.top_k}"
+            )
         if route.experts - 1 > torch.iinfo(ids.dtype).max:
             raise InputError(f"{ids.dtype} cannot hold the ids of {route.experts} experts")
     if mask is not None and not (

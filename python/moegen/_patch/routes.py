@@ -11,6 +11,7 @@ from moegen._errors import InputError
 from moegen._patch.adapters import Pair
 from moegen._patch.passes import Replays, checked_in_graph, note_pass
 from moegen._router import Router
+from moegen._text import counted
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 
@@ -84,7 +85,9 @@ class SpecRoute:
         if (logits.dtype, dtype) not in routers:
             raise InputError(f"a patched model must run in float32, bfloat16 or float16, not {dtype}")
         if ids is not None and ids.shape[0] != logits.shape[0]:
-            raise InputError(f"the replayed ids are for {ids.shape[0]} tokens, and this pass has {logits.shape[0]}")
+            raise InputError(
+                f"the replayed ids are for {counted(ids.shape[0], 'token')}, and this pass has {logits.shape[0]}"
+            )
         for name, tensor in replay.tensors.items():
             tensors[name] = tensor.to(logits.device)
         routing = routers[logits.dtype, dtype](logits, **tensors)
