@@ -1,6 +1,7 @@
 """The wheel, as it is installed in this environment."""
 
 import os
+import platform
 import re
 import sysconfig
 from importlib import metadata
@@ -41,13 +42,20 @@ def test_moegen_load_starts(installed):
     assert run(installed["moegen-load"], "--help").startswith("usage: moegen-load")
 
 
-def test_it_loads_with_glibc_2_34_and_no_llvm(installed):
+def test_it_loads_with_glibc_2_34(wheel, installed):
+    if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+        pytest.skip("only a build on Debian 12 is meant for older systems")
     run(ROOT / "scripts" / "check-portable", _native.__file__, installed["moe-gen"], installed["libmoegen.so.0"])
+    assert re.search(r"^Tag: \S+-manylinux_2_34_", wheel.read_text("WHEEL"), re.MULTILINE)
+
+
+@pytest.mark.usefixtures("wheel")
+def test_it_exports_nothing_of_llvm():
     assert run("nm", "--dynamic", "--defined-only", "--format=just-symbols", _native.__file__) == "PyInit__native\n"
 
 
 def test_an_index_would_take_it(wheel):
-    assert re.search(r"^Tag: \S+-manylinux_2_34_", wheel.read_text("WHEEL"), re.MULTILINE)
+    assert re.search(r"^Tag: \S+-manylinux_", wheel.read_text("WHEEL"), re.MULTILINE)
     assert sum(path.size or 0 for path in wheel.files) < 100e6
     page = wheel.metadata["Description"]
     assert page.startswith("# moe-gen\n")

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import re
 import subprocess
 import tempfile
@@ -44,6 +45,8 @@ class LibraryTest(ToolCase):
         self.assertNotRegex(self.execute(["ldd", LIBRARY]).stdout, r"lib(LLVM|MLIR|cuda|nvrtc)")
 
     def test_loads_with_glibc_2_34(self):
+        if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+            self.skipTest("only a build on Debian 12 is meant for older systems")
         self.execute([CHECK_PORTABLE, LIBRARY, BUILD / "bin" / "moe-gen"])
 
     def test_the_portability_check_sees_a_late_symbol(self):
