@@ -95,9 +95,11 @@ PerBucket<Schedule> heuristic_schedules(const Spec &spec, const Target &target, 
   for (const Space *space : spaces) {
     const std::vector<Part> choices = space->parts();
     for (std::size_t bucket = 0; bucket < chosen.size(); ++bucket) {
-      if (chosen[bucket].find(*space) != nullptr)
+      const std::int64_t typical = kBuckets[bucket].typical_rows;
+      const std::int64_t rows = spec->rows_in_effect(*space, chosen[bucket], typical);
+      if (chosen[bucket].find(*space) != nullptr && rows == spec->rows_in_effect(*space, given[bucket], typical))
         continue;
-      const Ranked ranked = ranked_parts(spec, chosen[bucket], choices, kBuckets[bucket].typical_rows, target);
+      const Ranked ranked = ranked_parts(spec, chosen[bucket], choices, rows, target);
       if (ranked.empty())
         fail(ErrorKind::Internal, "no schedule is legal for this spec");
       chosen[bucket].set(std::ranges::min(ranked).second);
@@ -110,7 +112,7 @@ PerBucket<Schedule> heuristic_schedules(const Spec &spec, const Target &target, 
 
 std::vector<Schedule> variations(const Spec &spec, const Schedule &schedule, const Space &space, std::int64_t rows,
                                  const Target &target) {
-  Ranked ranked = ranked_parts(spec, schedule, space.parts(), rows, target);
+  Ranked ranked = ranked_parts(spec, schedule, space.parts(), spec->rows_in_effect(space, schedule, rows), target);
   std::ranges::sort(ranked);
   std::vector<Schedule> varied(ranked.size(), schedule);
   for (std::size_t i = 0; i < ranked.size(); ++i)

@@ -17,7 +17,8 @@ Schedule parts_for(const Spec &spec, Schedule schedule);
 // The same work for a spec with no PDL.
 Schedule with_no_trigger(Schedule schedule);
 
-// A good legal schedule for each bucket. The parts that `given` has are kept, if they are legal.
+// A good legal schedule for each bucket. The parts that `given` has are kept, if they are legal and the other
+// parts leave their rows in effect as they were.
 PerBucket<Schedule> heuristic_schedules(const Spec &spec, const Target &target = {},
                                         const PerBucket<Schedule> &given = {});
 // `schedule` with each legal choice for one of its parts, from the likeliest for this many rows.

@@ -118,6 +118,11 @@ public:
   [[nodiscard]] virtual const char *objection(const Schedule &schedule, const Target &target) const = 0;
   // How far a legal part is from the ideal for this many rows. Only the order matters.
   [[nodiscard]] virtual double penalty(const Part &part, std::int64_t rows, const Target &target) const = 0;
+  // The row count to choose a part for, which other parts of `schedule` may make differ from the batch's.
+  [[nodiscard]] virtual std::int64_t rows_in_effect(const Space & /*space*/, const Schedule & /*schedule*/,
+                                                    std::int64_t rows) const {
+    return rows;
+  }
   // A variant of `schedule` whose parts rule out as few choices of the others as can be.
   [[nodiscard]] virtual Schedule loosened(Schedule schedule) const { return schedule; }
 

@@ -90,6 +90,25 @@ TEST_F(ChoiceTest, ABucketWithNoRecordBorrowsOneFromWithinADoubling) {
   EXPECT_EQ(all[bucket_of(16384)].origin, Origin::Heuristic);
 }
 
+TEST_F(ChoiceTest, AFusedTileTakesNoRecordOfTheRouterAlone) {
+  RouterSpec gated = spec;
+  gated.hidden_size = 2048;
+  RouterSpec sorted = gated;
+  sorted.sort = Sort::Blocks;
+  Records records;
+  for (const std::int64_t rows : {1024, 16384})
+    records.push_back({gpu, Spec(spec)->of_kernels(), rows, "warp-rows2-vec1"});
+  const auto name = [&](const RouterSpec &of, std::int64_t rows) {
+    return Chooser(of, records, {}).choices(gpu)[bucket_of(rows)].schedule.name();
+  };
+  EXPECT_TRUE(contains(name(gated, 1024), "+warp-rows2-vec1"));
+  EXPECT_TRUE(contains(name(gated, 16384), "-fused+lanes"));
+
+  const std::string tuned = "tiles-experts64-rows64-fused+warp-rows4-vec1";
+  records.push_back({gpu, Spec(gated)->of_kernels(), 16384, tuned});
+  EXPECT_TRUE(contains(name(sorted, 16384), tuned));
+}
+
 TEST_F(ChoiceTest, AnIllegalScheduleGivesAWarningAndTheHeuristic) {
   for (const char *name : {"warp-rows999-vec1", "from-a-later-release"}) {
     testing::internal::CaptureStderr();

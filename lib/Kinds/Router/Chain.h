@@ -29,6 +29,8 @@ public:
   [[nodiscard]] std::vector<const Space *> spaces() const override;
   [[nodiscard]] const char *objection(const Schedule &schedule, const Target &target) const override;
   [[nodiscard]] double penalty(const Part &part, std::int64_t rows, const Target &target) const override;
+  [[nodiscard]] std::int64_t rows_in_effect(const Space &space, const Schedule &schedule,
+                                            std::int64_t rows) const override;
   [[nodiscard]] Schedule loosened(Schedule schedule) const override;
   [[nodiscard]] std::vector<Launch> launches(const Schedule &schedule, std::int64_t rows,
                                              const Target &target) const override;

@@ -62,6 +62,14 @@ double ChainDefinition::penalty(const Part &part, std::int64_t rows, const Targe
   return RouterDefinition::penalty(part, rows, target);
 }
 
+// A large batch's fused tile routes its rows with a few warps, in passes. So instructions count for more than latency,
+// as they do for a router alone only in the largest batches.
+std::int64_t ChainDefinition::rows_in_effect(const Space &space, const Schedule &schedule, std::int64_t rows) const {
+  const auto gate = schedule.get<GateSchedule>();
+  const bool is_in_tile = &space == &RouteSchedule::space() && gate && gate->is_tiled() && gate->fused;
+  return is_in_tile && rows > 4096 ? std::max(rows, kBuckets.back().typical_rows) : rows;
+}
+
 // A fused sort would rule some routes out.
 Schedule ChainDefinition::loosened(Schedule schedule) const {
   if (auto sort = schedule.get<SortSchedule>()) {
