@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include <llvm/Support/JSON.h>
 
 #include "Kernel/SpecJson.h"

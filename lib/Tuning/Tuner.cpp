@@ -1,12 +1,13 @@
 #include "Tuning/Tuner.h"
 
+#include <algorithm>
+
 #include "Runtime/Choice.h"
 #include "Support/Environment.h"
 #include "Support/Errors.h"
 #include "Support/Figures.h"
 #include "Tuning/GpuTrials.h"
 #include "Tuning/SearchSpace.h"
-#include <algorithm>
 
 namespace moegen {
 namespace {
