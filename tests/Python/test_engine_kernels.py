@@ -185,6 +185,7 @@ def test_sglangs_gate(experts, top_k, score, groups, kept, shared, on_output):
         topk_group=kept,
         renormalize=True,
         torch_native=False,
+        custom_routing_function=None,
         routed_scaling_factor=2.5,
         apply_routed_scaling_factor_on_output=on_output,
     )
