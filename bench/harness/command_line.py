@@ -39,9 +39,5 @@ def make_output_folder(parser: argparse.ArgumentParser, folder: Path) -> None:
         parser.error(f"--output: {error}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def log(message: str) -> None:
     print(f"[{time.monotonic() - STARTED:5.1f} s] {message}", file=sys.stderr, flush=True)

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Iterable
 
-from bench.harness.command_line import counted
 from bench.harness.results import (
     AFTER_CUBLAS,
     DEFAULTS,
@@ -15,6 +14,7 @@ from bench.harness.results import (
     Results,
     Timing,
 )
+from moegen._text import counted
 
 Figure = Callable[[CellResult], float | None]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bench.harness import figures
-from bench.harness.command_line import counted
 from bench.harness.figures import Figure, floor, is_peer, moegen_variant, ours, peer, speedup
 from bench.harness.results import CellResult, Results
 from bench.harness.suite import Suite
+from moegen._text import counted
 
 FAILURES_PRINTED = 12
 
