@@ -10,7 +10,7 @@ from moegen._balance import PLAIN_FIELDS, Balance, fields_set_in
 from moegen._devices import Device
 from moegen._entry import BalancedEntry, entry_of
 from moegen._errors import InputError
-from moegen._kernel import Outputs, refuse_tangents, tuple_type
+from moegen._kernel import Outputs, refuse_transformed, tuple_type
 from moegen._router import Router
 
 
@@ -59,6 +59,6 @@ class BalancedRouter:
         """`arguments` are the router's and the Balance's, by name. `loss` has no axes."""
         named = {**arguments, "logits": logits}
         if not torch.compiler.is_dynamo_compiling():
-            refuse_tangents(named)
+            refuse_transformed(named)
         outputs: Outputs = self._tuple(*_ops.dispatch(self._entry, named, None))
         return outputs

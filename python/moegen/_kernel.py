@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 import torch
-from torch._C import _is_tracing, _len_torch_dispatch_stack
+from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch._C._functorch import is_functorch_wrapped_tensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
@@ -147,8 +148,8 @@ class Kernel:
         """Gives the outputs as a tuple, of `as_type` if there is one."""
         # The dispatcher costs several times what a launch does, so it is used only when something is watching.
         if not is_dynamo_compiling():
-            if forward_ad._current_level >= 0:
-                refuse_tangents(named)
+            if forward_ad._current_level >= 0 or _are_functorch_transforms_active():
+                refuse_transformed(named)
             watched = _len_torch_dispatch_stack() or _is_tracing()
             if not watched and (outputs := self._launch_if_plain(named, out)) is not None:
                 return outputs if as_type is None or type(outputs) is as_type else tuple.__new__(as_type, outputs)
@@ -157,7 +158,14 @@ class Kernel:
         return outputs if as_type is None else as_type(*outputs)
 
 
-def refuse_tangents(named: dict[str, Any]) -> None:
+def refuse_transformed(named: dict[str, Any]) -> None:
     for name, value in named.items():
-        if isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None:
+        if not isinstance(value, torch.Tensor):
+            continue
+        if is_functorch_wrapped_tensor(value):
+            raise Error(
+                f"{name} is inside a torch.func transform, and those cannot go through moe-gen's kernels. "
+                "Take gradients with torch.autograd, and give a batch as more rows"
+            )
+        if forward_ad.unpack_dual(value).tangent is not None:
             raise Error(f"{name} has a tangent, and moe-gen has no forward-mode derivatives")

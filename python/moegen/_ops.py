@@ -18,8 +18,11 @@ _NUMBERS = "SymInt[] integers, float[] factors"
 library.define(f"run(str key, str names, Tensor[] tensors, {_NUMBERS}) -> Tensor[]", tags=_TAGS)
 # `written` holds those inputs, and then the outputs.
 library.define(f"run_into(str key, str names, Tensor[] read, Tensor(a!)[] written, {_NUMBERS}) -> ()", tags=_TAGS)
-# An op, so that torch.compile can trace a backward pass that fails only if it is run.
-library.define("no_gradient(str what, Tensor[] of_outputs, SymInt[] shape, ScalarType dtype) -> Tensor", tags=_TAGS)
+# An op, so that torch.compile can trace a backward pass that fails only as it runs. It waits for the device.
+library.define(
+    "no_gradient(str what, Tensor of_output, SymInt[] shape, ScalarType dtype) -> Tensor",
+    tags=(*_TAGS, torch.Tag.cudagraph_unsafe),
+)
 
 Tensors = list[torch.Tensor]
 
@@ -51,12 +54,15 @@ def _run_into(key: str, names: str, read: Tensors, written: Tensors, integers: l
     entry.launch(named_values(names, read, written[:first], integers, factors), written[first:])
 
 
-def _no_gradient(what: str, of_outputs: Tensors, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
-    raise Error(f"moe-gen has no backward pass for {what}. Call it under torch.no_grad(), or detach its inputs")
+def _no_gradient(what: str, of_output: torch.Tensor, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
+    """A compiled function passes zeros back for a result that the loss does not use, and zeros give zeros."""
+    if of_output.float().any():
+        raise Error(f"moe-gen has no backward pass for {what}. Call it under torch.no_grad(), or detach its inputs")
+    return of_output.new_zeros(shape, dtype=dtype)
 
 
-def _fake_no_gradient(what: str, of_outputs: Tensors, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
-    return of_outputs[0].new_empty(shape, dtype=dtype)
+def _fake_no_gradient(what: str, of_output: torch.Tensor, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
+    return of_output.new_empty(shape, dtype=dtype)
 
 
 for _name, _real, _fake in (

@@ -225,6 +225,30 @@ def test_what_has_no_gradient_says_so_when_asked(leaf, device, compiled):
             result.sum().backward()
 
 
+def test_a_compiled_function_can_return_what_has_no_gradient(leaf, device):
+    sorting, norm = router(sort="ragged", dense_logits=True), moegen.Norm(hidden_size=HIDDEN, hidden_dtype="f32")
+
+    @torch.compile(fullgraph=True, backend="inductor" if device == "cuda" else "aot_eager")
+    def route(logits):
+        routing, normed = sorting(logits), norm(logits[:, :HIDDEN].contiguous(), torch.ones(HIDDEN, device=device))
+        return routing.weights, routing.ids, routing.sorted_weights, routing.dense_logits, normed[0]
+
+    logits = leaf(ROWS, EXPERTS)
+    weights, ids, *_ = route(logits)
+    assert_same_gradients(weights, lambda logits: weights_of(logits, ids), logits)
+    weights, _, sorted_weights, *_ = route(logits)
+    with pytest.raises(moegen.Error, match="no backward pass for the output sorted_weights"):
+        (weights.sum() + sorted_weights[0]).backward()
+
+
+@pytest.mark.parametrize("transform", [torch.func.grad, torch.func.vmap, torch.func.functionalize])
+@pytest.mark.parametrize("is_balanced", [False, True])
+def test_torch_func_is_refused_by_name(device, transform, is_balanced):
+    kernel = moegen.BalancedRouter(router()) if is_balanced else router()
+    with pytest.raises(moegen.Error, match=r"logits is inside a torch\.func transform"):
+        transform(lambda logits: kernel(logits).weights.sum())(torch.zeros(ROWS, EXPERTS, device=device))
+
+
 def test_a_second_derivative_of_the_router_is_refused(leaf):
     logits = leaf(ROWS, EXPERTS)
     (gradient,) = torch.autograd.grad(router()(logits).weights.square().sum(), logits, create_graph=True)

@@ -65,18 +65,18 @@ def _backward(ctx: Any, of_outputs: list[Tensor | None]) -> tuple[Any, ...]:
         for name, gradient in zip(ctx.output_names, of_outputs, strict=True)
         if gradient is not None and gradient.is_floating_point()
     }
-    rule = ctx.rule
-    if isinstance(rule, Rule) and (others := given.keys() - rule.differentiable):
-        rule = f"the output {min(others)}"
-    if not given:
-        gradients = {}
-    elif isinstance(rule, Rule):
+    rule, gradients = ctx.rule, {}
+    passed = {name: given[name] for name in given if isinstance(rule, Rule) and name in rule.differentiable}
+    if passed:
         named = ctx.numbers | dict(zip(ctx.kept_names, ctx.saved_tensors, strict=True))
-        with torch.autocast(next(iter(given.values())).device.type, enabled=False):
-            gradients = rule.gradients(named, given, ctx.wanted)
-    else:
-        refuse = torch.ops.moegen.no_gradient
-        gradients = {name: refuse(rule, list(given.values()), *form) for name, form in ctx.wanted.items()}
+        with torch.autocast(next(iter(passed.values())).device.type, enabled=False):
+            gradients = rule.gradients(named, passed, ctx.wanted)
+    for output in (name for name in given if name not in passed):
+        what = f"the output {output}" if isinstance(rule, Rule) else rule
+        # A compiled graph keeps the refusal only if its result is used.
+        for name in [name for name in ctx.wanted if name in gradients] or ctx.wanted:
+            zeros = torch.ops.moegen.no_gradient(what, given[output], *ctx.wanted[name])
+            gradients[name] = gradients[name] + zeros if name in gradients else zeros
     in_order = [gradients.get(name) if name in ctx.wanted else None for name in ctx.tensor_names]
     return None, None, in_order, *ctx.for_numbers
 
