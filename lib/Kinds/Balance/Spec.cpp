@@ -21,14 +21,8 @@ int parts_for_a_thread(const BalanceSpec &spec, BalanceSchedule schedule) {
 
 // What makes a router's scores other than those of its logits, one for each expert.
 const char *rescoring_field(const RouterSpec &router) {
-  if (router.logit_bias)
-    return "logit_bias";
-  if (router.logit_scale != 1)
-    return "logit_scale";
-  if (router.softcap != 0)
-    return "softcap";
-  if (router.device_logit_scale)
-    return "device_logit_scale";
+  if (transforms_logits(router))
+    return logit_transform(router);
   if (router.class_logits)
     return "class_logits";
   return router.shared_logits ? "shared_logits" : "logit_parts";

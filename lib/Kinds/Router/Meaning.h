@@ -75,9 +75,18 @@ inline bool fills_quotas(const RouterSpec &spec) { return spec.group_quota && ru
 // Whether the spec has a cut, which given and replayed ids are spared.
 inline bool has_cut(const RouterSpec &spec) { return spec.threshold != 0 || spec.top_p != 0; }
 
-inline bool transforms_logits(const RouterSpec &spec) {
-  return spec.logit_bias || spec.logit_scale != 1 || spec.softcap != 0 || spec.device_logit_scale;
+// The first field that changes the logits before they are scored, or null.
+inline const char *logit_transform(const RouterSpec &spec) {
+  if (spec.logit_bias)
+    return "logit_bias";
+  if (spec.logit_scale != 1)
+    return "logit_scale";
+  if (spec.softcap != 0)
+    return "softcap";
+  return spec.device_logit_scale ? "device_logit_scale" : nullptr;
 }
+
+inline bool transforms_logits(const RouterSpec &spec) { return logit_transform(spec) != nullptr; }
 
 // The built-in scores keep the logits' order, and the logits have no ties from rounding.
 inline bool ranks_on_logit(const RouterSpec &spec) {
