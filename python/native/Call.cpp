@@ -67,6 +67,8 @@ void Call::bind_input(const Argument &argument, nb::handle value) {
     const View view = value.is(lead_) ? lead_view_ : torch_.view(value, argument.name);
     take_sizes(argument, view);
     bind_tensor(argument, value, view);
+    if (argument.is_written())
+      torch_.note_written(nb::make_tuple(value));
   }
 }
 

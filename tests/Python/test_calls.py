@@ -172,6 +172,17 @@ def test_blocks(device):
         sorter(ids, block_size=2.5)
 
 
+def test_autograd_notices_that_a_keyword_was_written(device):
+    router = moegen.Router(experts=8, top_k=2, hidden_size=16, count_load=True)
+    read = {"hidden": normal(device, 3, 16).bfloat16(), "gate_weights": normal(device, 8, 16).bfloat16()}
+    written = {"gate_logits": normal(device, 3, 8), "load": integers(device, [0] * 8)}
+    losses = [(torch.ones(8, device=device, requires_grad=True) * one).sum() for one in written.values()]
+    router(**read, **written)
+    for loss in losses:
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+
 def test_ragged_in_a_router_and_alone(device):
     routes = moegen.Router(experts=8, top_k=2, sort="ragged")(normal(device, 3000, 8))
     alone = moegen.Sorter(experts=8, top_k=2, sort="ragged")(routes.ids, routes.weights)
