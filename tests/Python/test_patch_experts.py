@@ -1,6 +1,7 @@
 """`patch(model, experts=True)`: the experts compute what transformers' do, or the model is refused."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -69,12 +70,24 @@ def test_patched_experts_compile_into_one_graph(device):
 
 
 @on_cpu
-def test_a_limit_that_is_edited_afterwards_is_noticed(device):
+@pytest.mark.parametrize(("name", "value"), [("limit", 1.5), ("act_fn", torch.nn.GELU())])
+def test_an_activation_that_is_edited_afterwards_is_noticed(device, name, value):
     model = small_model("deepseek_v4", device)
     with moegen.patch(model, experts=True):
-        experts_of(model)[0].limit = 1.5
-        with pytest.raises(moegen.InputError, match="limit was"):
+        setattr(experts_of(model)[0], name, value)
+        with pytest.raises(moegen.InputError, match=f"{name} was"):
             run(model)
+
+
+@on_cpu
+def test_a_plain_function_is_followed_through_a_pickle(device):
+    model = small_model("lfm2_moe", device)
+    moegen.patch(model, experts=True)
+    other = pickle.loads(pickle.dumps(model))
+    assert torch.equal(run(other), run(model))
+    experts_of(other)[0].act_fn = torch.nn.functional.relu
+    with pytest.raises(moegen.InputError, match="act_fn was 'silu'"):
+        run(other)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
-"""The settings that a router reads at each call. A patch holds them in its spec, so it must notice an edit."""
+"""The settings that a module reads at each call. A patch holds them in its specs, so it must notice an edit."""
 
 from typing import NamedTuple
+
+import torch
 
 from moegen._errors import InputError
 from moegen._patch.adapters import Module
@@ -9,13 +11,13 @@ from moegen._patch.capacity import fraction_of
 _PLAIN = (bool, int, float, str, type(None))
 # Some routers keep the config, and read these from it.
 _LIVE_KEYS = ("top_k_experts", "moe_topk")
-_SCORE_FUNCTIONS = ("score_fn", "scoring_function")
+_FUNCTIONS = ("score_fn", "scoring_function", "act_fn")
 
 
 class Settings(NamedTuple):
     attributes: tuple[tuple[str, object], ...]
     config_keys: tuple[tuple[str, object], ...]
-    score_classes: tuple[tuple[str, type], ...]
+    functions: tuple[tuple[str, object], ...]
 
 
 def settings_of(module: Module) -> Settings:
@@ -26,8 +28,12 @@ def settings_of(module: Module) -> Settings:
     return Settings(
         tuple((name, value) for name, value in own.items() if _is_setting(name, value) and name not in state),
         tuple((key, getattr(config, key)) for key in _LIVE_KEYS if hasattr(config, key)),
-        tuple((name, type(getattr(module, name))) for name in _SCORE_FUNCTIONS if hasattr(module, name)),
+        tuple((name, _kind_of(getattr(module, name))) for name in _FUNCTIONS if hasattr(module, name)),
     )
+
+
+def _kind_of(function: object) -> object:
+    return type(function) if isinstance(function, torch.nn.Module) else function
 
 
 def _is_setting(name: str, value: object) -> bool:
@@ -37,16 +43,16 @@ def _is_setting(name: str, value: object) -> bool:
 
 def check_unchanged(router: str, module: Module, settings: Settings) -> None:
     """This runs at every call. torch.compile turns it into guards."""
-    attributes, config_keys, score_classes = settings
+    attributes, config_keys, functions = settings
     for name, value in attributes:
         if getattr(module, name) != value:
             raise _edited(f"{router}.{name}", value)
     for key, value in config_keys:
         if getattr(module.config, key) != value:
             raise _edited(f"{router}.config.{key}", value)
-    for name, kind in score_classes:
-        if type(getattr(module, name)) is not kind:
-            raise _edited(f"{router}.{name}", kind.__name__)
+    for name, kind in functions:
+        if _kind_of(getattr(module, name)) is not kind:
+            raise _edited(f"{router}.{name}", getattr(kind, "__name__", kind))
 
 
 def _edited(what: str, value: object) -> InputError:
