@@ -160,6 +160,8 @@ ModelRouters routers_of_config(const Json &config, std::string_view like) {
   ModelRouters model = read(whole.text());
   apply_layer_overrides(model, whole.text(), read);
   model.disputes = findings.disputes;
+  model.model_type = type;
+  model.keys = whole.text().json();
   return model;
 }
 

@@ -22,6 +22,8 @@ struct ModelRouters {
   std::vector<LayerRouter> routers; // the main top-k router first
   std::vector<std::string> notes;   // what the user should know, such as layers that are left out
   std::vector<Dispute> disputes = {};
+  std::string model_type = {}; // whose rules were used
+  Json keys = Json::object();  // the language model's
 
   // In rising order.
   [[nodiscard]] std::vector<int> routed_layers() const;

@@ -161,6 +161,8 @@ void bind_specs(nb::module_ &module) {
             return chosen_text(image_rows ? self.for_image_rows(spec) : spec);
           },
           nb::arg().none(), nb::arg())
+      .def_ro("model_type", &ModelRouters::model_type)
+      .def("keys", [](const ModelRouters &self) { return self.keys.dump(); })
       .def("check_settled",
            [](const ModelRouters &self, std::string_view fields) { self.check_settled(parse_json(fields)); })
       .def("routers", [](const ModelRouters &self) {

@@ -1,6 +1,7 @@
 """moegen.MoE, against a float64 layer and against transformers' blocks."""
 
 import copy
+import json
 import pickle
 
 import pytest
@@ -15,16 +16,22 @@ from moegen._moe.families import FAMILIES
 HIDDEN, WIDTH, EXPERTS, TOP_K = 64, 32, 16, 3
 ROUTER = {"experts": EXPERTS, "top_k": TOP_K, "score": "sigmoid", "bias": "score", "scale": 2.5}
 SHARED = {"shared_width": 48, "gate_shared": True}
+CONFIG = {"model_type": "mixtral", "num_hidden_layers": 2, "num_local_experts": 4, "num_experts_per_tok": 2}
+CONFIG |= {"hidden_size": HIDDEN, "intermediate_size": 8}
 # Of a row, by its length. Both GEMMs, the activation and the combine round to bf16, each by up to 2^-8.
 TOLERANCE = 4 * 2**-8
 # The gate's and the router's promises keep keys this far apart from swapping.
 NEAR_TIE = 1e-4
 
 
+def tensors_of(layer):
+    return {"gate_weights": layer.gate_weights, "bias": layer.bias} | dict(layer.named_parameters())
+
+
 def random_layer(device, **keywords):
     torch.manual_seed(0)
     layer = moegen.MoE(ROUTER, hidden_size=HIDDEN, width=WIDTH, device=device, **keywords)
-    for name, tensor in layer.named_parameters():
+    for name, tensor in tensors_of(layer).items():
         tensor.normal_(0, 0.1 if name.endswith("bias") else tensor.shape[-1] ** -0.5)
     return layer
 
@@ -35,7 +42,7 @@ def tokens(device, *shape):
 
 def float64_layer(layer, hidden):
     """Its result, and which rows are clear of a tie. Every expert is run, and those that were not chosen weigh 0."""
-    own = {name: tensor.double() for name, tensor in layer.named_parameters()}
+    own = {name: tensor.double() for name, tensor in tensors_of(layer).items()}
     rows = hidden.double()
     scores = (rows @ own["gate_weights"].T).sigmoid()
     keys, ids = (scores + own["bias"]).topk(TOP_K + 1)
@@ -80,7 +87,7 @@ def test_the_ranks_add_up_to_the_layer(device, rows):
     for rank, held in enumerate(torch.randperm(EXPERTS).split([7, 1, 4, 4])):
         expert_map = torch.full((EXPERTS,), -1).index_put((held,), torch.arange(len(held)))
         part = random_layer(device, expert_map=expert_map, expert_biases=True, **(SHARED if rank == 0 else {}))
-        for name, tensor in part.named_parameters():
+        for name, tensor in tensors_of(part).items():
             tensor.copy_(getattr(whole, name)[held] if name.startswith(("up_", "down_")) else getattr(whole, name))
         parts.append(part(hidden).double())
     assert worst_error(sum(parts), whole, hidden) <= TOLERANCE
@@ -95,8 +102,10 @@ def test_any_leading_axes_and_no_rows(device):
     assert layer(hidden[:, :0]).shape == (2, 0, HIDDEN)
 
 
-def test_padding_rows_reach_no_expert(device):
-    layer = moegen.MoE({**ROUTER, "guard": "count"}, hidden_size=HIDDEN, width=WIDTH, device=device)
+@pytest.mark.parametrize("padding_id", [-1, 0])
+def test_padding_rows_reach_no_expert(device, padding_id):
+    router = {**ROUTER, "guard": "count", "padding_id": padding_id}
+    layer = moegen.MoE(router, hidden_size=HIDDEN, width=WIDTH, device=device)
     hidden = tokens(device, 6)
     hidden[4:] = torch.nan
     result = layer(hidden, valid_rows=torch.tensor([4], dtype=torch.int32, device=device))
@@ -184,6 +193,8 @@ def test_each_rank_loads_its_own_experts(device, tmp_path):
         ({"router": "mixtral"}, "router must be a Router"),
         ({"router": {"experts": 1024, "top_k": 2}}, "at most 1023 experts"),
         ({"router": ROUTER | {"norm": "vllm"}}, "a layer's router must have norm='none', not 'vllm'"),
+        ({"router": ROUTER | {"drop": "position", "expert_capacity": 2}}, "neither a capacity"),
+        ({"router": ROUTER | {"candidates": 8, "candidate_rows": 4}}, "nor candidates"),
         ({"activation": {"quantize": "row"}}, "a layer's activation must have quantize='none', not 'row'"),
         ({"activation": {"padding": "indexed"}}, "a layer's activation must have padding='none'"),
     ],
@@ -199,12 +210,53 @@ def test_bad_layers_are_refused(keywords, message):
         ({"model_type": "granitemoe"}, "the experts of granitemoe are not known"),
         ({"intermediate_size": None}, "intermediate_size must be an integer, not None; or give width="),
         ({"hidden_act": "mish"}, "hidden_act must be one of"),
+        ({"swiglu_limit": 10.0}, "swiglu_limit asks for another activation"),
+        ({"swiglu_limits": [0, 7.0]}, "swiglu_limits asks for another activation"),
+        ({"model_type": "gpt_oss", "swiglu_alpha": 1, "hidden_act_alpha": 2}, "mean the same, but differ"),
     ],
 )
 def test_configs_that_leave_the_layer_open_are_refused(keys, message):
-    sizes = {"num_hidden_layers": 2, "num_local_experts": 4, "num_experts_per_tok": 2, "hidden_size": 16}
     with pytest.raises(moegen.InputError, match=message):
-        moegen.MoE.from_config({"model_type": "mixtral", "intermediate_size": 8, **sizes, **keys})
+        moegen.MoE.from_config(CONFIG | keys)
+
+
+def assert_same_layer(device, config, number, expected):
+    layer, hidden = moegen.MoE.from_config(config, number), 20 * tokens(device, 9)
+    layer.load_state_dict(expected.state_dict())
+    assert torch.equal(layer(hidden), expected(hidden))
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "text",
+    [
+        "// a small one\n" + json.dumps(CONFIG)[:-1] + ",}",
+        json.dumps(CONFIG | {"hidden_size": 64.0, "intermediate_size": "8", "model_type": "Mixtral"}),
+        json.dumps(CONFIG | {"hidden_act": "SiLU", "swiglu_limit": None, "swiglu_limits": [0, 0]}),
+        json.dumps({"model_type": "internvl_chat", "hidden_size": 32, "llm_config": CONFIG}),
+    ],
+    ids=["comments", "spellings", "no clamp", "wrapper"],
+)
+def test_a_config_is_read_as_for_a_router(device, tmp_path, text):
+    (tmp_path / "config.json").write_text(text)
+    assert_same_layer(device, tmp_path, None, moegen.MoE({"experts": 4, "top_k": 2}, hidden_size=HIDDEN, width=8))
+
+
+@on_cpu
+def test_a_layer_has_its_own_keys(device):
+    config = CONFIG | {"per_layer_config": {"1": {"hidden_act": "gelu", "intermediate_size": 16}}}
+    for number, keywords in enumerate(({"width": 8}, {"width": 16, "activation": "gelu_and_mul"})):
+        assert_same_layer(
+            device, config, number, moegen.MoE({"experts": 4, "top_k": 2}, hidden_size=HIDDEN, **keywords)
+        )
+
+
+@on_cpu
+@pytest.mark.parametrize("key", ["swiglu_alpha", "hidden_act_alpha"])
+def test_gpt_oss_takes_its_constants_from_the_config(device, key):
+    config = CONFIG | {"model_type": "gpt_oss", "swiglu_limit": 3, key: 0.5}
+    expected = moegen.MoE.from_config(config, activation={"formula": "swigluoai", "limit": 3, "alpha": 0.5})
+    assert_same_layer(device, config, None, expected)
 
 
 def test_bad_calls_are_refused(device):

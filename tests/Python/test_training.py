@@ -165,5 +165,15 @@ def test_a_layer_takes_the_f32_rows_that_autocast_leaves(leaf, device, dtype, co
 
 def test_a_layer_with_no_rows_stays_in_the_graph(leaf, device):
     hidden, layer = leaf(0, 16), moegen.MoE({"experts": 4, "top_k": 2}, hidden_size=16, width=8, device=device)
-    layer(hidden.bfloat16()).sum().backward()
+    layer.requires_grad_()(hidden.bfloat16()).sum().backward()
     assert hidden.grad.shape == (0, 16)
+    assert all(torch.equal(one.grad, torch.zeros_like(one)) for one in layer.parameters())
+
+
+def test_a_bias_that_only_chooses_is_no_parameter(leaf, device):
+    """DDP gives 0 to a parameter with no gradient, and weight decay then shrinks it."""
+    router = {"experts": 4, "top_k": 2, "bias": "score", "vl_bias": "mask", "logit_bias": True}
+    layer = moegen.MoE(router, hidden_size=16, width=8, device=device).requires_grad_()
+    layer(leaf(3, 16).bfloat16(), image_mask=torch.tensor([True, False, False], device=device)).sum().backward()
+    assert all(one.grad is not None for one in layer.parameters())
+    assert layer.state_dict().keys() >= {"bias", "bias_vl"}

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from moegen._activation import Activation
-from moegen._configs import Config
+from moegen._configs import Config, model_of
 from moegen._devices import Device
 from moegen._errors import InputError
 from moegen._experts import BLOCK_SIZE, SORT, ExpertKernels, ExpertWeights, check_count, check_width
@@ -20,6 +20,8 @@ from moegen._text import counted
 # The only dtype in which torch's grouped GEMM does not wait for the device.
 _DTYPE = torch.bfloat16
 _PER_EXPERT = ("up_weights", "down_weights", "up_bias", "down_bias")
+# These have no gradient. As parameters they would get one of 0 from DDP, and weight decay would then shrink them.
+_ONLY_CHOOSING = ("bias", "bias_vl")
 
 
 def _local_ids(expert_map: Sequence[int] | Tensor) -> tuple[int, ...]:
@@ -107,6 +109,8 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
     def _whole_router(self, fields: Mapping[str, Any]) -> Router:
         """With its gate and its sort."""
+        if fields.get("drop") not in (None, "none") or fields.get("candidates"):
+            raise InputError("a layer's router can have neither a capacity (drop) nor candidates")
         local = None if self._local_ids is None else max(self._local_ids) + 1
         gate = {"hidden_size": self.hidden_size, "hidden_dtype": _DTYPE}
         sort = {"sort": SORT, "sort_map": "drop" if local else "none", "sort_local_experts": local}
@@ -116,7 +120,7 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
                 raise InputError(
                     f"expert_map must have an entry for each of {experts} experts, not {len(self._local_ids)}"
                 )
-        return Router(**{**fields, **gate, **sort})
+        return Router(**{**fields, **gate, **sort, "padding_id": -1})  # 0 would send padding to an expert
 
     def _add_tensors(self, halves: int, device: Device, *, expert_biases: bool, gate_shared: bool) -> None:
         spec, hidden, width, shared = self.router.resolved, self.hidden_size, self.width, self.shared_width
@@ -136,7 +140,8 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         )
         tables = {name: table for name, table in _router_tables(spec).items() if name in self.router._entry.roles}
         for name, (shape, value) in tables.items():
-            add(name, torch.full(shape, value, dtype=torch.float32, device=device))
+            table = torch.full(shape, value, dtype=torch.float32, device=device)
+            (self.register_buffer if name in _ONLY_CHOOSING else add)(name, table)
         add("up_weights", matrices(experts, halves * width, hidden))
         add("down_weights", matrices(experts, hidden, width))
         for name, outputs in (("up_bias", halves * width), ("down_bias", hidden)):
@@ -160,7 +165,8 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         **keywords: Any,
     ) -> Self:
         """A model's layer, with random weights. The fields in `router`, and `keywords`, override the config."""
-        return cls(Router.from_config(config, layer, like=like, **(router or {})), **layer_of(config, like, keywords))
+        model = model_of(config, like)
+        return cls(Router._of(model, layer, dict(router or {})), **layer_of(model, layer, keywords))
 
     def load_block(self, block: torch.nn.Module) -> Self:
         """Copies the weights of a transformers MoE block. A rank takes only the experts that it holds."""
@@ -196,7 +202,8 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         if hidden.dim() != 2:
             return self.forward(hidden.reshape(-1, self.hidden_size), **arguments).view(hidden.shape)
         if hidden.shape[0] == 0:
-            return hidden.clone()
+            # Every parameter gets a gradient of 0, or this rank would miss the others' all-reduce.
+            return hidden + sum(one[:0].sum() for one in self.parameters() if one.requires_grad)
         if torch._C._is_any_autocast_enabled() and torch.is_autocast_enabled(hidden.device.type):
             with torch.autocast(hidden.device.type, enabled=False):
                 return self.forward(hidden.to(_DTYPE), **arguments).to(hidden.dtype)

@@ -1,12 +1,10 @@
 """What a config says of a layer besides its router."""
 
 import json
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from moegen._configs import Config
+from moegen import _native
 from moegen._errors import InputError
 
 
@@ -42,20 +40,25 @@ _FORMULAS = {
 }
 
 
-def _keys_of(config: Config) -> Mapping[str, Any]:
-    """Those of the language model. The router's reader has refused a config that cannot be read."""
-    if isinstance(config, str | os.PathLike):
-        path = Path(config)
-        config = json.loads((path / "config.json" if path.is_dir() else path).read_bytes())
-    keys = config if isinstance(config, Mapping) else config.to_dict()
-    inner = keys.get("text_config")
-    return keys if inner is None else {"model_type": keys.get("model_type"), **_keys_of(inner)}
+def _keys_of(model: _native.Model, layer: int | None) -> Mapping[str, Any]:
+    keys: dict[str, Any] = json.loads(model.keys())
+    for number, own in (keys.get("per_layer_config") or {}).items():
+        if layer is not None and _whole_number(number) == layer:
+            keys |= own
+    return keys
 
 
-def layer_of(config: Config, like: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def _whole_number(value: Any) -> int | None:
+    """As for the router's keys, 8, 8.0 and "8" are all 8."""
+    try:
+        return int(float(value)) if float(value).is_integer() else None
+    except (TypeError, ValueError):
+        return None
+
+
+def layer_of(model: _native.Model, layer: int | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """The layer's keywords. Those that are `given` are not read."""
-    keys = _keys_of(config)
-    model_type = str(like or keys.get("model_type") or "a config with no model_type").removesuffix("_text")
+    keys, model_type = _keys_of(model, layer), model.model_type.removesuffix("_text")
     model_type = _ALIASES.get(model_type, model_type)
     if model_type not in FAMILIES:
         raise InputError(
@@ -65,32 +68,44 @@ def layer_of(config: Config, like: str | None, given: Mapping[str, Any]) -> dict
     family = FAMILIES[model_type]
 
     def size(key: str, keyword: str) -> int:
-        value = keys.get(key)
-        if not isinstance(value, int):
-            raise InputError(f"the config's {key} must be an integer, not {value!r}; or give {keyword}=")
-        return value
+        if (number := _whole_number(keys.get(key))) is None:
+            raise InputError(f"the config's {key} must be an integer, not {keys.get(key)!r}; or give {keyword}=")
+        return number
 
-    layer = dict(given)
+    made = dict(given)
     for keyword, key in (("hidden_size", "hidden_size"), ("width", family.width)):
-        if keyword not in layer:
-            layer[keyword] = size(key, keyword)
-    if "shared_width" not in layer and family.shared_count:
-        layer["shared_width"] = layer["width"] * size(family.shared_count, "shared_width")
-    if "shared_width" not in layer and family.gated_shared_width:
-        layer["shared_width"] = size(family.gated_shared_width, "shared_width")
-    layer.setdefault("gate_shared", bool(family.gated_shared_width and layer["shared_width"]))
-    layer.setdefault("expert_biases", family.is_gpt_oss)
-    if "activation" not in layer:
-        layer["activation"] = _activation_of(keys, family)
-    return layer
+        if keyword not in made:
+            made[keyword] = size(key, keyword)
+    if "shared_width" not in made and family.shared_count:
+        made["shared_width"] = made["width"] * size(family.shared_count, "shared_width")
+    if "shared_width" not in made and family.gated_shared_width:
+        made["shared_width"] = size(family.gated_shared_width, "shared_width")
+    made.setdefault("gate_shared", bool(family.gated_shared_width and made["shared_width"]))
+    made.setdefault("expert_biases", family.is_gpt_oss)
+    if "activation" not in made:
+        made["activation"] = _gpt_oss_activation(keys) if family.is_gpt_oss else _formula_of(keys, model_type)
+    return made
 
 
-def _activation_of(keys: Mapping[str, Any], family: _Family) -> str | dict[str, Any]:
-    if family.is_gpt_oss:
-        return {"formula": "swigluoai", "limit": keys.get("swiglu_limit")}
+def _gpt_oss_activation(keys: Mapping[str, Any]) -> dict[str, Any]:
+    # transformers reads the first, and SGLang the second.
+    alphas = [keys[key] for key in ("swiglu_alpha", "hidden_act_alpha") if keys.get(key) is not None]
+    if alphas and alphas[0] != alphas[-1]:
+        raise InputError("the config's swiglu_alpha and hidden_act_alpha mean the same, but differ; give activation=")
+    return {"formula": "swigluoai", "limit": keys.get("swiglu_limit"), "alpha": alphas[0] if alphas else None}
+
+
+def _formula_of(keys: Mapping[str, Any], model_type: str) -> str:
+    for key in ("swiglu_limit", "swiglu_limits", "swiglu_alpha"):
+        value = keys.get(key)
+        if any(value) if isinstance(value, list) else value:
+            raise InputError(
+                f"the config's {key} asks for another activation than transformers gives {model_type}. "
+                "Settle it with activation=, such as {'formula': 'clamped_silu', 'limit': 10}"
+            )
     name = keys.get("hidden_act", "silu")
-    if not isinstance(name, str) or name not in _FORMULAS:
+    if (formula := _FORMULAS.get(str(name).strip().lower())) is None:
         raise InputError(
             f"the config's hidden_act must be one of {', '.join(_FORMULAS)}, not {name!r}; or give activation="
         )
-    return _FORMULAS[name]
+    return formula
