@@ -86,6 +86,10 @@ def _apply(engine: Callable[..., Any]) -> Callable[..., Any]:
         if experts._lora_context is not None:
             layer.activation.idle = layer.sum.idle = "LoRA reads the experts' rows"
             return engine(*given, **kwargs)
+        if not layer.has_plain_experts:
+            # As with pruned experts. What they add to the sum depends on the routes, so no trial is sure to show it.
+            layer.op_sums = False
+            layer.front.disown_ids()
         _calls.append(_Call(layer, experts, hidden_states, (w1, w2), topk_ids))
         try:
             return engine(*given, **kwargs)

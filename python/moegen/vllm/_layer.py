@@ -35,6 +35,8 @@ class VllmLayer(ServedLayer):
         super().__init__()
         # Whether its parts run inside it. If not, they run one by one, or are all vLLM's.
         self.is_followed = True
+        # Whether its experts are known to take the router's ids, and give their sum, with no step of their own between.
+        self.has_plain_experts = False
         # The gate, where the model calls it outside the runner.
         self.outer_gate: Any = None
         # What the model widens that gate's logits to.

@@ -16,6 +16,7 @@ from moegen.vllm._layer import RUNNER, VllmLayer, inside_layer, layer_of
 
 _GATE, _RUNNER, _SORT, _EXPERTS, _GRAPHS = "GateLinear", "MoERunner", "moe_align_block_size", "TritonExperts", "graphs"
 _GATE_PATH = "vllm.model_executor.layers.fused_moe.router.gate_linear:GateLinear"
+_PLAIN_EXPERTS = "vllm.model_executor.layers.fused_moe.routed_experts:RoutedExperts.forward_modular"
 
 # Why each of vLLM's names was not replaced.
 _refused: dict[str, str] = {}
@@ -87,6 +88,7 @@ def _gate_beside(runner: Any, block: torch.nn.Module | None) -> Any:
 
 
 def _adopt(runner: Any, layer: VllmLayer, gate: Any) -> None:
+    layer.has_plain_experts = type(runner.routed_experts).forward_modular is find(_PLAIN_EXPERTS)
     is_ours = isinstance(runner.router, _routers.MoegenRouter)
     layer.router = runner.router.moegen_part if is_ours else Part("a router", why_not_replaced(runner.router))
     if _is_our_gate(gate):

@@ -28,6 +28,11 @@ class MoegenRunner(MoERunner):  # type: ignore[misc]
     # Whether the layer is one of moe-gen's ops.
     moegen_is_whole = False
 
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        # LoRA knows an MoE layer by the class that replaces vLLM's, and would pass over a model's own subclass.
+        return True if cls is MoegenRunner and MoERunner in other.__mro__ else NotImplemented
+
     @inside_layer
     def _forward_impl(self, *args: Any, **kwargs: Any) -> Any:
         return super()._forward_impl(*args, **kwargs)

@@ -5,7 +5,7 @@ import pkgutil
 import pytest
 import torch
 from expert_stand_ins import SIZE, assert_same_rows
-from vllm_fixtures import EXPERTS
+from vllm_fixtures import EXPERTS, runner_of
 from vllm_models import decoder, step, use_powers_of_two
 
 import moegen
@@ -17,6 +17,8 @@ from vllm import _custom_ops, envs
 from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 from vllm.config import CompilationMode, CUDAGraphMode
 from vllm.distributed.eplb.eplb_state import EplbLayerState
+from vllm.lora.layers import FusedMoE3DWithLoRA, FusedMoEWithLoRA
+from vllm.model_executor.layers.fused_moe import expert_substitution
 from vllm.model_executor.layers.fused_moe.experts.triton_moe import TritonExperts
 from vllm.model_executor.layers.fused_moe.router import base_router
 from vllm.model_executor.layers.fused_moe.runner.moe_runner import MoERunner
@@ -172,6 +174,28 @@ def test_a_rank_whose_first_sums_are_zeros_gives_the_same_bits_from_then_on(load
     model = decoder(gate="inside", shared=True, rank=1)
     step(model, 12, 12, "block")
     assert torch.equal(step(model, 12, 0, "block"), step(model, 12, 0, "block"))
+
+
+@pytest.mark.parametrize("first_padding", [0, 12])
+def test_pruned_experts_give_their_constants(first_padding, load_plugin, monkeypatch):
+    """vLLM rewrites their ids in place and adds to the sum, which a first batch of padding does not show."""
+    spec = expert_substitution.ExpertSubstitutionSpec(dict.fromkeys((0, 1), EXPERTS // 2))
+    monkeypatch.setattr(expert_substitution, "get_expert_substitution_spec", lambda _: spec)
+    stock = decoder(gate="inside")
+    load_plugin(MOEGEN_PLUGIN="1")
+    model = decoder(gate="inside")
+    step(model, 12, first_padding, "block")
+    for rows in ROWS:
+        assert_same_rows(step(model, rows, part="block"), step(stock, rows, part="block"))
+
+
+def test_lora_takes_a_models_own_runner(load_plugin):
+    """As the transformers backend has. vLLM would serve an adapter without its experts' part."""
+    load_plugin(MOEGEN_PLUGIN="1")
+    runner = runner_of(0, runner_cls=type("OwnRunner", (MoERunner,), {}))
+    for wrapper, packed in ((FusedMoEWithLoRA, ["w1", "w3"]), (FusedMoE3DWithLoRA, ["w13"])):
+        assert wrapper.can_replace_layer(runner, None, packed)
+        assert not wrapper.can_replace_layer(runner.routed_experts, None, packed)
 
 
 def test_the_all_reduce_of_tensor_parallel_ranks_gets_the_whole_sum(load_plugin, monkeypatch):
