@@ -15,6 +15,7 @@ library = torch.library.Library("moegen", "DEF")
 _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
 _NUMBERS = "SymInt[] integers, float[] factors"
 # Gives the outputs, and then updated copies of those inputs that a launch writes to, such as `load`.
+# With a loss, it gives `tallies` last.
 library.define(f"run(str key, str names, Tensor[] tensors, {_NUMBERS}) -> Tensor[]", tags=_TAGS)
 # `written` holds those inputs, and then the outputs.
 library.define(f"run_into(str key, str names, Tensor[] read, Tensor(a!)[] written, {_NUMBERS}) -> ()", tags=_TAGS)
@@ -37,15 +38,29 @@ def _copy_written(entry: Entry, named: dict[str, Any]) -> Tensors:
     return list(copies.values())
 
 
+def _tallies(entry: Entry, outputs: Sequence[torch.Tensor]) -> Tensors:
+    """A loss's `counts` and then its `live_rows`, copied for the backward pass.
+
+    Callers all-reduce those outputs in place, which autograd does not notice. A compiler would drop a copy that was
+    made outside the op.
+    """
+    if "loss" not in entry.output_names:
+        return []
+    named = dict(zip(entry.output_names, outputs, strict=True))
+    return [torch.cat([named["counts"].flatten(), named["live_rows"]])]
+
+
 def _run(key: str, names: str, tensors: Tensors, integers: list[int], factors: list[float]) -> Tensors:
     entry, named = entry_of(key), named_values(names, tensors, integers, factors)
     copies = _copy_written(entry, named)
-    return [*entry.launch(named, None), *copies]
+    outputs = entry.launch(named, None)
+    return [*outputs, *copies, *_tallies(entry, outputs)]
 
 
 def _fake_run(key: str, names: str, tensors: Tensors, integers: list[int], factors: list[float]) -> Tensors:
     entry, named = entry_of(key), named_values(names, tensors, integers, factors)
-    return [*entry.empty_outputs(named), *_copy_written(entry, named)]
+    outputs = entry.empty_outputs(named)
+    return [*outputs, *_copy_written(entry, named), *_tallies(entry, outputs)]
 
 
 def _run_into(key: str, names: str, read: Tensors, written: Tensors, integers: list[int], factors: list[float]) -> None:
@@ -103,7 +118,7 @@ def dispatch(entry: Entry, named: Mapping[str, Any], out: Sequence[torch.Tensor]
 
     if out is None and (wants_gradient or not written):
         results = torch.ops.moegen.run(entry.key, names, tensors, *numbers)
-        for tensor, updated in zip(written.values(), results[len(entry.outputs) :], strict=True):
+        for tensor, updated in zip(written.values(), results[len(entry.outputs) :], strict=False):
             tensor.copy_(updated)
         return tuple(results[: len(entry.outputs)])
     if wants_gradient:

@@ -149,6 +149,18 @@ def test_every_way_to_run_it_gives_the_same_bits(leaf, wrapper):
     assert_close(results(WRAPPERS[wrapper](step)), results(step), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("wrapper", ["again", "compiled"])
+@pytest.mark.parametrize("make", [moegen.BalancedRouter, lambda router: moegen.Balance.of(router, count_best=True)])
+def test_sums_that_are_reduced_in_place_leave_the_gradient_alone(leaf, make, wrapper):
+    torch.compiler.reset()
+    kernel, logits = make(moegen.Router(**SIZES)), leaf(ROWS, EXPERTS)
+    outputs = WRAPPERS[wrapper](kernel)(logits)
+    outputs.counts.data.add_(torch.arange(EXPERTS).to(outputs.counts))  # as all_reduce writes, unseen by autograd
+    outputs.live_rows.data.mul_(2)
+    ours, theirs = (torch.autograd.grad(one.loss, logits)[0] for one in (outputs, kernel(logits)))
+    assert torch.equal(ours, theirs)
+
+
 def test_factors_of_a_call_reach_the_gradient(leaf):
     logits = leaf(ROWS, EXPERTS)
     called = moegen.BalancedRouter(moegen.Router(**SIZES), z_loss=True)(logits, scale=2, balance_coeff=3, z_coeff=5)

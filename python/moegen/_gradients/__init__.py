@@ -49,6 +49,8 @@ def _keep(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
     given = {name: value for name, value in named.items() if isinstance(value, Tensor)}
     ctx.rule, ctx.tensor_names = _rule_of(key), list(given)
     ctx.output_names = [*entry.output_names, *(name for name in given if entry.roles[name] == "written")]
+    if "loss" in entry.output_names:
+        ctx.output_names.append("tallies")
     ctx.wanted = {name: (tensor.shape, tensor.dtype) for name, tensor in given.items() if tensor.requires_grad}
     ctx.numbers = {name: value for name, value in named.items() if name not in given}
     # Autograd takes an empty list for one of tensors, and expects a list back.

@@ -19,11 +19,13 @@ def _backward_of(spec: Spec, **fields: object) -> BalanceBackward:
 
 def _launch(backward: BalanceBackward, named: Named, given: Gradients) -> Tensor:
     gradients = {_GRADIENT_NAMES[name]: given[name].contiguous() for name in _GRADIENT_NAMES if name in given}
-    return backward(**{name: value for name, value in named.items() if name in backward._entry.roles}, **gradients)
+    others = {name: value for name, value in named.items() if name in backward._entry.roles}
+    counts, live_rows = named["tallies"][:-1], named["tallies"][-1:]
+    return backward(**others, counts=counts.view(-1, named["logits"].shape[1]), live_rows=live_rows, **gradients)
 
 
 class BalanceRule(Rule):
-    kept = frozenset({"logits", "valid_rows", "is_padding", "counts", "live_rows"})
+    kept = frozenset({"logits", "valid_rows", "is_padding", "tallies"})
     differentiable = frozenset(_GRADIENT_NAMES)
 
     def __init__(self, spec: Spec) -> None:
