@@ -1,6 +1,6 @@
 """From a token's chosen experts to its result: our kernels, around torch's grouped GEMM."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -70,4 +70,13 @@ class ExpertKernels:
 def _project(rows: Tensor, matrices: Tensor, biases: Tensor | None, order: Outputs) -> Tensor:
     """Rows past the last expert's hold anything, and no kernel reads them. Their -1 picks the last bias."""
     product = torch._grouped_mm(rows, matrices, order.ends)
-    return product if biases is None else product.add_(biases[order.m_indices])
+    if biases is None:
+        return product
+    if biases.requires_grad and torch.is_grad_enabled():
+        biases = biases.float()  # Indexing sums its gradient row by row, and in bf16 a sum of ones stops at 256.
+    return product.add_(biases[order.m_indices])
+
+
+def without_rows(hidden: Tensor, inputs: Iterable[Tensor | None]) -> Tensor:
+    """The empty result. Every input gets a gradient of 0, or this rank would miss the others' all-reduce."""
+    return hidden + sum(one[:0].sum() for one in inputs if one is not None and one.requires_grad)

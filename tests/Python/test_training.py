@@ -170,6 +170,40 @@ def test_a_layer_with_no_rows_stays_in_the_graph(leaf, device):
     assert all(torch.equal(one.grad, torch.zeros_like(one)) for one in layer.parameters())
 
 
+@on_cpu
+def test_patched_experts_with_no_rows_stay_in_the_graph(leaf, device):
+    model = small_model("gpt_oss", device)
+    block, hidden = model.layers[0].mlp, leaf(0, 32)
+    with moegen.patch(model, experts=True):
+        _, weights, ids = block.router(hidden)
+        block.experts(hidden, ids, weights).sum().backward()
+    assert all(one.grad is not None and not one.grad.any() for one in block.parameters())
+
+
+def test_an_experts_bias_has_the_gradient_of_all_its_rows(device):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "width": 8, "expert_biases": True}
+    layer = moegen.MoE({"experts": 2, "top_k": 1}, **sizes, device=device).requires_grad_()
+    row, biases = torch.ones(1, 8, dtype=torch.bfloat16, device=device), (layer.up_bias, layer.down_bias)
+    of_one, of_all = (torch.autograd.grad(layer(row.repeat(rows, 1)).sum(), biases) for rows in (1, 1024))
+    assert_near(dict(enumerate(of_all)), {place: 1024 * one for place, one in enumerate(of_one)}, 2**-6)
+
+
+def test_a_layer_from_the_meta_device_can_start_as_any_other(device):
+    router = {"experts": 4, "top_k": 2, "bias": "score", "expert_scale": True}
+    keywords = {"hidden_size": 16, "width": 8, "shared_width": 8, "expert_biases": True, "expert_map": [-1, 1, 0, -1]}
+    late = moegen.MoE(router, **keywords, device="meta").to_empty(device=device).requires_grad_()
+    for tensor in late.state_dict().values():
+        tensor.fill_(7)
+    torch.manual_seed(0)
+    late.reset_parameters()
+    torch.manual_seed(0)
+    assert_close(late.state_dict(), moegen.MoE(router, **keywords, device=device).state_dict(), rtol=0, atol=0)
+    assert late.expert_map.tolist() == keywords["expert_map"]
+    assert (late.expert_scale == 1).all()
+    assert not any(one.any() for one in (late.bias, late.up_bias, late.down_bias))
+
+
 def test_a_bias_that_only_chooses_is_no_parameter(leaf, device):
     """DDP gives 0 to a parameter with no gradient, and weight decay then shrinks it."""
     router = {"experts": 4, "top_k": 2, "bias": "score", "vl_bias": "mask", "logit_bias": True}

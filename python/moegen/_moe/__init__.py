@@ -11,7 +11,7 @@ from moegen._activation import Activation
 from moegen._configs import Config, model_of
 from moegen._devices import Device
 from moegen._errors import InputError
-from moegen._experts import BLOCK_SIZE, SORT, ExpertKernels, ExpertWeights, check_count, check_width
+from moegen._experts import BLOCK_SIZE, SORT, ExpertKernels, ExpertWeights, check_count, check_width, without_rows
 from moegen._moe.blocks import tensors_of
 from moegen._moe.families import layer_of
 from moegen._router import Router, logit_columns
@@ -131,28 +131,41 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
             self.register_parameter(name, None if tensor is None else torch.nn.Parameter(tensor, requires_grad=False))
 
         def matrices(*shape: int, dtype: torch.dtype = _DTYPE) -> Tensor:
-            bound = shape[-1] ** -0.5  # as in torch.nn.Linear
-            return torch.empty(shape, dtype=dtype, device=device).uniform_(-bound, bound)
+            return torch.empty(shape, dtype=dtype, device=device)
 
         add(
             "gate_weights",
             matrices(logit_columns(spec), hidden, dtype=torch.float32 if spec["gate_dtype"] == "f32" else _DTYPE),
         )
         tables = {name: table for name, table in _router_tables(spec).items() if name in self.router._entry.roles}
-        for name, (shape, value) in tables.items():
-            table = torch.full(shape, value, dtype=torch.float32, device=device)
+        for name, (shape, _) in tables.items():
+            table = torch.empty(shape, dtype=torch.float32, device=device)
             (self.register_buffer if name in _ONLY_CHOOSING else add)(name, table)
         add("up_weights", matrices(experts, halves * width, hidden))
         add("down_weights", matrices(experts, hidden, width))
         for name, outputs in (("up_bias", halves * width), ("down_bias", hidden)):
-            add(name, torch.zeros(experts, outputs, dtype=_DTYPE, device=device) if expert_biases else None)
+            add(name, matrices(experts, outputs) if expert_biases else None)
         add("shared_up_weights", matrices(halves * shared, hidden) if shared else None)
         add("shared_down_weights", matrices(hidden, shared) if shared else None)
         add("shared_gate_weights", matrices(1, hidden) if gate_shared else None)
         self._router_inputs = ("gate_weights", *tables)
         if self._local_ids is not None:
-            self.register_buffer("expert_map", torch.tensor(self._local_ids, dtype=torch.int32, device=device))
+            self.register_buffer("expert_map", torch.empty(len(self._local_ids), dtype=torch.int32, device=device))
             self._router_inputs += ("expert_map",)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Gives every tensor its first value, as is needed after `to_empty`. The buffers decide the experts too."""
+        tables = _router_tables(self.router.resolved)
+        with torch.no_grad():
+            for name, tensor in (*self.named_parameters(recurse=False), *self.named_buffers(recurse=False)):
+                if name == "expert_map":
+                    tensor.copy_(torch.tensor(self._local_ids, device="cpu"))
+                elif name.endswith("_weights"):
+                    bound = tensor.shape[-1] ** -0.5  # as in torch.nn.Linear
+                    tensor.uniform_(-bound, bound)
+                else:
+                    tensor.fill_(tables[name][1] if name in tables else 0)
 
     @classmethod
     def from_config(
@@ -202,8 +215,7 @@ class MoE(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         if hidden.dim() != 2:
             return self.forward(hidden.reshape(-1, self.hidden_size), **arguments).view(hidden.shape)
         if hidden.shape[0] == 0:
-            # Every parameter gets a gradient of 0, or this rank would miss the others' all-reduce.
-            return hidden + sum(one[:0].sum() for one in self.parameters() if one.requires_grad)
+            return without_rows(hidden, self.parameters())
         if torch._C._is_any_autocast_enabled() and torch.is_autocast_enabled(hidden.device.type):
             with torch.autocast(hidden.device.type, enabled=False):
                 return self.forward(hidden.to(_DTYPE), **arguments).to(hidden.dtype)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from moegen._activation import Activation
 from moegen._errors import InputError
-from moegen._experts import BLOCK_SIZE, SORT, ExpertKernels, ExpertWeights, check_count, check_width
+from moegen._experts import BLOCK_SIZE, SORT, ExpertKernels, ExpertWeights, check_count, check_width, without_rows
 from moegen._patch.adapters import Module
 from moegen._patch.probe import MismatchError, isolated
 from moegen._patch.routes import FLOATS
@@ -44,7 +44,7 @@ class Experts:
         if (dtype, weights.dtype) not in self._kernels:
             raise InputError(f"patched experts must run in float32, bfloat16 or float16, not {dtype}")
         if hidden.shape[0] == 0:
-            return hidden.clone()
+            return without_rows(hidden, (weights, *matrices))
         # Autocast can leave the rows wider than the matrices. Each copy must outlive the kernels' launches.
         rows, ids, weights = hidden.to(dtype).contiguous(), ids.long().contiguous(), weights.contiguous()
         order = self._sorter(ids, block_size=BLOCK_SIZE)
