@@ -5,6 +5,7 @@ import weakref
 
 import pytest
 import torch
+from marks import on_cpu
 from small_models import EXPERTS, TOP_K, VOCABULARY, small_model
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
@@ -159,14 +160,27 @@ def test_a_checkpoint_inside_a_graph_keeps_its_routes(device):
 
 def test_replayed_ids_are_freed_with_the_last_graph_that_took_them(device, tokens):
     model = small_model("mixtral", device).train()
-    patch, ids = moegen.patch(model), torch.randint(EXPERTS, (10, 3, TOP_K), device=device)
-    patch.replay(ids)
-    loss, storage = sum_of_states(model, tokens[0]), weakref.ref(ids.untyped_storage())
+    patch = moegen.patch(model)
+    patch.replay(torch.randint(EXPERTS, (10, 3, TOP_K), device=device))
+    storage = weakref.ref(patch._loads.routes[0]._replays.current.tensors["replay_ids"].untyped_storage())
+    loss = sum_of_states(model, tokens[0])
     patch.replay(None)
-    del ids
     assert storage() is not None
     del loss
     assert storage() is None
+
+
+def test_buffers_can_be_filled_again_before_the_backward_pass(device, tokens):
+    model = small_model("mixtral", device).train()
+    model.gradient_checkpointing_enable()
+    patch, gate = moegen.patch(model), model.layers[0].mlp.gate.weight
+    ids, mask = routes_of(model, patch, tokens[1])[0], torch.ones(10, dtype=torch.bool, device=device)
+    patch.replay(ids, mask)
+    theirs = torch.autograd.grad(sum_of_states(model, tokens[0]), gate)
+    loss = sum_of_states(model, tokens[0])
+    ids.copy_(ids.flip(0))
+    mask[::2] = False
+    assert_close(torch.autograd.grad(loss, gate), theirs)
 
 
 def test_an_id_that_is_no_experts_leaves_the_other_tokens_alone(device, tokens):
@@ -229,6 +243,24 @@ def test_a_copy_does_not_go_on_replaying(device, tokens):
     (_, states), (others, _) = (routes_of(model, patch, batch) for batch in tokens)
     patch.replay(others)
     assert torch.equal(copy.deepcopy(model)(tokens[0], use_cache=False).last_hidden_state, states)
+
+
+@on_cpu
+def test_a_copy_that_runs_in_a_routers_place_is_noticed(device):
+    model = small_model("mixtral", device)
+    patch, block = moegen.patch(model, experts=True, record=True, distribution="real"), model.layers[1].mlp
+    block.experts = copy.deepcopy(block.experts)
+    patch.reset_load()
+    block.gate = copy.deepcopy(block.gate)
+    for call in (patch.recording, patch.recorded_load, lambda: patch.set_distribution("balanced")):
+        with pytest.raises(moegen.InputError, match=r"layers\.1\.mlp\.gate is a copy of a patched router"):
+            call()
+
+    model = small_model("mixtral", device)
+    patch = moegen.patch(model)
+    model.layers[1] = copy.deepcopy(model.layers[1])
+    with pytest.raises(moegen.InputError, match="is a copy of a patched router"):
+        patch.replay(torch.zeros(10, 3, TOP_K, dtype=torch.int64))
 
 
 def test_two_routers_of_a_layer_are_not_given_the_same_ids(device):

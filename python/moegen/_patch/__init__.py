@@ -12,9 +12,10 @@ from moegen._loads.recording import Recorder, save_counts
 from moegen._patch.experts import ExpertSite, expert_sites, experts_forward
 from moegen._patch.loads import PatchLoads
 from moegen._patch.replay import Recording, record_routes, replay_routes
+from moegen._patch.routes import SpecRoute
 from moegen._patch.sites import Site, sites_of
 from moegen._patch.specs import Specs
-from moegen._patch.swap import Swap
+from moegen._patch.swap import Swap, kernels_in
 from moegen._text import counted
 
 
@@ -26,6 +27,7 @@ class Patch:
     def __init__(self, sites: Sequence[Site], loads: PatchLoads, experts: Sequence[ExpertSite]) -> None:
         self._specs = {site.name: site.spec for site in sites}
         self._loads = loads
+        self._layer_lists = {site.layers for site in sites}
         self._swaps = [
             Swap(site.name, site.module, site.method, site.adapter.replacement, route)
             for site, route in zip(sites, loads.routes, strict=True)
@@ -49,6 +51,7 @@ class Patch:
     def set_distribution(self, source: str | os.PathLike[str]) -> None:
         """Changes the load with no compile, even between two replays of a CUDA graph."""
         self._check_not_undone()
+        self._check_no_copies()
         if not self._loads.decks:
             raise InputError('this patch cannot draw. Make it with distribution="real" to choose a load later')
         self._loads.set(source)
@@ -68,17 +71,20 @@ class Patch:
     def _recorder(self) -> Recorder:
         if self._loads.recorder is None:
             raise InputError("this patch records nothing. Make it with record=True")
+        self._check_no_copies()
         return self._loads.recorder
 
     def recording(self) -> AbstractContextManager[Recording]:
         """Keeps the ids that the routers give inside a `with` block. `ids()` of its target joins them."""
         self._check_not_undone()
+        self._check_no_copies()
         return record_routes(self._loads.routes)
 
     def replay(self, ids: torch.Tensor | None, mask: torch.Tensor | None = None) -> None:
         """Makes every pass take these experts, until the next call. None ends the replay.
 
         `ids` is [tokens, layers, K], or [batch, sequence, layers, K]. A token whose `mask` is false is routed afresh.
+        Both are copied.
         """
         self._check_not_undone()
         loads = self._loads
@@ -88,11 +94,23 @@ class Patch:
         elif loads.decks:
             raise InputError("a patch with a distribution cannot replay, since that would replace the ids")
         else:
+            self._check_no_copies()
             replay_routes(loads.routes, loads.routed_layers, loads.layers, ids, mask)
 
     def _check_not_undone(self) -> None:
         if not self._swaps:
             raise InputError("this patch has been undone")
+
+    def _check_no_copies(self) -> None:
+        """A router's copy routes by itself, so one that runs in its place would ignore this patch."""
+        ours = set(self._loads.routes)
+        for layers in self._layer_lists:
+            for name, module in layers.named_modules(prefix="layers"):
+                if any(isinstance(one, SpecRoute) and one not in ours for one in kernels_in(module)):
+                    raise InputError(
+                        f"{name} is a copy of a patched router, as PEFT's modules_to_save makes, and this patch "
+                        "cannot reach it. Train the router itself, with requires_grad_() or target_parameters"
+                    )
 
     def undo(self) -> None:
         """Gives the model its own routers and experts back. A second call does nothing."""
@@ -100,7 +118,7 @@ class Patch:
             swap.check_in_place()
         for swap in self._swaps:
             swap.undo()
-        self._swaps = []
+        self._swaps, self._layer_lists = [], set()
 
 
 def patch(

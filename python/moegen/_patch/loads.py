@@ -77,7 +77,7 @@ class PatchLoads:
     """The layers of a second transformers model in the same module come after those of the first."""
 
     def __init__(self, sites: Sequence[Site], source: SourceName | None, seed: int, *, records: bool) -> None:
-        counts = {site.stack: site.layer_count for site in sites}
+        counts = {site.stack: len(site.layers) for site in sites}
         firsts = dict(zip(counts, itertools.accumulate(counts.values(), initial=0), strict=False))
         self.layers = sum(counts.values())
         self.recorder = Recorder() if records else None

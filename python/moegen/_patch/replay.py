@@ -92,6 +92,8 @@ def replay_routes(
         isinstance(mask, Tensor) and mask.dtype == torch.bool and mask.shape == ids.shape[:-2]
     ):
         raise InputError(f"mask must be a bool tensor of the shape {list(ids.shape[:-2])}")
-    by_token = ids.flatten(0, -3).contiguous()
+    # The caller may fill its buffers again before a checkpoint repeats a pass.
+    by_token = ids.clone(memory_format=torch.contiguous_format).flatten(0, -3)
+    mask = None if mask is None else mask.flatten().clone()
     for route, place in zip(routes, range(len(routes)) if ids.shape[-2] == len(routes) else layers, strict=True):
-        route.replay(by_token[:, place], None if mask is None else mask.flatten().contiguous())
+        route.replay(by_token[:, place], mask)

@@ -27,8 +27,8 @@ class Place:
     # The name of the innermost transformers model around it. Its config and its count of layers apply.
     stack: str
     layer: int
-    # Of the stack, dense ones too.
-    layer_count: int
+    # Those of the stack, dense ones too.
+    layers: Any
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _places_in(modules: Modules, configs: dict[str, Any], *, foreign: bool) -> I
             if stack is None:
                 raise InputError(f"{name} is a router outside any transformers model, so it has no config to read")
             layer_list, layer = _layer_of(name, stack)
-            yield Place(name, module, modules[next(_enclosing(name))], method, stack, layer, len(modules[layer_list]))
+            yield Place(name, module, modules[next(_enclosing(name))], method, stack, layer, modules[layer_list])
 
 
 def _layer_of(name: str, stack: str) -> tuple[str, int]:

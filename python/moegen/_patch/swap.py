@@ -37,6 +37,11 @@ def check_swappable(name: str, module: torch.nn.Module, method: str, block: torc
         )
 
 
+def kernels_in(module: torch.nn.Module) -> list[object]:
+    """What the replaced methods of this module run."""
+    return [value.args[-1] for value in vars(module).values() if isinstance(value, _Replacement)]
+
+
 def _call(
     name: str,
     settings: Settings,
