@@ -154,6 +154,19 @@ class BundleTest(ToolCase):
                 self.assertIn(words, self.bundle(specs, flags, BAD_INPUT, **others).stderr)
                 self.assertEqual([file.name for file in self.folder.iterdir()], ["list.json"])
 
+    def test_only_a_bundles_own_files_are_replaced(self):
+        for name in ["list.h", "list.cu"]:
+            self.write(name, "// mine")
+            self.assertIn(f"{name}: it is not a bundle's file", self.bundle({"a": "mixtral"}, "", BAD_INPUT).stderr)
+            self.assertEqual({file.name for file in self.folder.iterdir()}, {"list.json", name})
+            self.assertEqual(self.read(name), "// mine")
+            (self.folder / name).unlink()
+        self.bundle({"old": "mixtral"})
+        self.write("list.h", "// The project's licence.\n" + self.read("list.h"))
+        self.bundle({"fresh": "mixtral"})
+        self.assertIn("namespace fresh", self.read("list.h"))
+        self.assertIn("namespace list::fresh", self.read("list.cu"))
+
     @needs_nvcc
     def test_cmake_undoes_fast_math_and_follows_a_config(self):
         (self.folder / "my model").mkdir()

@@ -10,6 +10,9 @@ namespace fs = std::filesystem;
 namespace moegen::tool {
 namespace {
 
+// It is in the opening comment of both files.
+constexpr std::string_view kBundleMark = "by `moe-gen bundle` ";
+
 std::string as_make_word(const fs::path &path) {
   return replace_all(replace_all(replace_all(fs::absolute(path).string(), "$", "$$"), "#", "\\#"), " ", "\\ ");
 }
@@ -18,6 +21,13 @@ std::string make_rule(const fs::path &target, const std::vector<fs::path> &input
   std::vector<std::string> words(inputs.size());
   std::ranges::transform(inputs, words.begin(), as_make_word);
   return cat(as_make_word(target), ": ", join(words, " "), '\n');
+}
+
+// The user does not spell out these files' names, and a project may well have a kernels.cu of its own.
+void check_is_no_one_elses(const fs::path &output) {
+  if (holds_data(output) && read_file(output, SIZE_MAX).find(kBundleMark) == std::string::npos)
+    refuse("cannot write ", output.string(),
+           ": it is not a bundle's file, and would be lost. Give another --name or --output, or remove it");
 }
 
 class WriteBundle {
@@ -42,6 +52,8 @@ public:
       targets.insert(cuda::Arch::parse(arch));
     const fs::path header = fs::path(folder_) / (name + ".h");
     const fs::path source = fs::path(folder_) / (name + ".cu");
+    check_is_no_one_elses(header);
+    check_is_no_one_elses(source);
     const ReservedOutputs reserved =
         reserve_outputs({{"the header", header}, {"the source", source}, {"--depfile", depfile_}});
 
