@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fnmatch.h>
 #include <limits>
 #include <ranges>
 
@@ -23,6 +24,7 @@ namespace {
 
 constexpr int kRecordsVersion = 1;
 constexpr std::size_t kLongestGpuName = 256;
+constexpr std::size_t kHashDigits = 16; // in a subject
 
 Json gpu_to_json(const cuda::GpuModel &gpu) {
   return {{"name", gpu.name}, {"arch", gpu.arch.name()}, {"multiprocessors", gpu.multiprocessors}};
@@ -80,6 +82,12 @@ void read_files(const std::vector<fs::path> &paths, IfUnreadable policy, std::ve
   }
 }
 
+// As RecordStore::draft names them. The cache's folder may be one that holds other work too.
+bool has_name_of_record(const fs::path &path) {
+  const std::string pattern = std::string(kHashDigits, '?') + "-rows[0-9]*-v[0-9]*.json";
+  return ::fnmatch(pattern.c_str(), path.filename().c_str(), 0) == 0;
+}
+
 // Whole JSON that cannot be read here: of a newer version, or with a spec that has newer fields.
 bool may_be_newer(const fs::path &path) {
   const std::string text = read_text_file(path);
@@ -97,7 +105,7 @@ bool may_be_newer(const fs::path &path) {
 } // namespace
 
 std::string Record::subject() const {
-  return cat(hash_hex(to_text({gpu_to_json(gpu), changed_fields(spec)})).substr(0, 16), "-rows",
+  return cat(hash_hex(to_text({gpu_to_json(gpu), changed_fields(spec)})).substr(0, kHashDigits), "-rows",
              kBuckets[bucket_of(rows)].typical_rows);
 }
 
@@ -186,7 +194,9 @@ int RecordStore::clear() const {
       if (std::error_code gone; path.extension() != ".json" || !fs::is_regular_file(path, gone))
         continue;
       std::error_code failure;
-      if (may_be_newer(path))
+      if (!has_name_of_record(path))
+        warn_once(path, cat("leaving ", path.string(), ", which moe-gen did not write"));
+      else if (may_be_newer(path))
         warn_once(path, cat("leaving ", path.string(), ", which a newer moe-gen may have written"));
       else if (fs::remove(path, failure))
         ++count;

@@ -50,7 +50,7 @@ public:
   // It replaces the one on the same subject.
   [[nodiscard]] Draft draft(const Record &record) const;
   void save(const Record &record) const;
-  // Removes all but those that a later release may have written, and returns their number.
+  // Removes those that this release or an earlier one wrote, and returns their number.
   [[nodiscard]] int clear() const;
 
 private:

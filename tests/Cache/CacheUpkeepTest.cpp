@@ -171,11 +171,11 @@ TEST_F(CacheUpkeep, RecordsOfALaterReleaseSurviveEverything) {
   Json newer_field = records_to_json(std::vector{record()});
   newer_field["routers"][0]["spec"]["not_yet_invented"] = true;
   make_folders(root / "tuning/e8-k2");
-  write_file(root / "tuning/e8-k2/field-rows1-v1.json", to_text(newer_field));
-  write_file(root / "tuning/e8-k2/format-rows1-v2.json", R"({"version": 2, "winners": {}})");
+  write_file(root / "tuning/e8-k2/000000000000000a-rows1-v1.json", to_text(newer_field));
+  write_file(root / "tuning/e8-k2/000000000000000b-rows1-v2.json", R"({"version": 2, "winners": {}})");
   const auto before = files();
 
-  write_file(root / "tuning/e8-k2/damaged.json", R"({"vers)");
+  write_file(root / "tuning/e8-k2/000000000000000c-rows1-v1.json", R"({"vers)");
   import_cache({{record()}, {cubin("a")}}, /*replace=*/true);
   EXPECT_EQ(import_cache(export_cache(), /*replace=*/true), 1U);
   EXPECT_EQ(CubinCache().clear(), 1);

@@ -155,6 +155,17 @@ class ExportTest(FilesCase):
         self.assert_refused(f"tune {FLAGS} --records records", f"cannot read {self.record}", MACHINE)
 
 
+class ClearTest(FilesCase):
+    def test_files_of_other_work_in_the_caches_folder_stay(self):
+        self.fill_cache()
+        (self.cache / "tuning" / "trial").mkdir()
+        self.write("cache/tuning/trial/result.json", '{"loss": 2}\n{"loss": 1}\n')
+        self.write("cache/tuning/trial/my-gpu.json", self.read("records"))
+        others = {path: data for path, data in self.files().items() if path not in (self.entry, self.record)}
+        self.assertIn("my-gpu.json, which moe-gen did not write", self.moe_gen("cache clear --records").stderr)
+        self.assertEqual(self.files(), others)
+
+
 class DraftsTest(FilesCase):
     def test_stale_drafts_go_and_fresh_ones_stay(self):
         self.fill_cache()
