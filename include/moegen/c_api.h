@@ -153,7 +153,8 @@ typedef struct moegen_route_args {
   const float *norm_epsilon; /* on the host; NULL means the spec's */
 
   const int32_t *deck;      /* [deck rows, top_k] */
-  int64_t deck_size;        /* a launch refuses any but the deck's number of ids; 0 skips that check */
+  int64_t deck_experts;     /* that the deck is for; a launch refuses any but `experts` or 0 */
+  int64_t deck_top_k;       /* likewise */
   const int64_t *deck_turn; /* [1]; while it is negative, nothing is dealt */
   int64_t *next_turn;       /* added to: [1] */
   int64_t *logical_load;    /* added to: [experts] */
@@ -446,7 +447,7 @@ MOEGEN_EXPORT moegen_status moegen_distributions_set(moegen_distributions *distr
 /* Probabilities or counts, one for each expert. It waits for the device. */
 MOEGEN_EXPORT moegen_status moegen_distributions_set_layer(moegen_distributions *distributions, int layer,
                                                            const double *weights, size_t count);
-/* Sets `deck`, `deck_size` and `deck_turn`, or else `distribution`, `distribution_size`, `seed` and `sample_mode`. */
+/* Sets `deck` and the `deck_` members, or else `distribution`, `distribution_size`, `seed` and `sample_mode`. */
 MOEGEN_EXPORT moegen_status moegen_distributions_bind(const moegen_distributions *distributions, int layer,
                                                       moegen_route_args *args);
 /* Launches one kernel that moves every layer on. Capture it once a step, and each replay routes afresh. */

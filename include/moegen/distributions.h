@@ -30,7 +30,7 @@ public:
   // Probabilities or counts, one for each expert.
   void set(int layer, std::span<const double> weights);
 
-  // Sets `deck`, `deck_size` and `deck_turn`, or else `distribution`, `distribution_size`, `seed` and `sample_mode`.
+  // Sets `deck` and the `deck_` members, or else `distribution`, `distribution_size`, `seed` and `sample_mode`.
   void bind(int layer, RouteArgs &args) const;
 
   // Launches one kernel that moves every layer on. Capture it once a step, and each replay routes afresh.

@@ -67,7 +67,8 @@ struct RouteArgs {
   std::optional<float> norm_epsilon = std::nullopt; // default: the spec's
 
   const std::int32_t *deck = nullptr;      // [deck rows, top_k]
-  std::int64_t deck_size = 0;              // a launch refuses any but the deck's number of ids; 0 skips that check
+  std::int64_t deck_experts = 0;           // that the deck is for; a launch refuses any but `experts` or 0
+  std::int64_t deck_top_k = 0;             // likewise
   const std::int64_t *deck_turn = nullptr; // [1]; while it is negative, nothing is dealt
   std::int64_t *next_turn = nullptr;       // added to: [1]
   std::int64_t *logical_load = nullptr;    // added to: [experts]

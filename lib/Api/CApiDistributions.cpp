@@ -47,7 +47,8 @@ moegen_status moegen_distributions_bind(const moegen_distributions *distribution
     if (bound.deck != nullptr) {
       check_holds(offsetof(moegen_route_args, deck_turn));
       args->deck = bound.deck;
-      args->deck_size = bound.deck_size;
+      args->deck_experts = bound.deck_experts;
+      args->deck_top_k = bound.deck_top_k;
       args->deck_turn = bound.deck_turn;
       return;
     }

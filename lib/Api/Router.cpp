@@ -36,12 +36,13 @@ template <class Args> std::vector<Member> members() {
                                   MOEGEN_MEMBER(gate_bias),     MOEGEN_MEMBER(residual),
                                   MOEGEN_MEMBER(norm_weights),  MOEGEN_MEMBER(normed),
                                   MOEGEN_MEMBER(new_residual),  MOEGEN_MEMBER(norm_epsilon),
-                                  MOEGEN_MEMBER(deck),          MOEGEN_MEMBER(deck_size),
+                                  MOEGEN_MEMBER(deck),          MOEGEN_MEMBER(deck_experts),
                                   MOEGEN_MEMBER(deck_turn),     MOEGEN_MEMBER(next_turn),
                                   MOEGEN_MEMBER(logical_load),  MOEGEN_MEMBER(replay_ids),
                                   MOEGEN_MEMBER(replay_stride), MOEGEN_MEMBER(replay_mask),
                                   MOEGEN_MEMBER(row_class),     MOEGEN_MEMBER(device_logit_scale),
-                                  MOEGEN_MEMBER(device_scale),  MOEGEN_MEMBER(sequence_rows)});
+                                  MOEGEN_MEMBER(device_scale),  MOEGEN_MEMBER(sequence_rows),
+                                  MOEGEN_MEMBER(deck_top_k)});
 }
 
 } // namespace

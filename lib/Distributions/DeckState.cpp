@@ -43,7 +43,8 @@ void DeckState::set(int layer, std::span<const double> weights) const {
 void DeckState::bind(int layer, RouteArgs &args) const {
   check_range("layer", layer, 0, layers_ - 1);
   args.deck = deck_of(layer);
-  args.deck_size = shape_.slots();
+  args.deck_experts = shape_.experts;
+  args.deck_top_k = shape_.top_k;
   args.deck_turn = &turns_.of(layer)->offset;
 }
 

@@ -1,6 +1,7 @@
 """The loads that are forced on the routers of a model."""
 
 from collections.abc import Mapping, Sequence, Set
+from typing import Any
 
 import torch
 
@@ -19,8 +20,9 @@ class _Deals:
     def __init__(self, router: Router, layers: int, seed: int, device: torch.device) -> None:
         self._decks = [Deck(layer, DeckShape.of(router.spec), seed, device) for layer in range(layers)]
 
-    def arguments(self, layer: int) -> dict[str, torch.Tensor]:
-        return self._decks[layer].arguments()
+    def arguments(self, layer: int) -> dict[str, Any]:
+        deck = self._decks[layer]
+        return {**deck.arguments(), "deck_experts": deck.shape.experts}
 
     def upload(self, first: int, loads: Sequence[Load]) -> None:
         decks.fill_or_warn(self._decks[first : first + len(loads)], loads)
@@ -85,7 +87,7 @@ class Distributions:
             values = weights.tolist() if isinstance(weights, torch.Tensor) else weights
         self._state.upload(layer, [Load(DRAW, _native.normalized([float(value) for value in values], self._experts))])
 
-    def bind(self, layer: int) -> dict[str, torch.Tensor]:
+    def bind(self, layer: int) -> dict[str, Any]:
         """That layer's arguments, as in `router(logits, **distributions.bind(layer))`."""
         self._check_layer(layer)
         return self._state.arguments(layer)

@@ -17,10 +17,10 @@ std::vector<std::string> names_of(const std::vector<Argument> &arguments) {
 } // namespace
 
 Keywords::Keywords(const Spec &of) : spec(of), signature(of->signature()) {
-  for (const Argument &argument : signature.listed()) {
+  for (const Argument &argument : signature.arguments()) {
     if (argument.role == Role::Output && !argument.is_optional)
       outputs.push_back(argument);
-    else if (argument.role != Role::Size && argument.role != Role::Stride)
+    else if (argument.role != Role::Size && argument.role != Role::Stride && argument.role != Role::Workspace)
       named.push_back(argument);
   }
 }

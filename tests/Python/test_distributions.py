@@ -88,6 +88,16 @@ def test_a_deck_gives_the_shares_within_the_group_limit(device):
         moegen.Distributions(moegen.Router(experts=8, top_k=2), device=device)
 
 
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_deck_of_the_same_shape_for_other_experts_is_refused(device, requires_grad):
+    narrow, wide = (moegen.Router(experts=experts, top_k=2, deck=True) for experts in (16, 32))
+    bound = moegen.Distributions(wide, device=device).bind(0)
+    logits = torch.randn(64, 32, device=device, requires_grad=requires_grad)
+    assert wide(logits, **bound).ids.max() >= 16
+    with pytest.raises(moegen.InputError, match="deck_experts must be 16, not 32"):
+        narrow(logits[:, :16], **bound)
+
+
 def test_an_engine_that_takes_logits_finds_the_dealt_experts(device):
     router = moegen.Router.from_model("deepseek-v3", deck=True, dense_logits=True)
     loads = moegen.Distributions(router, layers=4, routed_layers=range(3, 4), device=device)

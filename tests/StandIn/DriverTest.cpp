@@ -188,8 +188,11 @@ TEST_F(Driver, ADeckForAnotherRouterIsRefused) {
     router.launch(args, nullptr);
   };
   EXPECT_NO_THROW(deal_from(router.spec()));
-  EXPECT_TRUE(refuses("the deck must be made for this router's spec",
+  EXPECT_TRUE(refuses("deck_top_k must be 2, not 1: the deck must be made for this router's spec",
                       [&] { deal_from({.experts = 12, .top_k = 1, .deck = true}); }));
+  // This deck has the same shape as the router's own.
+  EXPECT_TRUE(
+      refuses("deck_experts must be 12, not 24", [&] { deal_from({.experts = 24, .top_k = 2, .deck = true}); }));
   EXPECT_TRUE(refuses("the spec must have deck set", [&] { deal_from({.experts = 12, .top_k = 2}); }));
 }
 
@@ -204,7 +207,8 @@ TEST_F(Driver, CBindsADeckOnlyToArgsThatHaveRoomForIt) {
   EXPECT_EQ(moegen_distributions_bind(distributions, 2, &args), MOEGEN_INVALID_INPUT);
   args.struct_size = sizeof(args);
   EXPECT_EQ(moegen_distributions_bind(distributions, 2, &args), MOEGEN_OK);
-  EXPECT_EQ(args.deck_size, 4096 * 2);
+  EXPECT_EQ(args.deck_experts, 8);
+  EXPECT_EQ(args.deck_top_k, 2);
   EXPECT_TRUE(args.deck != nullptr && args.deck_turn != nullptr);
   moegen_distributions_destroy(distributions);
   moegen_spec_destroy(spec);

@@ -18,6 +18,12 @@ Argument size_from_1(const Extent &size) {
   return {.name = size.name(), .role = Role::Size, .least = 1, .most = kMostRows};
 }
 
+// No kernel takes it. A launch refuses any value but this one, or 0.
+Argument only_checked(std::string_view name, Role role, int value, std::string_view hint) {
+  return {
+      .name = name, .role = role, .is_optional = true, .least = value, .most = value, .is_listed = false, .hint = hint};
+}
+
 void add_choosing(Signature &signature, const RouterSpec &spec) {
   const bool has_images = runs_top_k(spec) && spec.vl_bias != VlBias::None;
   const bool by_token = has_images && spec.vl_bias == VlBias::TokenRange;
@@ -50,28 +56,19 @@ void add_choosing(Signature &signature, const RouterSpec &spec) {
       replays,
       {.name = "replay_mask", .role = Role::Input, .dtype = DType::Bool, .shape = {rows}, .is_optional = true});
   signature.add_if(samples, {"distribution", Role::Input, DType::F32, {spec.experts}});
-  signature.add_if(samples, {.name = "distribution_size",
-                             .role = Role::Size,
-                             .is_optional = true,
-                             .least = spec.experts,
-                             .most = spec.experts,
-                             .is_listed = false,
-                             .hint = "the distribution must be for the router's experts"});
+  signature.add_if(samples, only_checked("distribution_size", Role::Size, spec.experts,
+                                         "the distribution must be for the router's experts"));
   signature.add_if(samples, {"seed", Role::Input, DType::I64, {2}});
   signature.add_if(samples, optional_switch("sample_mode", DType::I32));
 }
 
 void add_forcing(Signature &signature, const RouterSpec &spec) {
   const int rows = spec.deck && spec.top_k > 0 && spec.experts > 0 ? deck_rows(spec) : 0; // a blank spec has neither
-  const int ids = rows * spec.top_k;
   signature.add_if(spec.deck, {"deck", Role::Input, DType::I32, {rows, spec.top_k}});
-  signature.add_if(spec.deck, {.name = "deck_size",
-                               .role = Role::Size,
-                               .is_optional = true,
-                               .least = ids,
-                               .most = ids,
-                               .is_listed = false,
-                               .hint = "the deck must be made for this router's spec"});
+  // Decks of other experts or top_k can have the same size.
+  constexpr std::string_view kHint = "the deck must be made for this router's spec";
+  signature.add_if(spec.deck, only_checked("deck_experts", Role::Number, spec.experts, kHint));
+  signature.add_if(spec.deck, only_checked("deck_top_k", Role::Size, spec.top_k, kHint));
   signature.add_if(spec.deck, {"deck_turn", Role::Input, DType::I64, {1}});
   signature.add_if(spec.advance_next, {"next_turn", Role::Counter, DType::I64, {1}});
   signature.add_if(spec.count_logical, {"logical_load", Role::Counter, DType::I64, {spec.experts}});
